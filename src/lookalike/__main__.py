@@ -1,0 +1,5 @@
+"""`python -m lookalike` is the command."""
+
+from lookalike.cli import main
+
+main()

@@ -1,0 +1,62 @@
+"""Progress, notices and errors, all on stderr."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import typer
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from lookalike.errors import LookalikeError, printable
+
+MISTAKE, INTERRUPTED = 2, 130
+
+
+def say(*parts: RenderableType) -> None:
+    """Print each part, with an empty line between them. Text is never read as markup."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    for index, part in enumerate(parts):
+        if index:
+            console.print()
+        console.print(part, soft_wrap=isinstance(part, str | Text))
+
+
+@contextmanager
+def job() -> Iterator[Callable[[str], Callable[[float], None]]]:
+    """Show a progress bar, and turn a mistake or Ctrl-C into one line and an exit status.
+
+    Yields a function that begins a named stage and returns the way to report its progress.
+    """
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    bar = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+
+    def stage(name: str) -> Callable[[float], None]:
+        for task in bar.task_ids:
+            bar.remove_task(task)
+        task = bar.add_task(name, total=None)
+        return lambda done: bar.update(task, total=1, completed=done)
+
+    try:
+        with bar:
+            yield stage
+    except LookalikeError as error:
+        _stop(f"Error: {error}", MISTAKE)
+    except MemoryError:
+        _stop("Error: out of memory. Use fewer rows or columns.", MISTAKE)
+    except KeyboardInterrupt:
+        _stop("Interrupted. No file was left half-written.", INTERRUPTED)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    say(printable(message))
+    raise typer.Exit(status)

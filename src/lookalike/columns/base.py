@@ -1,0 +1,61 @@
+"""What every codec does."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lookalike.io.dtypes import DType
+from lookalike.records import Record
+from lookalike.schema import Column
+from lookalike.summaries import Integers, Marginal, Shares, Summary
+
+LEFT_EMPTY = "left empty, as too few people have a value"
+Feature = Marginal | Shares
+Part = NDArray[Any]  # the floats of a Marginal, with NaN where missing, or the codes of Shares
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Where a block of rows stands in a sample, and the randomness that belongs to it."""
+
+    positions: Integers
+    key: int  # the same in every block of a sample
+    rng: np.random.Generator
+
+
+class Codec(Record):
+    """Turns a column into the parts that a model learns, and drawn parts into values."""
+
+    dtype: DType
+
+    @classmethod
+    @abstractmethod
+    def build(cls, column: Column, summary: Summary) -> Self:
+        """Keep of a summary what may be kept."""
+
+    @property
+    @abstractmethod
+    def features(self) -> list[Feature]:
+        """The distribution of each part."""
+
+    @abstractmethod
+    def encode(self, values: pl.Series, rng: np.random.Generator) -> list[Part]:
+        """The parts of real values, with whatever is too rare already replaced."""
+
+    @abstractmethod
+    def decode(self, parts: list[Part], draw: Draw) -> pl.Series:
+        """The values of drawn parts."""
+
+    @property
+    def examples(self) -> pl.Series:
+        """Values that may be shown: the levels, or the two ends of the range."""
+        return pl.Series(dtype=self.dtype)
+
+    @property
+    def remark(self) -> str | None:
+        """What becomes of the column, if its values are not learned."""
+        return None

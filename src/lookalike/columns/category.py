@@ -1,0 +1,105 @@
+"""Categories and booleans."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+
+from lookalike.columns.base import Codec, Draw, Feature, Part
+from lookalike.errors import LookalikeError, listing
+from lookalike.io.table import Level
+from lookalike.schema import Column
+from lookalike.summaries import Floats, Integers, Shares, Summary
+
+MAX_CODES = 256
+SHARED_CODES = 32  # beyond MAX_CODES levels, the least frequent share this many codes
+
+
+class CategoryCodec(Codec):
+    """Keeps the levels that enough people share. Other cells are redrawn from those."""
+
+    type: Literal["category"] = "category"
+    levels: list[Level | None]  # the most frequent first; times as Polars' integers
+    shares: list[float]
+    lost: float = 0  # the share of cells that were redrawn
+
+    @staticmethod
+    def suits(column: Column, summary: Summary) -> bool:
+        """Whether the levels are declared, or most cells hold a common one."""
+        return column.levels is not None or summary.rare_share <= 0.5
+
+    @classmethod
+    def build(cls, column: Column, summary: Summary) -> Self:
+        kept = summary.common if summary.filled else summary.levels
+        if column.levels is not None:
+            kept = kept.filter(_is_declared(kept["value"], column.levels))
+            if kept["value"].count() == 0:
+                raise LookalikeError(
+                    f"none of its levels {listing(column.levels)} is held by {summary.least} "
+                    "people. Check their spelling in the schema, or declare it `public: true`."
+                )
+        rows = kept["rows"].to_numpy().astype(float)
+        lost = summary.rows - rows.sum()
+        filled = kept["value"].is_not_null().to_numpy()
+        rows[filled] *= 1 + lost / max(rows[filled].sum(), 1)
+        return cls(
+            dtype=summary.dtype,
+            levels=kept["value"].to_physical().to_list(),
+            shares=(rows / rows.sum()).tolist(),
+            lost=lost / summary.rows,
+        )
+
+    @property
+    def features(self) -> list[Feature]:
+        return [Shares(shares=np.bincount(self._codes, self.shares).tolist())]
+
+    def encode(self, values: pl.Series, rng: np.random.Generator) -> list[Part]:
+        indices = pl.int_range(len(self.levels), eager=True)
+        found = values.replace_strict(self.values, indices, default=-1).to_numpy(writable=True)
+        if (rare := found < 0).any():
+            shares = np.array(self.shares) * self.values.is_not_null().to_numpy()
+            found[rare] = rng.choice(len(shares), rare.sum(), p=shares / shares.sum())
+        return [self._codes[found]]
+
+    def decode(self, parts: list[Part], draw: Draw) -> pl.Series:
+        (codes,) = parts
+        if len(self.levels) <= MAX_CODES:
+            return self.values.gather(codes)
+        first, last = (np.searchsorted(self._codes, codes, side) for side in ("left", "right"))
+        start, end = self._shares_below[first], self._shares_below[last]
+        at = start + draw.rng.random(len(codes)) * (end - start)
+        chosen = np.searchsorted(self._shares_below, at, side="right") - 1
+        return self.values.gather(chosen.clip(first, last - 1))
+
+    @property
+    def examples(self) -> pl.Series:
+        return self.values.drop_nulls()
+
+    @cached_property
+    def values(self) -> pl.Series:
+        """The levels in the column's dtype."""
+        return pl.Series(
+            self.levels, dtype=pl.Int64 if self.dtype.is_temporal() else self.dtype
+        ).cast(self.dtype)
+
+    @cached_property
+    def _shares_below(self) -> Floats:
+        return np.cumsum([0.0, *self.shares])
+
+    @cached_property
+    def _codes(self) -> Integers:
+        """The code of each level."""
+        count, own = len(self.levels), MAX_CODES - SHARED_CODES
+        if count <= MAX_CODES:
+            return np.arange(count)
+        return np.r_[np.arange(own), own + np.arange(count - own) * SHARED_CODES // (count - own)]
+
+
+def _is_declared(values: pl.Series, levels: list[str]) -> pl.Series:
+    """Which values the schema lists, as text. A missing value needs no listing."""
+    if values.dtype.is_numeric():
+        numbers = pl.Series(levels).cast(pl.Float64, strict=False)
+        return values.cast(pl.Float64).is_in(numbers.implode()).fill_null(True)
+    texts = [level.lower() for level in levels] if values.dtype == pl.Boolean else levels
+    return values.cast(pl.String).str.strip_chars().is_in(texts).fill_null(True)

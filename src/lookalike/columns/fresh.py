@@ -1,0 +1,84 @@
+"""Identifiers, personal details and free text, none of whose values is kept."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from lookalike.columns.base import LEFT_EMPTY, Codec, Draw, Feature, Part
+from lookalike.columns.makers import Persona, Serial, Shape, Wording
+from lookalike.errors import LookalikeError
+from lookalike.schema import Column
+from lookalike.summaries import Shares, Summary
+from lookalike.summaries.precision import is_whole
+
+AnyMaker = Annotated[Serial | Shape | Wording | Persona, Field(discriminator="type")]
+
+
+class FreshCodec(Codec):
+    """Makes values anew in the column's shape. A model learns only where they are missing."""
+
+    type: Literal["fresh"] = "fresh"
+    maker: AnyMaker
+    missing: float
+    pool: int | None  # about how many values there were, if they repeated
+    stream: int = 0  # columns of one role need different streams, or they come out alike
+
+    @classmethod
+    def build(cls, column: Column, summary: Summary) -> Self:
+        dtype = summary.dtype
+        if dtype != pl.String and not dtype.is_numeric():
+            raise LookalikeError(
+                f"{dtype} values cannot be made anew. Declare it a time, or `public: true`."
+            )
+        is_integer = dtype.is_float() and is_whole(summary.values)
+        texts = summary.present().map(
+            lambda v: (v.cast(pl.Int64) if is_integer else v).cast(pl.String)
+        )
+        repeats = len(summary.values) < 0.9 * summary.filled
+        return cls(
+            dtype=dtype,
+            maker=_maker(column, texts, is_text=dtype == pl.String),
+            missing=summary.missing_share if texts.people >= summary.least else 1,
+            pool=int(float(f"{len(summary.values):.2g}")) if repeats else None,
+        )
+
+    @property
+    def features(self) -> list[Feature]:
+        return [Shares(shares=[1 - self.missing, self.missing] if 0 < self.missing < 1 else [1])]
+
+    @property
+    def role(self) -> str:
+        """What the values are: a detail of a person, or else just values."""
+        return self.maker.detail if isinstance(self.maker, Persona) else "value"
+
+    def encode(self, values: pl.Series, rng: np.random.Generator) -> list[Part]:
+        return [values.is_null().to_numpy().astype(np.int64) * (0 < self.missing < 1)]
+
+    def decode(self, parts: list[Part], draw: Draw) -> pl.Series:
+        count = len(draw.positions)
+        numbers = draw.rng.integers(self.pool, size=count) if self.pool else draw.positions
+        values = self.maker.make(numbers, draw.key + self.stream)
+        if self.dtype.is_numeric():  # integers stay wide until it is known which rows are kept
+            wide = pl.Int64 if self.dtype.is_integer() else pl.Float64
+            values = values.str.replace(r"(.)-", "${1}").str.head(18).cast(wide)
+        return values.set(pl.Series((parts[0] == 1) | (self.missing == 1)), None)
+
+    @property
+    def remark(self) -> str | None:
+        return "made anew" if self.missing < 1 else LEFT_EMPTY
+
+
+def _maker(column: Column, texts: Summary, *, is_text: bool) -> AnyMaker:
+    if texts.people < texts.least:
+        return Serial()
+    if is_text and column.detail not in (None, "code"):
+        return Persona.learn(texts, column.detail)
+    if column.kind == "identifier" and (serial := Serial.learn(texts)):
+        return serial
+    if column.kind == "identifier" and not is_text:  # hashes: negative, or of 19 digits or more
+        return Serial(start=10**17, stride=899_999_963, shuffled=10**9)
+    if is_text and column.kind in ("text", "category") and Wording.suits(texts):
+        return Wording.learn(texts)
+    return Shape.learn(texts)

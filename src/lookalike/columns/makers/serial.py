@@ -1,0 +1,77 @@
+"""Identifiers that end in a number: 1042, P-00317, CA-2016-152156."""
+
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+
+from lookalike.columns.makers.scramble import scrambled
+from lookalike.columns.makers.shape import Shape
+from lookalike.records import Record
+from lookalike.summaries import Integers, Summary
+
+LAST_NUMBER = "[0-9]+$"
+HEADROOM = 10  # a sample this many times the table still fits among the real identifiers
+
+
+class Serial(Record):
+    """Numbers `start + stride * i` that are all distinct, and none of which is a real one.
+
+    Where the real numbers are sparse, the new ones lie among them, at a remainder that none of
+    them has. Otherwise they count on from a round number above them all.
+    """
+
+    type: Literal["serial"] = "serial"
+    prefix: Shape | None = None
+    width: int = 0
+    start: int = 1
+    stride: int = 1
+    shuffled: int = 0  # this many come in a random order
+
+    @classmethod
+    def learn(cls, texts: Summary) -> Self | None:
+        """The maker for a summary of text, if all of it has this form."""
+        digits = texts.values.str.extract(LAST_NUMBER, 0)
+        if digits.null_count() or (digits.str.len_chars() > 18).any():
+            return None
+        prefixes = texts.map(lambda text: text.str.replace(LAST_NUMBER, ""))
+        if len(prefixes.values) > digits.n_unique():  # the number is not what tells them apart
+            return None
+        numbers = digits.cast(pl.Int64).to_numpy()
+        least, greatest = int(numbers.min()), int(numbers.max())
+        unit = 10 ** max(len(str(greatest - least)) - 1, 1)
+        low, high = least // unit * unit, (greatest // unit + 1) * unit
+        width = int(digits.str.len_chars().to_numpy().min())
+        serial = cls(prefix=Shape.learn(prefixes), width=width, start=high + 1)
+        stride, remainder = _unused_remainder(numbers - low)
+        room = (high - low) // stride
+        if room < HEADROOM * len(numbers):
+            return serial
+        among = {"start": low + remainder, "stride": stride, "shuffled": _rounded_down(room)}
+        return serial.model_copy(update=among)
+
+    def make(self, numbers: Integers, key: int) -> pl.Series:
+        """The identifier of each row number."""
+        steps = numbers
+        if self.shuffled:
+            places = len(str(self.shuffled)) - 1
+            digits = scrambled(numbers, [10] * places + [self.shuffled // 10**places], key)
+            shuffled = sum(digit * 10**place for place, digit in enumerate(digits))
+            steps = np.where(numbers < self.shuffled, shuffled, numbers)
+        text = pl.Series(self.start + self.stride * steps).cast(pl.String).str.zfill(self.width)
+        return self.prefix.make(numbers, key, distinct=False) + text if self.prefix else text
+
+
+def _unused_remainder(numbers: Integers) -> tuple[int, int]:
+    """A small divisor, and a remainder that none of the numbers leaves."""
+    divisor = len(numbers) // 20 | 101
+    while True:
+        counts = np.bincount(numbers % divisor, minlength=divisor)
+        if counts.min() == 0:
+            return divisor, int(counts.argmin())
+        divisor = divisor * 5 // 4 | 1
+
+
+def _rounded_down(number: int) -> int:
+    """The number with all digits but the first set to zero."""
+    return number - number % 10 ** (len(str(number)) - 1)

@@ -1,0 +1,98 @@
+"""Codes of any pattern: 7590-VHVEG, (555) 010-4477, a UUID."""
+
+import math
+import re
+import string
+from functools import reduce
+from operator import add
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+
+from lookalike.columns.makers.scramble import hashed, scrambled, uniforms
+from lookalike.records import Record
+from lookalike.summaries import Integers, Shares, Summary
+
+MAX_PATTERNS = 20
+MAX_TOKENS = 30
+MAX_LENGTH = 100
+SAMPLE_SIZE = 20_000
+CLASSES = {
+    r"\d": string.digits,
+    r"\p{Lu}": string.ascii_uppercase,
+    r"[\p{Ll}\p{Lo}]": string.ascii_lowercase,
+}
+
+
+class Shape(Record):
+    """The common patterns of a column, each a list of places and the texts allowed there."""
+
+    type: Literal["shape"] = "shape"
+    patterns: list[list[list[str]]]
+    shares: Shares
+
+    @classmethod
+    def learn(cls, texts: Summary) -> Self:
+        """Texts have one pattern when their lengths and their punctuation agree."""
+        counts = texts.counts.sort("value").gather_every(texts.counts.height // SAMPLE_SIZE + 1)
+        texts = Summary(counts, texts.least).map(lambda text: text.str.head(MAX_LENGTH))
+        outlines = _outline(texts.counts["value"])
+        common = texts.map(_outline).common.head(MAX_PATTERNS)
+        if common.is_empty():
+            length = int(np.median(outlines.str.len_chars()))
+            return cls(patterns=[[_alphabet(texts)] * max(length, 1)], shares=Shares(shares=[1]))
+        patterns = []
+        for outline in common["value"]:
+            alike = Summary(texts.counts.filter(outlines == outline), texts.least)
+            runs = re.finditer("x+|[^x]+", outline)
+            patterns.append([place for run in runs for place in _places(alike, run)])
+        rows = common["rows"]
+        return cls(patterns=patterns, shares=Shares(shares=(rows / rows.sum()).to_list()))
+
+    def make(self, numbers: Integers, key: int, *, distinct: bool = True) -> pl.Series:
+        """A code for each row number. Once a pattern is used up, a count keeps them distinct."""
+        chosen = self.shares.draw(uniforms(numbers, key))
+        codes = pl.Series([""]).new_from_index(0, len(numbers))
+        for index, pattern in enumerate(self.patterns):
+            rows = np.flatnonzero(chosen == index)
+            if not pattern or not len(rows):
+                continue
+            sizes = [len(place) for place in pattern]
+            picks = scrambled(numbers[rows] if distinct else hashed(numbers[rows], key), sizes, key)
+            pieces = [
+                pl.Series(place).gather(pick) for place, pick in zip(pattern, picks, strict=True)
+            ]
+            made = reduce(add, pieces)
+            laps = pl.Series(distinct * numbers[rows] // min(math.prod(sizes), 2**62))
+            codes.scatter(rows, made.zip_with(laps == 0, made + "-" + laps.cast(pl.String)))
+        return codes
+
+
+def _outline(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_all(r"[\p{L}\d]", "x")
+
+
+def _places(texts: Summary, run: re.Match[str]) -> list[list[str]]:
+    """A run of letters and digits is one place if it is one of a few common tokens: CA, US."""
+    if not run[0].startswith("x"):
+        return [[run[0]]]
+    tokens = texts.map(lambda text: text.str.slice(run.start(), len(run[0])))
+    if tokens.rare_share < 0.05 and len(tokens.values) <= MAX_TOKENS:
+        return [sorted(tokens.common["value"])]
+    return [_alphabet(texts, at) for at in range(*run.span())]
+
+
+def _alphabet(texts: Summary, at: int = 0) -> list[str]:
+    """The characters that enough people have at a place, or else whole classes of them."""
+    characters = texts.map(lambda text: text.str.slice(at, 1))
+    if characters.rare_share < 0.05:
+        return sorted(characters.common["value"])
+    seen = characters.counts["value"]
+    is_hexadecimal = texts.values.str.contains(r"(?i)^[\da-f-]{16,}$").all()
+    alphabet = "".join(
+        letters[:6] if is_hexadecimal and letters.isalpha() else letters
+        for pattern, letters in CLASSES.items()
+        if seen.str.contains(pattern).sum() > len(seen) / 10
+    )
+    return list((alphabet if at or (seen == "0").any() else alphabet.lstrip("0")) or string.digits)

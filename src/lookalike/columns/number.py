@@ -1,0 +1,88 @@
+"""Numbers, and the clock times and durations that are numbers of seconds."""
+
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+
+from lookalike.columns.base import LEFT_EMPTY, Codec, Draw, Feature, Part
+from lookalike.schema import Column
+from lookalike.summaries import Floats, Marginal, Summary
+from lookalike.summaries.protection import protected_marginal
+
+TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+LAST_SECOND = 86_399
+
+
+def to_numbers(values: pl.Series) -> Floats:
+    """Values as floats, NaN where missing: dates in days, and other times in seconds."""
+    numbers = values.to_physical().cast(pl.Float64).to_numpy()
+    return np.round(numbers / _ticks(values.dtype), 6) if _in_seconds(values.dtype) else numbers
+
+
+def from_numbers(numbers: Floats, dtype: pl.DataType) -> pl.Series:
+    """The inverse of `to_numbers`."""
+    if dtype.is_float():
+        return pl.Series(numbers, nan_to_null=True)
+    if not _in_seconds(dtype):
+        return pl.Series(np.round(numbers), nan_to_null=True).cast(pl.Int64).cast(dtype)
+    numbers = numbers.clip(0, LAST_SECOND) if dtype == pl.Time else numbers
+    microseconds = pl.Series(np.round(numbers * 1e6), nan_to_null=True).cast(pl.Int64)
+    ticks = _ticks(dtype)
+    return (microseconds * (ticks // 10**6) if ticks >= 10**6 else microseconds // 1000).cast(dtype)
+
+
+def _in_seconds(dtype: pl.DataType) -> bool:
+    return dtype.is_temporal() and dtype != pl.Date
+
+
+def _ticks(dtype: pl.DataType) -> int:
+    return TICKS_PER_SECOND[getattr(dtype, "time_unit", "ns")]
+
+
+class NumberCodec(Codec):
+    """Keeps a column's precision, point masses and share of missing values."""
+
+    type: Literal["number"] = "number"
+    marginal: Marginal
+
+    @classmethod
+    def build(cls, column: Column, summary: Summary) -> Self:
+        dtype = summary.dtype
+        decimals = 0 if dtype.is_integer() and column.decimals else column.decimals
+        if column.bounds:
+            low, high = _inside(column.bounds, 0 if dtype.is_integer() else decimals)
+            summary = summary.map(lambda values: values.cast(pl.Float64).clip(low, high))
+        numbers = summary.map(lambda values: pl.Series(to_numbers(values), nan_to_null=True))
+        return cls(dtype=dtype, marginal=protected_marginal(numbers, decimals))
+
+    @property
+    def features(self) -> list[Feature]:
+        return [self.marginal]
+
+    def encode(self, values: pl.Series, rng: np.random.Generator) -> list[Part]:
+        numbers = self.marginal.nearest(to_numbers(values))
+        if not self.marginal.missing:
+            gaps = np.isnan(numbers)
+            numbers[gaps] = self.marginal.draw(rng.random(gaps.sum()))
+        return [numbers]
+
+    def decode(self, parts: list[Part], draw: Draw) -> pl.Series:
+        return from_numbers(self.marginal.nearest(parts[0]), self.dtype)
+
+    @property
+    def examples(self) -> pl.Series:
+        return from_numbers(np.array(self.marginal.bounds), self.dtype)
+
+    @property
+    def remark(self) -> str | None:
+        is_lost = self.marginal.missing == 1
+        return LEFT_EMPTY if is_lost else None
+
+
+def _inside(bounds: tuple[float, float], decimals: int | None) -> tuple[float, float]:
+    """Bounds moved inwards to the column's precision, so that rounding cannot cross them."""
+    if decimals is None:
+        return bounds
+    low, high = np.round(np.array(bounds) * 10**decimals, 6)
+    return np.ceil(low) / 10**decimals, np.floor(high) / 10**decimals

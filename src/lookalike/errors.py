@@ -1,0 +1,39 @@
+"""The one error that a user's mistake raises."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import SupportsIndex
+
+
+class LookalikeError(ValueError):
+    """A fault in the input or the request. Its message names the cause and the fix."""
+
+
+@contextmanager
+def naming(subject: object | None) -> Iterator[None]:
+    """Put the file or column that is being worked on before the message of any error."""
+    try:
+        yield
+    except LookalikeError as error:
+        if subject is None:
+            raise
+        raise LookalikeError(f"{subject}: {error}") from error.__cause__
+
+
+def listing(names: Iterable[object], limit: int = 12) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [repr(name) for name in names]
+    more = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + more
+
+
+def printable(text: str) -> str:
+    """Text without line breaks, or control characters that a terminal would act on."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def whole_number(value: object, what: str) -> int:
+    """The value as an integer of zero or more, or else an error that says what it is for."""
+    if not isinstance(value, SupportsIndex) or value.__index__() < 0:
+        raise LookalikeError(f"{what} must be a whole number, 0 or more, not {value!r}.")
+    return value.__index__()

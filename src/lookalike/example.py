@@ -1,0 +1,50 @@
+"""A simulated table of hospital stays, to try things on."""
+
+import numpy as np
+import polars as pl
+
+WARDS = {
+    "Cardiology": "North",
+    "Orthopaedics": "North",
+    "Maternity": "South",
+    "Respiratory": "South",
+}
+
+
+def example_table(rows: int = 5_000, seed: int = 0) -> pl.DataFrame:
+    """Stays with an identifier, dates, a sum, gaps that go by ward, and three rare diets."""
+    rng = np.random.default_rng(seed)
+    ward = rng.choice(list(WARDS), rows, p=[0.3, 0.25, 0.2, 0.25])
+    maternity = ward == "Maternity"
+    age = np.where(maternity, rng.normal(31, 5, rows), 95 - rng.gamma(5, 6, rows)).clip(18).round()
+    female = maternity | (rng.random(rows) < 0.45)
+    smoker = rng.random(rows) < np.where(ward == "Respiratory", 0.5, 0.15)
+    weight = rng.lognormal(np.where(female, 4.2, 4.4), 0.16).round(1)
+    pressure = rng.normal(85 + 0.45 * age + 0.2 * weight + 6 * smoker, 10).round()
+    nights = rng.poisson(rng.gamma(3, 0.3 + age / 60))
+    admitted = np.datetime64("2023-01-01") + rng.integers(0, 730, rows)
+    care = (300 + nights * rng.gamma(20, 24, rows)).round(2)
+    surgery = np.where(rng.random(rows) < np.where(ward == "Orthopaedics", 0.7, 0.1), 1, 0)
+    surgery = (surgery * rng.lognormal(8.3, 0.4, rows)).round(-1)
+    diet = rng.choice(["standard", "vegetarian", "diabetic"], rows, p=[0.75, 0.1, 0.15]).astype(
+        object
+    )
+    diet[rng.choice(rows, 3, replace=False)] = ["ketogenic", "low copper", "low protein"]
+    return pl.DataFrame(
+        {
+            "patient_id": [f"P{number:06}" for number in rng.permutation(rows) + 1],
+            "age": age.astype(int),
+            "sex": np.where(female, "F", "M"),
+            "weight_kg": weight,
+            "smoker": smoker,
+            "systolic": np.where(rng.random(rows) < 0.05 + 0.3 * maternity, np.nan, pressure),
+            "ward": ward,
+            "site": [WARDS[name] for name in ward],
+            "diet": diet.tolist(),
+            "admitted": admitted,
+            "discharged": admitted + nights,
+            "care_cost": care,
+            "surgery_cost": surgery,
+            "total_cost": (care + surgery).round(2),
+        }
+    ).with_columns(pl.col("systolic").fill_nan(None).cast(pl.Int64))

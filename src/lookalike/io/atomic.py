@@ -1,0 +1,41 @@
+"""Writing a file whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lookalike.errors import LookalikeError
+
+
+def check_writable(path: Path, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before any work is done, an output that is an input or cannot be written."""
+    if path.exists():
+        if not path.is_file():
+            raise LookalikeError(f"{path} is not a regular file. Name a file to write.")
+        if any(source and source.exists() and path.samefile(source) for source in inputs):
+            raise LookalikeError(f"{path} is an input, and is never overwritten. Use another name.")
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise LookalikeError(f"Cannot write {path}: there is no folder {path.parent}. Create it.")
+    if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise LookalikeError(f"Cannot write {path}: permission denied. Choose another place.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only if the block finishes."""
+    check_writable(path)
+    target = path.resolve()
+    scratch = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        try:
+            scratch.touch(mode=target.stat().st_mode if target.exists() else 0o666)
+            yield scratch
+            scratch.replace(target)
+        finally:
+            if scratch.exists():
+                scratch.unlink()
+    except OSError as error:
+        raise LookalikeError(f"Cannot write {path}: {error.strerror or error}.") from error

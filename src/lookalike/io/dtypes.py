@@ -1,0 +1,59 @@
+"""Polars dtypes: which are accepted, how they are saved, and the few that the work is done in."""
+
+from typing import Annotated, Any
+
+import polars as pl
+from pydantic import PlainSerializer, PlainValidator
+
+from lookalike.errors import LookalikeError
+
+# The arguments that each accepted dtype is rebuilt from. Category lists are kept apart from it,
+# so that rare levels can be struck out.
+ARGUMENTS: dict[str, tuple[str, ...]] = {
+    **{f"{sign}Int{bits}": () for sign in ("", "U") for bits in (8, 16, 32, 64)},
+    **dict.fromkeys(("Float16", "Float32", "Float64", "Boolean", "String", "Null"), ()),
+    **dict.fromkeys(("Date", "Time", "Categorical"), ()),
+    "Datetime": ("time_unit", "time_zone"),
+    "Duration": ("time_unit",),
+    "Decimal": ("precision", "scale"),
+}
+
+
+def _dump(dtype: pl.DataType) -> list[Any]:
+    name = type(dtype).__name__
+    return [name, *(getattr(dtype, argument) for argument in ARGUMENTS[name])]
+
+
+def _load(saved: object) -> pl.DataType:
+    match saved:
+        case pl.Enum():
+            return pl.Categorical()
+        case pl.DataType():
+            return saved
+        case [str(name), *arguments] if name in ARGUMENTS:
+            dtype: pl.DataType = getattr(pl, name)(*arguments)
+            return dtype
+    raise ValueError(f"unknown dtype {saved!r}")
+
+
+DType = Annotated[pl.DataType, PlainValidator(_load), PlainSerializer(_dump)]
+
+
+def workable(column: pl.Series) -> pl.Series:
+    """The column as integers, Float64, booleans, text or times, with null for every gap."""
+    dtype = column.dtype
+    if dtype in (pl.Categorical, pl.Enum, pl.Null):
+        return column.cast(pl.String)
+    if type(dtype).__name__ not in ARGUMENTS:
+        raise LookalikeError(
+            f"Column {column.name!r} holds {type(dtype).__name__} values, but a cell must be one "
+            "number, time or text. Flatten or drop the column."
+        )
+    if isinstance(dtype, pl.Decimal) and dtype.scale == 0:
+        whole = column.cast(pl.Int64, strict=False)
+        return whole if whole.null_count() == column.null_count() else column.cast(pl.String)
+    if dtype.is_float() or dtype.is_decimal():
+        # Through text, a Float32 of 0.1 becomes 0.1 and not 0.10000000149.
+        wide = column if dtype == pl.Float64 else column.cast(pl.String).cast(pl.Float64)
+        return wide.set(~wide.is_finite().fill_null(True), None)
+    return column

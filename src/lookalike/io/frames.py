@@ -1,0 +1,147 @@
+"""pandas, Polars and Arrow frames in, and the same kind with the same dtypes out."""
+
+import base64
+import sys
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from lookalike.errors import LookalikeError
+from lookalike.io.table import Layout, Table, check_names
+
+ARROW_BACKED = "arrow"  # stands for a pandas ArrowDtype, whose type is in the Arrow schema
+ORDERED = "ordered category"
+
+
+def from_frame(data: object) -> Table:
+    """Take in a frame without changing it."""
+    pandas = sys.modules.get("pandas")
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return Table.of(data.lazy().collect(), "polars")
+    if isinstance(data, pa.Table):
+        check_names(data.column_names)
+        return Table.of(_to_polars(data), "arrow", arrow_schema=_packed(data.schema))
+    if pandas and isinstance(data, pandas.DataFrame):
+        return _from_pandas(data)
+    raise LookalikeError(
+        f"Expected a path or a pandas, Polars or Arrow table, but got a {type(data).__name__}."
+    )
+
+
+def to_frame(table: Table) -> Any:
+    """The rows as the kind of frame that came in. Files give a Polars frame."""
+    frame, layout = table.as_given(), table.layout
+    if layout.arrow_schema is None:
+        return frame
+    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(layout.arrow_schema)))
+    arrays = [_to_arrow(column, field.type) for column, field in zip(frame, schema, strict=True)]
+    arrow = pa.Table.from_arrays(arrays, schema=schema)
+    return arrow if layout.source == "arrow" else _to_pandas(arrow, layout)
+
+
+def _packed(schema: pa.Schema) -> str:
+    """Names and types alone: metadata could say anything about the real rows."""
+    bare = pa.schema([field.remove_metadata() for field in schema])
+    return base64.b64encode(bare.serialize()).decode()
+
+
+def _to_polars(arrow: pa.Table) -> pl.DataFrame:
+    return pl.DataFrame([pl.Series(name, arrow[name]) for name in arrow.column_names])
+
+
+def _to_arrow(column: pl.Series, type_: pa.DataType) -> pa.Array:
+    if column.dtype in (pl.Categorical, pl.Enum):
+        column = column.cast(pl.String)
+    if pa.types.is_dictionary(type_):
+        return column.to_arrow().cast(type_.value_type).dictionary_encode().cast(type_)
+    return column.to_arrow().cast(type_)
+
+
+def _from_pandas(data: Any) -> Table:
+    import pandas as pd
+
+    labels = [label if isinstance(label, int) else str(label) for label in data.columns.tolist()]
+    names = [str(label) for label in labels]
+    check_names(names)
+    arrays, dtypes, categories, intervals = [], {}, {}, []
+    for name, (_, column) in zip(names, data.items(), strict=True):
+        dtype = column.dtype
+        if isinstance(dtype, pd.CategoricalDtype):
+            levels = _pandas_to_arrow(dtype.categories.to_series())
+            arrays.append(levels.take(pa.array(column.cat.codes, mask=column.isna().to_numpy())))
+            dtypes[name] = ORDERED if dtype.ordered else "category"
+            if not pa.types.is_temporal(levels.type):
+                categories[name] = levels.to_pylist()
+            if (
+                isinstance(bands := dtype.categories, pd.IntervalIndex)
+                and bands.left.dtype.kind in "if"
+            ):
+                intervals.append(name)
+        else:
+            arrays.append(_pandas_to_arrow(column))
+            dtypes[name] = ARROW_BACKED if isinstance(dtype, pd.ArrowDtype) else _dtype_name(dtype)
+    arrow = pa.table(arrays, names=names)
+    return Table.of(
+        _to_polars(arrow),
+        "pandas",
+        arrow_schema=_packed(arrow.schema),
+        pandas_dtypes=dtypes,
+        pandas_labels=labels,
+        pandas_intervals=intervals,
+        categories=categories,
+    )
+
+
+def _dtype_name(dtype: Any) -> str:
+    name = str(dtype)
+    if name.startswith("interval"):
+        return "object"
+    return f"string[{dtype.storage}]" if name == "string" else name
+
+
+def _pandas_to_arrow(column: Any) -> pa.Array:
+    """Periods, intervals and objects of mixed types travel as text."""
+    import pandas as pd
+
+    as_text = isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype)
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    try:
+        array = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        as_text = True
+    if as_text or isinstance(array.type, pa.BaseExtensionType):
+        return pa.array(
+            map(str, column), pa.string(), mask=column.isna().to_numpy(), size=len(column)
+        )
+    return array
+
+
+def _to_pandas(arrow: pa.Table, layout: Layout) -> Any:
+    import pandas as pd
+
+    columns = {}
+    for label, name in zip(layout.pandas_labels, arrow.column_names, strict=True):
+        array, dtype = arrow[name], layout.pandas_dtypes[name]
+        if dtype == ARROW_BACKED:
+            columns[label] = array.to_pandas(types_mapper=pd.ArrowDtype)
+        elif dtype in ("category", ORDERED):
+            listed = pd.CategoricalDtype(layout.categories.get(name), ordered=dtype == ORDERED)
+            columns[label] = array.to_pandas(integer_object_nulls=True).astype(listed)
+            if name in layout.pandas_intervals:
+                columns[label] = columns[label].cat.rename_categories(_interval)
+        else:
+            # As objects, integers beside a gap do not pass through floats.
+            exact = not dtype.startswith("float")
+            columns[label] = array.to_pandas(integer_object_nulls=exact).astype(dtype)
+    return pd.DataFrame(columns, copy=False)
+
+
+def _interval(text: str) -> Any:
+    """The band of `pandas.cut` that prints as this text."""
+    import pandas as pd
+
+    left, right = (pd.to_numeric(end) for end in text[1:-1].split(", "))
+    closed = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}[text[0] + text[-1]]
+    return pd.Interval(left, right, closed)

@@ -1,0 +1,74 @@
+"""Finding the table in a grid of cells that a person has laid out."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+import polars as pl
+
+from lookalike.errors import LookalikeError
+from lookalike.io.table import check_names
+
+LOOKAHEAD = 200  # rows that are searched for the header
+_DATA_LIKE = re.compile(r"[-+]?\d[\d.,:/ -]*")
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> int:
+    """The index of the header: the first row that is neither blank nor a title.
+
+    A title fills at most half as many cells as the rows below it do.
+    """
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    counts = sorted(count for count in filled if count)
+    if not counts:
+        raise LookalikeError("The file is empty.")
+    typical = counts[len(counts) * 3 // 4]
+    return next(
+        index
+        for index, (row, count) in enumerate(zip(rows, filled, strict=True))
+        if count > typical / 2 or (count and len(row) == typical and not row[0].strip())
+    )
+
+
+def with_header(body: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
+    """Name the columns, and drop blank rows, repeats of the header and unnamed empty columns."""
+    kept = [
+        (name.strip(), column)
+        for name, column in zip(header, body, strict=True)
+        if name.strip() or column.null_count() < len(column)
+    ]
+    _check_is_header(kept)
+    check_names([name for name, _ in kept])
+    frame = pl.DataFrame([column.alias(name) for name, column in kept])
+    blank = pl.all_horizontal(pl.all().is_null())
+    if frame.width == 1:
+        return frame.filter(~blank)
+    repeats = [c.dtype == pl.String and c.eq_missing(c.name) for c in frame]
+    return frame.filter(~blank & ~pl.all_horizontal(repeats))
+
+
+def _check_is_header(columns: Sequence[tuple[str, pl.Series]]) -> None:
+    """Refuse a first row of data: as column names, it would put a real row into the output."""
+    numbers, recurring, names = [], 0, 0
+    for name, column in columns:
+        cells = column.head(LOOKAHEAD * 10).drop_nulls()
+        cells = (
+            (cells.to_physical() if cells.dtype == pl.Duration else cells)
+            .cast(pl.String)
+            .str.strip_chars()
+        )
+        if _DATA_LIKE.fullmatch(name):
+            numbers.append(name)
+        elif (cells == name).sum() > 1:
+            recurring += 1
+        elif name and len(cells) and all(map(_DATA_LIKE.fullmatch, cells.head(20))):
+            names += 1  # a word above numbers
+    # Numbers make a header when they count upwards, as years, dates or positions do.
+    order = [(len(number), number) for number in numbers]
+    counting = len(order) > 1 and all(a < b and b[0] - a[0] <= 1 for a, b in pairwise(order))
+    counting = counting and not any("." in number for number in numbers)
+    looks_like_data = recurring + (0 if counting else len(numbers))
+    if looks_like_data > 3 * names and looks_like_data >= len(columns) / 3:
+        raise LookalikeError(
+            "The first row looks like data, not like column names. Add a header row above it."
+        )

@@ -1,0 +1,119 @@
+"""Small corrections, made once after training, that give each column its real distribution."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from scipy.special import ndtr
+from torch import Tensor
+
+from lookalike.models.autoregressive.axis import Axis
+from lookalike.models.autoregressive.heads import Mixture
+from lookalike.summaries import Floats
+
+ROUNDS = 4
+DRAWS = 3  # from each bump of each row
+SCORES = np.linspace(-4, 4, 2_049)
+GRID = np.concatenate([[0, 1], ndtr(np.linspace(-3.3, 3.3, 40)), np.arange(256) / 256])
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Shifts of a column's logits, and an increasing map of its axis from `drawn` to `wanted`."""
+
+    shifts: Floats
+    drawn: Floats
+    wanted: Floats
+
+    @classmethod
+    def of_category(cls, logits: Tensor, shares: Floats) -> Self:
+        """Rake the logits (level, row) until their mean probabilities are the shares."""
+        weights, scales = logits.softmax(dim=0).numpy() + 1e-12, np.ones(len(shares))
+        for _ in range(2 * ROUNDS):
+            scales *= shares / _mean_weights(weights, scales)
+        return cls(np.log(scales), np.zeros(0), np.zeros(0))
+
+    @classmethod
+    def of_number(
+        cls, axis: Axis, mixture: Mixture, copied: Floats, rng: np.random.Generator
+    ) -> Self:
+        """Rake the own values, then bend the axis so that bumps and bins supply what is left.
+
+        `copied` holds the sources' values, as (source, row).
+        """
+        weights = mixture.logits[0].softmax(dim=0).numpy() + 1e-12
+        bumps = mixture.centres.shape[1]
+        first_own = bumps + len(copied)
+        own, bins = (
+            slice(first_own, first_own + len(axis.own)),
+            slice(first_own + len(axis.own), None),
+        )
+        starts, ends = axis.line.interval(axis.atoms)
+        inside_an_atom = ((GRID[:, None] > starts - 1e-9) & (GRID[:, None] < ends + 1e-9)).any(
+            axis=1
+        )
+        edges = np.unique(np.concatenate([GRID[~inside_an_atom], starts, ends]).round(9).clip(0, 1))
+        atom_spans = np.searchsorted(edges, (starts + ends) / 2) - 1
+
+        # The mass in each span between two edges: in the real column, and from each sort of part.
+        real = np.diff(edges)
+        real[atom_spans] = 0
+        real *= (1 - axis.own_shares.sum()) / max(real.sum(), 1e-9)
+        real[atom_spans] = axis.own_shares[: len(axis.atoms)]
+        copy_spans = [_spans(axis, values, edges) for values in copied]
+        bump_shape = np.diff(np.interp(edges, *_bumps_below(mixture, weights[:bumps], rng)))
+        scales = np.ones(len(weights))
+        for _ in range(ROUNDS):
+            totals = np.einsum("p,pr->r", scales.astype(np.float32), weights)
+            means = _mean_weights(weights, scales)
+            spread = bump_shape * means[:bumps].sum()
+            spread += np.diff(
+                np.interp(
+                    edges,
+                    np.linspace(0, 1, len(means[bins]) + 1),
+                    np.cumsum(np.append(0, means[bins])),
+                )
+            )
+            fixed = np.zeros(len(edges))
+            for spans, weight in zip(copy_spans, weights[bumps:first_own], strict=True):
+                fixed += np.bincount(spans, weight / totals, len(edges)) / len(totals)
+            fixed = fixed[:-1]
+            fixed[atom_spans] += means[own][: len(axis.atoms)]
+            reached = np.append((fixed + spread)[atom_spans], means[own][len(axis.atoms) :])
+            used, scales = scales, scales.copy()
+            scales[own] *= (axis.own_shares / reached).clip(0.2, 5)
+
+        wanted = np.cumsum(np.append(0, (real - fixed).clip(0) + 1e-9))
+        drawn = np.cumsum(np.append(0, spread.clip(0) + 1e-9))
+        levels = np.unique(np.append(drawn / drawn[-1], wanted / wanted[-1]))
+        return cls(np.log(used), *(np.interp(levels, c / c[-1], edges) for c in (drawn, wanted)))
+
+
+def _mean_weights(weights: np.ndarray, scales: Floats) -> Floats:
+    """The mean probability of each part, once each is scaled and every row sums to one again."""
+    totals = np.einsum("p,pr->r", scales.astype(np.float32), weights)
+    means: Floats = scales * np.einsum("pr,r->p", weights, 1 / totals) / len(totals)
+    return means
+
+
+def _spans(axis: Axis, values: Floats, edges: Floats) -> np.ndarray:
+    """The span that each value lies in, or one past the last for a missing value."""
+    at = axis.place(values)
+    spans = (np.searchsorted(edges, (at.lower + at.upper) / 2) - 1).clip(0, len(edges) - 2)
+    return np.where(np.isnan(values), len(edges) - 1, spans)
+
+
+def _bumps_below(
+    mixture: Mixture, weights: np.ndarray, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Points on the axis, and the share of all bumps' mass below each, from stratified draws."""
+    uniforms = (
+        np.arange(DRAWS)[:, None, None] + rng.random(weights.shape, dtype=np.float32)
+    ) / DRAWS
+    drawn = mixture.centres + torch.from_numpy(uniforms).float().logit_(1e-6) / mixture.precisions
+    slots = ((drawn - SCORES[0]) / (SCORES[1] - SCORES[0]) + 1).clamp_(0, len(SCORES)).long()
+    mass = sum(
+        np.bincount(draw.ravel(), weights.ravel(), len(SCORES) + 1) for draw in slots.numpy()
+    )
+    return np.r_[0, ndtr(SCORES), 1], np.r_[0, np.cumsum(mass) / np.sum(mass)]

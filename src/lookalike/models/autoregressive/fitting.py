@@ -1,0 +1,84 @@
+"""Choosing the network's size and schedule from the table, and training it."""
+
+import math
+import threading
+from dataclasses import replace
+from functools import partial
+
+from lookalike.models.autoregressive import Autoregressive
+from lookalike.models.autoregressive.axis import Axis
+from lookalike.models.autoregressive.ensemble import Ensemble
+from lookalike.models.autoregressive.network import Network
+from lookalike.models.autoregressive.sampler import Sampler
+from lookalike.models.autoregressive.structure import Structure
+from lookalike.models.base import Domain, Outcome, Training
+from lookalike.models.optimiser import Group, Optimiser
+from lookalike.models.run import Run
+from lookalike.models.threads import side_by_side
+from lookalike.models.training import Schedule, train
+
+CALIBRATION_ROWS = 8192
+
+
+class _StoppedError(Exception):
+    """Ends one network's training when another's has failed, or on Ctrl-C."""
+
+
+def fit(
+    method: Autoregressive, domain: Domain, training: Training, run: Run
+) -> tuple[Ensemble, Outcome]:
+    """Train the networks side by side. Every other one draws the discrete columns first."""
+    axes = [Axis(marginal) for marginal in domain.numbers]
+    schedule, width = _schedule(method, training.rows), method.width or _width(training.rows)
+    first_block = next(iter(training.blocks))
+    stopped, done = threading.Event(), [0.0] * method.networks
+
+    def report(index: int, share: float) -> None:
+        if stopped.is_set():
+            raise _StoppedError
+        done[index] = share
+        run.progress(min(done))
+
+    def fit_one(index: int) -> tuple[Sampler, Outcome]:
+        own = replace(run, seed=run.seed * method.networks + index, progress=partial(report, index))
+        structure = Structure.find(axes, first_block, discrete_first=index % 2 == 0)
+        network = Network(domain, axes, structure, width, own.generator("weights"))
+        outcome = Outcome(steps=0, ended_by="plan")
+        if first_block.width:
+            outcome = train(network, _optimiser(network, schedule), schedule, training, own)
+        sampler = Sampler(domain, network, corrections={})
+        sampler.sample(CALIBRATION_ROWS, own.generator("calibration"))
+        return sampler, outcome
+
+    fitted = side_by_side(
+        [partial(fit_one, index) for index in range(method.networks)], stopped.set
+    )
+    outcome = min((outcome for _, outcome in fitted), key=lambda o: (not o.cut_short, o.steps))
+    return Ensemble([sampler for sampler, _ in fitted]), outcome
+
+
+def _width(rows: int) -> int:
+    """A wide network learns more from a long table, but memorises a short one sooner."""
+    return 16 * min(max(round(rows**0.5 / 33), 2), 6)
+
+
+def _schedule(method: Autoregressive, rows: int) -> Schedule:
+    """At most 20 passes, and fewer over a long table. Validation mostly stops training sooner."""
+    epochs = method.epochs or min(20, 20_000 * rows**-0.7)
+    batch_size = method.batch_size or min(max(rows // 24, 16), 256 if rows < 50_000 else 512)
+    batch_size = min(batch_size, rows)
+    return Schedule(math.ceil(epochs * rows / batch_size), batch_size)
+
+
+def _optimiser(network: Network, schedule: Schedule) -> Optimiser:
+    pace = min(schedule.batch_size / 256, 1) ** 0.5  # small batches are noisy
+    weights = {name: weight for name, weight in network.named_parameters() if weight.numel()}
+    layers = weights.pop("layers")
+    biases = [weights.pop(name) for name in list(weights) if name.endswith(".bias")]
+    return Optimiser(
+        [
+            Group([layers], rate=0.02 * pace, decay=0.1, orthogonal=True),
+            Group(list(weights.values()), rate=0.015 * pace, decay=0.1),
+            Group(biases, rate=0.015 * pace),
+        ]
+    )

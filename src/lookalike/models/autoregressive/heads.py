@@ -1,0 +1,139 @@
+"""From a hidden vector to a column's distribution. Tensors are (column, output, row)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.special import ndtri
+from torch import Tensor, nn
+
+from lookalike.models.autoregressive.axis import HEAVIEST, OUTPUT_BINS, Axis
+from lookalike.models.autoregressive.structure import Structure
+from lookalike.summaries import Shares
+
+BUMPS = 10
+NEVER = -1e4  # the logit of padding
+
+
+def _floats(array: np.ndarray) -> Tensor:
+    return torch.tensor(array, dtype=torch.float32)
+
+
+def _logits(shares: np.ndarray) -> np.ndarray:
+    return np.where(shares > 0, np.log(shares.clip(1e-30)), NEVER)
+
+
+class LinearHead(nn.Module):
+    """Outputs `start + gain * (weight @ hidden + bias)`, with weights that start at zero."""
+
+    start: Tensor
+    gain: Tensor
+
+    def __init__(self, start: np.ndarray, gain: np.ndarray, width: int) -> None:
+        super().__init__()
+        self.register_buffer("start", _floats(start)[..., None], persistent=False)
+        self.register_buffer("gain", _floats(gain)[..., None], persistent=False)
+        self.weight = nn.Parameter(torch.zeros(*start.shape, width))
+        self.bias = nn.Parameter(torch.zeros(*start.shape, 1))
+
+    def forward(
+        self, hidden: Tensor, at: slice = slice(None), outputs: int | None = None
+    ) -> Tensor:
+        """The first so many outputs of some columns, from hidden vectors (column, row, width)."""
+        start, gain, weight, bias = (
+            t[at, :outputs] for t in (self.start, self.gain, self.weight, self.bias)
+        )
+        return ((gain * weight).to(hidden.dtype) @ hidden.mT).float().add_(start + gain * bias)
+
+
+def category_head(categories: list[Shares], width: int) -> LinearHead:
+    """Logits that start at the shares of the levels."""
+    shares = np.zeros((len(categories), max(len(category.shares) for category in categories)))
+    for row, category in zip(shares, categories, strict=True):
+        row[: len(category.shares)] = category.shares
+    return LinearHead(_logits(shares), np.ones_like(shares), width)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Logits for the bumps, then the copies, then the cells; and where each bump lies."""
+
+    logits: Tensor
+    centres: Tensor
+    precisions: Tensor
+
+
+class NumberHead(nn.Module):
+    """A number's distribution as a mixture of three sorts of part.
+
+    - Bumps: logistic distributions over its normal score. Most are centred on a line through its
+      predictors, and one on the value of each of its sources, for "about the same as".
+    - Copies: exactly the value of a source.
+    - Cells: one of its own values, or an even draw from one bin of its axis.
+    """
+
+    predictors: Tensor
+    slopes: Tensor
+    intercepts: Tensor
+    freedom: Tensor
+
+    def __init__(self, axes: list[Axis], structure: Structure, width: int) -> None:
+        super().__init__()
+        count, self.sources = structure.sources.shape
+        self.bumps = BUMPS + self.sources
+        self.first_cell = self.bumps + self.sources
+        spreads = structure.spreads[:, None]
+        offsets = np.zeros((count, self.bumps))
+        offsets[:, :BUMPS] = 0.8 * spreads * ndtri((np.arange(BUMPS) + 0.5) / BUMPS)
+        log_precisions = np.full((count, self.bumps), 2.5)
+        log_precisions[:, :BUMPS] = -np.log(0.4 * spreads)
+        shares = np.zeros((count, self.first_cell + max(axis.cell_count for axis in axes)))
+        for row, axis, copy_shares in zip(shares, axes, structure.copy_shares, strict=True):
+            own = np.maximum(axis.own_shares - HEAVIEST, 0.2 * axis.own_shares)
+            own[len(axis.atoms) :] = axis.own_shares[len(axis.atoms) :]
+            rest = max(1 - own.sum(), 0.05)
+            bumps = np.append(np.ones(BUMPS), copy_shares > 0) * rest / BUMPS
+            bins = np.full(OUTPUT_BINS * axis.has_bins, 0.2 * rest / OUTPUT_BINS)
+            row[: self.first_cell + axis.cell_count] = np.concatenate(
+                [bumps, copy_shares, own, bins]
+            )
+        start = np.hstack([offsets, log_precisions, _logits(shares)])
+        gain = np.ones_like(start)
+        gain[:, :BUMPS] = 0.55 * spreads
+        gain[:, BUMPS : self.bumps] = 0.1
+        gain[:, self.bumps : 2 * self.bumps] = 0.5
+        self.linear = LinearHead(start, gain, width)
+
+        used = structure.predictors >= 0
+        self.register_buffer(
+            "predictors", torch.tensor(structure.predictors.clip(0)), persistent=False
+        )
+        self.register_buffer("slopes", _floats(structure.slopes), persistent=False)
+        self.register_buffer(
+            "intercepts", _floats(structure.intercepts)[:, None, None], persistent=False
+        )
+        self.register_buffer("freedom", _floats(0.17 * spreads * used)[:, None], persistent=False)
+        self.tilts = nn.Parameter(
+            torch.zeros(count, BUMPS, used.shape[1])
+        )  # each bump's own slopes
+
+    def forward(
+        self,
+        hidden: Tensor,
+        scores: Tensor,
+        anchors: Tensor,
+        at: slice = slice(None),
+        cells: int | None = None,
+    ) -> Mixture:
+        """Given all numbers' scores (number, row) and the scores of some columns' sources."""
+        outputs = self.linear(
+            hidden, at, None if cells is None else 2 * self.bumps + self.first_cell + cells
+        )
+        offsets, log_precisions, logits = outputs.split(
+            [self.bumps, self.bumps, outputs.shape[1] - 2 * self.bumps], dim=1
+        )
+        line = self.intercepts[at] + (self.slopes[at] @ scores)[:, None]
+        lines = line + (self.freedom[at] * self.tilts[at]) @ scores[self.predictors[at]]
+        return Mixture(
+            logits, offsets + torch.cat([lines, anchors], dim=1), log_precisions.clamp(-3, 7).exp()
+        )

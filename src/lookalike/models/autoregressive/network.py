@@ -1,0 +1,198 @@
+"""The network, and the likelihood that it is trained on."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+import torch
+from scipy.special import ndtri
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lookalike.models.autoregressive.axis import COSINES, INPUT_BINS, OUTPUT_BINS, Axis
+from lookalike.models.autoregressive.heads import NumberHead, category_head
+from lookalike.models.autoregressive.structure import Structure
+from lookalike.models.base import Block, Domain
+from lookalike.models.devices import matrix_precision
+from lookalike.models.training import Learner
+from lookalike.summaries import MIN_PEOPLE, Floats
+
+LAYERS = 2
+HEAD_SIZES = (8, 48)  # categories up to each of these sizes share a head, padded to the largest
+POINT = 1e-4  # the length on its axis of a value that has no grid
+FLOOR = 1e-10  # keeps one outlying cell from ruling the loss
+
+
+class Network(Learner):
+    """All columns at once, as tensors of shape (column, row, width).
+
+    A column's context is a weighted sum of the embeddings of the columns before it. Two hidden
+    layers, which all columns share but for their biases, turn it into a hidden vector for the
+    column's head. Sharing them is what lets a small table be learned without being memorised.
+    """
+
+    basis: Tensor
+    freedom: Tensor
+    earlier: Tensor
+
+    def __init__(
+        self,
+        domain: Domain,
+        axes: list[Axis],
+        structure: Structure,
+        width: int,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__()
+        self.axes, self.structure = axes, structure
+        # A value is scored by the mean density over at least this much of its axis, so nothing
+        # is gained by a peak at what fewer than five people have.
+        self.shortest = max(1e-3, MIN_PEOPLE / domain.rows)
+        sizes = [len(category.shares) for category in domain.categories]
+        inputs = INPUT_BINS + max([1, *(len(axis.own) for axis in axes)])
+        self.first_inputs = np.cumsum([0, *sizes, *[inputs] * len(axes)])[:-1]
+        columns = len(self.first_inputs)
+
+        def random(*shape: int, deviation: float = 0.05) -> nn.Parameter:
+            values = torch.tensor(rng.normal(0, deviation, shape), dtype=torch.float32)
+            return nn.Parameter(values, requires_grad=values.numel() > 0)
+
+        basis, freedom = (
+            np.zeros((len(axes), inputs, COSINES + 2)),
+            np.zeros((len(axes), inputs - INPUT_BINS, 1)),
+        )
+        for index, axis in enumerate(axes):
+            basis[index, : INPUT_BINS + len(axis.atoms)] = axis.basis()
+            # Weights of its own would let a seldom seen value memorise its rows.
+            freedom[index, : len(axis.own), 0] = np.minimum((8 * axis.own_shares) ** 2, 1)
+            freedom[index, len(axis.atoms) : len(axis.own)] = 1
+        turn = np.argsort(structure.order)
+        for name, array in (
+            ("basis", basis),
+            ("freedom", freedom),
+            ("earlier", turn < turn[:, None]),
+        ):
+            self.register_buffer(name, torch.tensor(array, dtype=torch.float32), persistent=False)
+        self.level_embeddings = random(sum(sizes), width)
+        self.basis_embeddings = random(len(axes), COSINES + 2, width)
+        self.own_embeddings = random(*freedom.shape[:2], width)
+        self.attention = nn.Parameter(torch.zeros(columns, columns))
+        self.layers = random(LAYERS, width, width, deviation=width**-0.5)
+        self.biases = random(LAYERS, columns, 1, width)
+
+        by_size = sorted(range(len(sizes)), key=sizes.__getitem__)
+        self.groups = [
+            list(group)
+            for _, group in groupby(by_size, lambda i: np.searchsorted(HEAD_SIZES, sizes[i]))
+        ]
+        self.category_heads = nn.ModuleList(
+            category_head([domain.categories[i] for i in group], width) for group in self.groups
+        )
+        self.number_head = NumberHead(axes, structure, width) if axes else None
+        self.head_order = [*by_size, *range(len(sizes), columns)]
+
+    def embeddings(self) -> Tensor:
+        """One row for each level of each category, then for each input of each number."""
+        own = functional.pad(self.freedom * self.own_embeddings, (0, 0, INPUT_BINS, 0))
+        numbers = torch.baddbmm(own, self.basis, self.basis_embeddings)
+        return torch.cat([self.level_embeddings, numbers.flatten(0, 1)])
+
+    def mixing(self) -> Tensor:
+        """The weight of each column's embedding in each column's context."""
+        return self.earlier * (1 + self.attention)
+
+    def hidden(self, contexts: Tensor, columns: list[int]) -> Tensor:
+        """The hidden vectors of some columns."""
+        x = functional.layer_norm(contexts, contexts.shape[-1:])
+        for depth, (layer, bias) in enumerate(
+            zip(self.layers.to(x.dtype), self.biases[:, columns].to(x.dtype), strict=True)
+        ):
+            output = functional.silu((x.flatten(0, 1) @ layer).view_as(x) + bias)
+            x = x + output if depth else output
+        return x
+
+    def anchors(self, index: int, numbers: Floats) -> Floats:
+        """The scores that a number's sources would have on its own axis: (source, row)."""
+        anchors = np.zeros((self.structure.sources.shape[1], numbers.shape[1]))
+        for row, source in zip(anchors, self.structure.sources[index], strict=True):
+            if source >= 0:
+                row[:] = self.axes[index].place(numbers[source]).scores
+        return anchors
+
+    def prepare(self, block: Block) -> Sequence[Tensor]:
+        inputs, cells = list(block.codes), []
+        facts = np.zeros(
+            (len(self.axes), 5 + 2 * self.structure.sources.shape[1], len(block)), dtype=np.float32
+        )
+        for index, (axis, values) in enumerate(zip(self.axes, block.numbers, strict=True)):
+            at, sources = axis.place(values), self.structure.sources[index]
+            middle, length = (
+                (at.lower + at.upper) / 2,
+                np.maximum(at.upper - at.lower, self.shortest),
+            )
+            ends = ndtri((middle + np.array([[-0.5], [0.5]]) * length).clip(1e-12, 1 - 1e-12))
+            mass = np.where(np.isnan(values), 0, np.maximum(at.upper - at.lower, POINT))
+            within_cell = np.where(at.own < 0, np.minimum(mass * OUTPUT_BINS, 1), 1)
+            copies = (block.numbers[sources] == values) & (sources >= 0)[:, None]
+            facts[index] = [
+                at.scores,
+                *ends,
+                mass / length,
+                within_cell,
+                *self.anchors(index, block.numbers),
+                *copies,
+            ]
+            inputs.append(at.inputs)
+            cells.append(
+                np.where(at.own < 0, len(axis.own) + Axis.bin(middle, OUTPUT_BINS), at.own)
+            )
+        codes = np.array([*inputs, *cells], dtype=np.int32).reshape(
+            block.width + len(cells), len(block)
+        )
+        return [torch.from_numpy(codes.T.copy()), torch.from_numpy(facts.transpose(2, 0, 1).copy())]
+
+    def losses(self, batch: Sequence[Tensor]) -> Tensor:
+        codes, facts = batch[0].T.long(), batch[1].permute(1, 2, 0).contiguous()
+        inputs, cells = codes.split([len(self.first_inputs), len(self.axes)])
+        precision = matrix_precision(codes.device)
+        embedded = functional.embedding(
+            inputs + codes.new_tensor(self.first_inputs)[:, None], self.embeddings()
+        ).to(precision)
+        contexts = (self.mixing()[self.head_order].to(precision) @ embedded.flatten(1)).view_as(
+            embedded
+        )
+        hidden = self.hidden(contexts, self.head_order)
+        *category_hidden, number_hidden = hidden.split([*map(len, self.groups), len(self.axes)])
+        losses = [
+            functional.cross_entropy(head(part), inputs[group], reduction="none")
+            for head, group, part in zip(
+                self.category_heads, self.groups, category_hidden, strict=True
+            )
+        ]
+        if self.number_head:
+            losses.append(self._number_losses(self.number_head, number_hidden, cells, facts))
+        return torch.cat(losses).sum(dim=0)
+
+    @staticmethod
+    def _number_losses(head: NumberHead, hidden: Tensor, cells: Tensor, facts: Tensor) -> Tensor:
+        """-log of the probability that each value gets from the bumps, the copies and its cell."""
+        scores, lower, upper, share, within_cell, anchors, copies = facts.split(
+            [1] * 5 + [head.sources] * 2, dim=1
+        )
+        mixture = head(hidden, scores[:, 0], anchors)
+        lower, upper = ((end - mixture.centres) * mixture.precisions for end in (lower, upper))
+        # Mirrored into the lower tail, the difference of two sigmoids keeps its precision.
+        side = torch.copysign(share.new_ones(()), -lower.detach() - upper.detach())
+        bumps = ((side * upper).sigmoid() - (side * lower).sigmoid()) * (side * share)
+        weights = mixture.logits.softmax(dim=1)
+        chosen = torch.cat(
+            [
+                torch.arange(head.first_cell, device=cells.device)[:, None].expand(
+                    len(cells), -1, cells.shape[1]
+                ),
+                head.first_cell + cells[:, None],
+            ],
+            dim=1,
+        )
+        parts = weights.gather(1, chosen) * torch.cat([bumps, copies, within_cell], dim=1)
+        return -(parts.sum(dim=1) + FLOOR).log()

@@ -1,0 +1,152 @@
+"""What is settled before training: the order of the columns, and their plainest relations."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lookalike.models.autoregressive.axis import Axis, Placed
+from lookalike.models.base import Block
+from lookalike.summaries import Floats, Integers
+
+PREDICTORS = 8
+COMPONENTS = 8
+SOURCES = 3
+COARSE_LEVELS = 12
+PAIR_BUDGET = 30_000_000  # rows times pairs of columns
+COPY_SHARE = 0.01
+MIN_COPIES = 10
+
+
+@dataclass(frozen=True)
+class Structure:
+    """Columns are numbered with the categories first. Other arrays have a row for each number.
+
+    A number's normal score is about `intercepts + slopes @ scores`, give or take `spreads`, and
+    its `predictors` have most to do with that. In `copy_shares` of the rows it equals one of its
+    `sources`. Unused predictors and sources are -1.
+    """
+
+    order: Integers
+    predictors: Integers
+    slopes: Floats
+    intercepts: Floats
+    spreads: Floats
+    sources: Integers
+    copy_shares: Floats
+
+    @classmethod
+    def find(cls, axes: list[Axis], block: Block, *, discrete_first: bool) -> Self:
+        """Look at as many of a block's rows as there is time for."""
+        rows = min(len(block), max(PAIR_BUDGET // max(block.width, 1) ** 2, 500), 8_000)
+        numbers, codes = block.numbers[:, :rows], block.codes[:, :rows]
+        placed = [axis.place(values) for axis, values in zip(axes, numbers, strict=True)]
+        coarse = [
+            np.where(np.isnan(x), 0, 1 + Axis.bin(p.lower, COARSE_LEVELS - 1))
+            for x, p in zip(numbers, placed, strict=True)
+        ]
+        discrete = [True] * len(codes) + [sum(axis.marginal.masses) > 0.9 for axis in axes]
+        information = mutual_information(
+            np.array([*codes.clip(max=COARSE_LEVELS - 1), *coarse], dtype=np.int64).reshape(
+                block.width, rows
+            )
+        )
+        order = _chain(information, np.array(discrete, dtype=bool) & discrete_first)
+        turn = np.argsort(order)[len(codes) :]
+        earlier = turn[None, :] < turn[:, None]
+        scores = np.array([p.scores for p in placed]).reshape(len(axes), rows)
+        return cls(order, *_regressions(scores, earlier), *_copies(axes, placed, numbers, earlier))
+
+
+def mutual_information(codes: Integers) -> Floats:
+    """I(a; b) = H(a) + H(b) - H(a, b) for each pair of columns of codes."""
+    width, rows = codes.shape
+    cells = COARSE_LEVELS**2
+    offset_codes = codes + cells * np.arange(width)[:, None]
+    joint = np.zeros((width, width))
+    for i, column in enumerate(codes):
+        counts = np.bincount(
+            (offset_codes + COARSE_LEVELS * column).ravel(), minlength=width * cells
+        )
+        shares = counts.reshape(width, cells) / rows
+        joint[i] = -(shares * np.log(shares + 1e-300)).sum(axis=1)
+    alone = joint.diagonal()
+    return (alone[:, None] + alone - joint) * (1 - np.eye(width))
+
+
+def _chain(information: Floats, discrete: np.ndarray) -> Integers:
+    """Discrete columns first; next always comes the one most tied to one already placed."""
+    order: list[int] = []
+    pull = information.sum(axis=1) * 1e-6
+    left = np.ones(len(discrete), dtype=bool)
+    for _ in discrete:
+        candidates = left & discrete if (left & discrete).any() else left
+        order.append(int(np.where(candidates, pull, -np.inf).argmax()))
+        left[order[-1]] = False
+        pull = np.maximum(pull, information[order[-1]])
+    return np.array(order, dtype=np.int64)
+
+
+def _regressions(scores: Floats, earlier: np.ndarray) -> tuple[Integers, Floats, Floats, Floats]:
+    """Regress each number on a few earlier ones, and on what all earlier ones have in common.
+
+    The latter are the earlier numbers' parts of the principal components that rise above noise,
+    whose eigenvalues end at (1 + sqrt(columns / rows))² (Marchenko and Pastur 1967).
+    """
+    count, rows = scores.shape
+    means = scores.mean(axis=1)
+    centred = scores - means[:, None]
+    covariance = centred @ centred.T / rows + 1e-4 * np.eye(count)
+    deviations = np.sqrt(covariance.diagonal())
+    eigenvalues, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
+    components = (vectors.T / deviations)[eigenvalues > (1 + (count / rows) ** 0.5) ** 2][
+        -COMPONENTS:
+    ]
+
+    predictors = np.full((count, min(PREDICTORS, count)), -1)
+    slopes, spreads = np.zeros((count, count)), np.zeros(count)
+    for target in range(count):
+        sums = components * earlier[target]
+        across = sums @ covariance
+        joint = np.block([[covariance, across.T], [across, across @ sums.T]])
+        allowed = np.append(earlier[target], np.full(len(sums), earlier[target].sum() > PREDICTORS))
+        chosen, weights, variance = _forward_selection(joint, target, allowed, rows)
+        slopes[target], spreads[target] = weights[:count] + weights[count:] @ sums, variance**0.5
+        single = [index for index in chosen if index < count]
+        predictors[target, : len(single)] = single
+    return predictors, slopes, means - slopes @ means, spreads
+
+
+def _forward_selection(
+    covariance: Floats, target: int, allowed: np.ndarray, rows: int
+) -> tuple[list[int], Floats, float]:
+    """Add the best predictor while its t-statistic passes 3. Also gives weights and variance."""
+    chosen: list[int] = []
+    while True:
+        solved = np.linalg.solve(covariance[np.ix_(chosen, chosen)], covariance[chosen])
+        shared = covariance[target] - covariance[target, chosen] @ solved
+        left = covariance.diagonal() - (covariance[chosen] * solved).sum(axis=0)
+        gains = np.where(allowed & (left > 1e-5), shared**2 / left.clip(1e-5), 0)
+        if len(chosen) == PREDICTORS or gains.max() * rows < 9 * left[target]:
+            weights = np.zeros(len(covariance))
+            weights[chosen] = solved[:, target]
+            return chosen, weights, left[target]
+        chosen.append(int(gains.argmax()))
+
+
+def _copies(
+    axes: list[Axis], placed: list[Placed], numbers: Floats, earlier: np.ndarray
+) -> tuple[Integers, Floats]:
+    """The earlier numbers that each one equals more than by chance, as a payment its bill."""
+    shares = np.zeros((len(axes), len(axes)))
+    shifted = np.roll(numbers, 1, axis=1)
+    for target, (axis, where) in enumerate(zip(axes, placed, strict=True)):
+        light = np.where(np.append(axis.own_shares, 0)[where.own] < 0.02, numbers[target], np.nan)
+        equal, by_chance = ((light == others).sum(axis=1) for others in (numbers, shifted))
+        convincing = earlier[target] & (equal >= 2 * by_chance + MIN_COPIES)
+        shares[target] = convincing * (equal - by_chance) / numbers.shape[1]
+    shares[shares < COPY_SHARE] = 0
+    most = min(int((shares > 0).sum(axis=1).max(initial=0)), SOURCES)
+    sources = np.argsort(-shares, axis=1, kind="stable")[:, :most]
+    shares = np.take_along_axis(shares, sources, axis=1)
+    return np.where(shares > 0, sources, -1), shares

@@ -1,0 +1,63 @@
+"""The circumstances of one fit: its seed, deadline, device and progress."""
+
+import math
+import re
+import time
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lookalike.errors import LookalikeError, whole_number
+
+Progress = Callable[[float], None]
+SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that a fit takes from outside, but for the table and the method."""
+
+    seed: int
+    deadline: float  # on the clock of `time.monotonic`
+    device: str
+    progress: Progress
+
+    @classmethod
+    def start(
+        cls,
+        seed: int | None = None,
+        time_limit: float | str | None = None,
+        device: str = "auto",
+        progress: Progress | None = None,
+    ) -> Self:
+        """Check the arguments and start the clock. With no seed, the system supplies one."""
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+            raise LookalikeError(
+                f"There is no device {device!r}. Use auto, cpu, cuda, cuda:N or mps."
+            )
+        return cls(
+            int(np.random.default_rng().integers(2**63))
+            if seed is None
+            else whole_number(seed, "The seed"),
+            time.monotonic() + (math.inf if time_limit is None else _seconds(time_limit)),
+            device,
+            progress or (lambda _: None),
+        )
+
+    def showing(self, progress: Progress) -> Self:
+        """This run, reporting its progress elsewhere."""
+        return replace(self, progress=progress)
+
+    def generator(self, purpose: str) -> np.random.Generator:
+        """A generator of its own for each purpose, so that none shifts another's numbers."""
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
+
+
+def _seconds(limit: float | str) -> float:
+    parts = re.fullmatch(r"(\d*\.?\d+(?:e[-+]?\d+)?) ?([a-z]*)", str(limit).strip().lower())
+    if not parts or parts[2] not in SECONDS or float(parts[1]) == 0:
+        raise LookalikeError(f"{limit!r} is not a time limit. Give one such as 30s, 5m or 1.5h.")
+    return float(parts[1]) * SECONDS[parts[2]]

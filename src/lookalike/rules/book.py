@@ -1,0 +1,83 @@
+"""Gathering declared and found rules into one sequence in which none undoes another."""
+
+from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, get_args
+
+from pydantic import Field
+
+from lookalike.errors import LookalikeError
+from lookalike.rules.base import Evidence, Words
+from lookalike.rules.decides import Decides
+from lookalike.rules.follows import Follows
+from lookalike.rules.formula import Formula
+from lookalike.rules.one_hot import OneHot
+from lookalike.rules.order import Order
+
+# Where two rules would set the same column, the kind that stands first here wins.
+_Kinds = OneHot | Formula | Decides | Follows | Order
+AnyRule = Annotated[_Kinds, Field(discriminator="type")]
+FORMS = "a <= b, a < b, a = b + c - d, a = b * c, a -> b, a follows b, and one of a, b, c"
+
+
+def find_rules(evidence: Evidence) -> list[AnyRule]:
+    """The declared rules and the found ones, in the order in which they restore a row."""
+    rules: list[AnyRule] = []
+    declared = [(text, _parse(text, evidence)) for text in evidence.schema.rules]
+    for text, ways in sorted(declared, key=lambda pair: get_args(_Kinds).index(type(pair[1][0]))):
+        if not _add_one(ways, rules):
+            raise LookalikeError(
+                f"The rule {text!r} sets a column that another rule sets or depends on. "
+                "Remove one of them from the schema."
+            )
+    if evidence.schema.find_rules:
+        columns = evidence.schema.columns
+        limited = {name for name, column in columns.items() if column.bounds or column.levels}
+        for kind in get_args(_Kinds):
+            for ways in kind.find(evidence):
+                if all(ways[0].text != rule.text for rule in rules):
+                    _add_one([way for way in ways if limited.isdisjoint(way.writes)], rules)
+    return _in_order(rules)
+
+
+def _parse(text: str, evidence: Evidence) -> list[AnyRule]:
+    words = Words.of(text, evidence.frame.columns)
+    try:
+        if len(set(words.names)) < len(words.names):
+            raise LookalikeError("it names a column twice")
+        for kind in get_args(_Kinds):
+            if ways := kind.parse(words, evidence):
+                return list(ways)
+    except LookalikeError as error:
+        raise LookalikeError(f"The rule {text!r} cannot be kept: {error}.") from error
+    raise LookalikeError(
+        f"The rule {text!r} names a column that the table lacks, or has none of the forms {FORMS}. "
+        "To limit a single column, give it `bounds` or `levels`."
+    )
+
+
+def _add_one(ways: Sequence[AnyRule], rules: list[AnyRule]) -> bool:
+    """Add the first way of keeping a relation that disturbs none of the rules so far."""
+    for way in ways:
+        rivals = [rule for rule in rules if set(rule.writes) & set(way.writes)]
+        if all(map(way.can_follow, rivals)):
+            try:
+                _in_order([*rules, way])
+            except CycleError:
+                continue
+            rules.append(way)
+            return True
+    return False
+
+
+def _in_order(rules: Sequence[AnyRule]) -> list[AnyRule]:
+    writers: dict[str, list[int]] = {}
+    for index, rule in enumerate(rules):
+        for name in rule.writes:
+            writers.setdefault(name, []).append(index)
+    before = {
+        index: [other for name in rule.reads for other in writers.get(name, [])]
+        + [other for name in rule.writes for other in writers[name] if other < index]
+        for index, rule in enumerate(rules)
+    }
+    return [rules[index] for index in TopologicalSorter(before).static_order()]

@@ -1,0 +1,152 @@
+"""One number or time never exceeds another."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+
+from lookalike.columns import from_numbers, to_numbers
+from lookalike.errors import LookalikeError
+from lookalike.io.dtypes import DType
+from lookalike.rules.base import Evidence, Rule, Words, quoted
+from lookalike.summaries import Floats, Marginal
+from lookalike.summaries.precision import grid_of
+
+CONVINCING_ROWS = 12
+TIGHT = {"number": 0.15, "time": 0.7}  # the gap is learned if it varies this much less
+
+
+class Order(Rule):
+    """`low <= high`, kept by moving one of the two.
+
+    Where they lie close together the model learns the gap in place of that column, so the gap
+    keeps its distribution. Otherwise it learns both, and the few rows out of order are mended.
+    """
+
+    type: Literal["order"] = "order"
+    low: str
+    high: str
+    strict: bool
+    moves_high: bool
+    by_gap: bool
+    dtype: DType  # of the column that moves
+    grid: Marginal  # likewise
+
+    @classmethod
+    def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
+        names = evidence.names("number", "time")
+        values = evidence.numbers(names)
+        rolled = np.roll(values, 1, axis=0)
+        holds = np.zeros((len(names), len(names)), dtype=bool)
+        for i, low in enumerate(names):
+            column = values[:, [i]]
+            unbroken = np.flatnonzero(~(column > values).any(axis=0))
+            both = ~np.isnan(column + values[:, unbroken])
+            by_chance = ((column > rolled[:, unbroken]) & both).sum(axis=0)
+            for j in unbroken[by_chance >= CONVINCING_ROWS]:
+                if i != j and _comparable(evidence, low, names[j]):
+                    holds[i, j] = not (_gap(evidence.frame, low, names[j]) < 0).any()
+        holds &= ~holds.T  # equal columns are a formula
+        whole = ~np.isnan(values).any(axis=0)
+        implied = holds[:, whole].astype(np.float32) @ holds[whole].astype(np.float32) > 0
+        pairs = np.argwhere(holds & ~implied)
+        for i, j in sorted(pairs, key=lambda p: np.nanstd(values[:, p[1]] - values[:, p[0]])):
+            yield cls._ways(evidence, names[i], names[j], strict=None)
+
+    @classmethod
+    def parse(cls, words: Words, evidence: Evidence) -> list[Self]:
+        if not (sign := re.fullmatch(r"\$([<>])(=?)\$", words.form)):
+            return []
+        low, high = words.names if sign[1] == "<" else reversed(words.names)
+        if not _comparable(evidence, low, high):
+            raise LookalikeError("it needs two numbers, or two times of one type")
+        return cls._ways(evidence, low, high, strict=not sign[2])
+
+    @classmethod
+    def _ways(cls, evidence: Evidence, low: str, high: str, strict: bool | None) -> list[Self]:
+        frame = evidence.frame
+        gap = _gap(frame, low, high)
+        if strict is None:
+            strict = not (gap == 0).any()
+        can_be_learned = (gap > 0 if strict else gap >= 0).sum() == (~np.isnan(gap)).sum() > 0
+        ways = []
+        for moved, anchor in ((high, low), (low, high)):
+            column, numbers = evidence.schema.column(moved), to_numbers(frame[moved])
+            summary = evidence.summaries[moved].present().map(lambda v: pl.Series(to_numbers(v)))
+            by_mending = cls(
+                low=low,
+                high=high,
+                strict=strict,
+                moves_high=moved == high,
+                by_gap=False,
+                dtype=frame[moved].dtype,
+                grid=grid_of(summary, column.decimals),
+            )
+            ways.append(by_mending)
+            if (
+                can_be_learned
+                and not column.bounds
+                and not (frame[anchor].is_null() & frame[moved].is_not_null()).any()
+                and np.nanstd(gap) < TIGHT[str(column.kind)] * np.nanstd(numbers)
+            ):
+                ways.append(by_mending.model_copy(update={"by_gap": True}))
+        # A column that varies within one person's rows moves, so that a fixed one stays fixed.
+        fixed = {name: _is_fixed(evidence, name) for name in (low, high)}
+        return sorted(ways, key=lambda way: (fixed[way.writes[0]], not way.by_gap))
+
+    @property
+    def text(self) -> str:
+        return f"{quoted(self.low)} {'<' if self.strict else '<='} {quoted(self.high)}"
+
+    @property
+    def reads(self) -> list[str]:
+        return [self.low if self.moves_high else self.high]
+
+    @property
+    def writes(self) -> list[str]:
+        return [self.high if self.moves_high else self.low]
+
+    def reduce(self, real: pl.DataFrame) -> dict[str, pl.Series | None]:
+        if not self.by_gap:
+            return {}
+        return {self.writes[0]: pl.Series(_gap(real, self.low, self.high), nan_to_null=True)}
+
+    def restore(self, drawn: pl.DataFrame) -> pl.DataFrame:
+        # With the sign turned, moving `low` down is moving it up.
+        sign, name = 1 if self.moves_high else -1, self.writes[0]
+        anchor, moved = sign * to_numbers(drawn[self.reads[0]]), to_numbers(drawn[name])
+        moved = self.grid.on_grid(anchor + moved) if self.by_gap else sign * moved
+        wrong = moved <= anchor if self.strict else moved < anchor
+        if not self.by_gap and not wrong.any():
+            return drawn
+        nearest = self.grid.on_grid(anchor)
+        step = self.grid.step or 1e-9 * (1 + np.abs(anchor))
+        too_low = nearest <= anchor if self.strict else nearest < anchor
+        mended = np.where(wrong, self.grid.on_grid(nearest + too_low * step), moved)
+        return drawn.with_columns(from_numbers(sign * mended + 0.0, self.dtype).alias(name))
+
+    def can_follow(self, earlier: Rule) -> bool:
+        same_way = isinstance(earlier, Order) and earlier.moves_high == self.moves_high
+        return not self.by_gap and (same_way or earlier.sets_only_gaps)
+
+
+def _gap(frame: pl.DataFrame, low: str, high: str) -> Floats:
+    """Rounded, so that 0.3 - 0.1 and 0.5 - 0.3 are the same gap."""
+    start, end = to_numbers(frame[low]), to_numbers(frame[high])
+    size = np.nanmax(np.abs(end), initial=1e-290)
+    return np.round(end - start, 13 - int(np.log10(size)))
+
+
+def _comparable(evidence: Evidence, a: str, b: str) -> bool:
+    if not (evidence.summaries[a].filled and evidence.summaries[b].filled):
+        return False
+    kinds = {evidence.schema.column(name).kind for name in (a, b)}
+    same_type = evidence.frame[a].dtype.base_type() == evidence.frame[b].dtype.base_type()
+    return kinds == {"number"} or (kinds == {"time"} and same_type)
+
+
+def _is_fixed(evidence: Evidence, name: str) -> bool:
+    summary = evidence.summaries[name]
+    return evidence.people is not None and summary.counts.height == summary.people

@@ -1,0 +1,17 @@
+"""What columns mean: their kinds, whose rows they are, and the YAML form of both."""
+
+from lookalike.schema.infer import infer, people_of
+from lookalike.schema.model import Column, Detail, Kind, Schema
+from lookalike.schema.yaml_form import SchemaSource, load_schema, to_yaml
+
+__all__ = [
+    "Column",
+    "Detail",
+    "Kind",
+    "Schema",
+    "SchemaSource",
+    "infer",
+    "load_schema",
+    "people_of",
+    "to_yaml",
+]

@@ -1,0 +1,94 @@
+"""What a column's name suggests."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from lookalike.schema.model import Detail
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+PEOPLE = _set(
+    "patient pt person people customer cust client user member employee emp staff student pupil "
+    "subject participant respondent individual account acct holder cardholder owner guest "
+    "passenger driver player applicant borrower buyer donor household resident subscriber tenant "
+    "visitor voter worker doctor physician nurse teacher manager author contact kunde kunden mrn"
+)
+THINGS = _set(
+    "product item sku article store shop branch category type genre region country city state "
+    "zone location department dept status plan class course ward site channel campaign media "
+    "currency language brand model group team school hospital clinic station file company"
+)
+IDENTIFIERS = _set("id ids uuid guid pid uid mrn identifier subjid usubjid")
+NUMBERINGS = _set("no nr nbr num number key ref reference index idx code nummer")
+POSTCODES = _set("zip zipcode postcode postal postalcode plz")
+MEASURES = _set("year yr age day days week month hour time timestamp date epoch rank")
+PERSONAL_CODES = _set(
+    "phone telephone tel mobile cellphone fax telefon ssn iban passport username login password "
+    "ip licence license"
+)
+FIRST_NAMES = _set("firstname forename givenname middlename fname vorname prenom")
+LAST_NAMES = _set("lastname surname familyname maidenname lname nachname apellido")
+NAME_WORDS = _set("name names fullname nom nombre")
+ADDRESSES = _set("address addr street adresse strasse anschrift")
+
+
+@dataclass(frozen=True)
+class Header:
+    """A column's name as lower-case words: CustomerID, customer_id and customerid are alike."""
+
+    words: tuple[str, ...]
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        """Split a name into its words."""
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.replace("#", " no ")).lower()
+        words: list[str] = []
+        for word in re.findall(r"[^\W\d_]+", spaced):
+            joined = re.fullmatch(r"(.+)(id|name|number|no)", word)
+            words += joined.groups() if joined and joined[1] in PEOPLE | THINGS else [word]
+        return cls(tuple(words))
+
+    def has(self, words: frozenset[str]) -> bool:
+        """Whether the name holds one of the words, also as two words in a row."""
+        pairs = map("".join, zip(self.words, self.words[1:], strict=False))
+        return not words.isdisjoint([*self.words, *pairs])
+
+    @property
+    def is_identifier(self) -> bool:
+        """Whether it says that the column identifies something: id, id_order, patient_no."""
+        if not self.words:
+            return False
+        numbered = self.is_numbering and self.has(PEOPLE)
+        return numbered or self.words[-1] in IDENTIFIERS or self.words[0] in IDENTIFIERS
+
+    @property
+    def is_numbering(self) -> bool:
+        """Whether it may be an identifier, if its values are distinct: ticket_no, Unnamed: 0."""
+        return self.words in ((), ("unnamed",)) or self.words[-1] in NUMBERINGS
+
+    @property
+    def is_person(self) -> bool:
+        """Whether it is a word for a person and nothing else: patient, Subject."""
+        return len(self.words) == 1 and self.has(PEOPLE)
+
+    @property
+    def detail(self) -> Detail | None:
+        """The personal detail that it names."""
+        words = [word for word in self.words if word not in NUMBERINGS]
+        if self.has(FIRST_NAMES):
+            return "first_name"
+        if self.has(LAST_NAMES):
+            return "last_name"
+        if words and words[-1] in NAME_WORDS and (self.has(PEOPLE) or "full" in words):
+            return "name"
+        if (words and words[-1] in PERSONAL_CODES) or self.has(_set("ipaddress cardnumber")):
+            return "code"
+        return (
+            "address"
+            if words and words[-1] in ADDRESSES | {"line"} and self.has(ADDRESSES)
+            else None
+        )

@@ -1,0 +1,133 @@
+"""Filling in a schema from summaries of the columns."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from lookalike.errors import LookalikeError
+from lookalike.io import Table
+from lookalike.schema.headers import MEASURES, PEOPLE, POSTCODES, THINGS, Header
+from lookalike.schema.model import Column, Kind, Schema
+from lookalike.schema.personal import personal_detail
+from lookalike.summaries import MIN_PEOPLE, Summary, summarise
+from lookalike.summaries.precision import is_whole
+
+FEW_LEVELS = 10  # an "id" with fewer values, of nothing in particular, is a category
+MANY_LEVELS = 50
+SERIAL_CODE = r"^[A-Za-z]{1,8}[-_ ]?\d{4,}$|^[0-9a-fA-F-]{16,}$"
+
+
+def infer(table: Table, declared: Schema) -> tuple[Schema, dict[str, Summary]]:
+    """The complete schema, and each column's summary, which counts people if they are known."""
+    frame = table.frame
+    least = {name: declared.column(name).least_people for name in frame.columns}
+    summaries = {c.name: summarise(c, None, least[c.name]) for c in frame}
+    columns = {
+        name: _describe(name, declared.column(name), summary, table.layout.is_categorical(name))
+        for name, summary in summaries.items()
+    }
+    stated = "person" in declared.model_fields_set
+    person = declared.person if stated else _find_person(columns, summaries)
+    if person:
+        people = people_of(frame, person)
+        summaries = {c.name: summarise(c, people, least[c.name]) for c in frame}
+        if (
+            columns[person].kind in ("number", "category", "text")
+            and not declared.column(person).kind
+        ):
+            columns[person] = Column(kind="identifier", public=columns[person].public)
+    _check_enough_people(table, person, columns)
+    for name, summary in summaries.items():
+        mostly_rare = columns[name].kind == "category" and summary.rare_share > 0.5
+        if mostly_rare and not declared.column(name).stated_kind:
+            columns[name] = Column(kind="text")
+    return declared.model_copy(update={"columns": columns, "person": person}), summaries
+
+
+def people_of(frame: pl.DataFrame, person: str | None) -> pl.Series | None:
+    """A number for whose each row is. A row that names nobody counts as one more person."""
+    if person is None:
+        return None
+    known = pl.col(person).rank("dense").cast(pl.Int64)
+    return frame.select(known.fill_null(-pl.int_range(pl.len()))).to_series()
+
+
+def _describe(name: str, column: Column, summary: Summary, is_categorical: bool) -> Column:
+    header, kind = Header.of(name), column.stated_kind
+    if kind == "number" and not summary.dtype.is_numeric() and summary.filled:
+        raise LookalikeError(f"Column {name!r} is declared a number, but holds {summary.dtype}.")
+    if kind == "time" and not summary.dtype.is_temporal() and summary.filled:
+        raise LookalikeError(f"Column {name!r} is declared a time, but holds {summary.dtype}.")
+    detail = column.detail
+    if kind in (None, "personal") and not detail:
+        detail = personal_detail(header, summary) or ("code" if kind else None)
+    kind = "personal" if detail else kind or _kind(header, summary, is_categorical)
+    return column.model_copy(update={"kind": kind, "detail": detail})
+
+
+def _kind(header: Header, summary: Summary, is_categorical: bool) -> Kind:
+    dtype, distinct = summary.dtype, len(summary.values)
+    if dtype == pl.Boolean or distinct == 0:
+        return "category"
+    if dtype.is_temporal():
+        return "time"
+    if _is_identifier(header, summary):
+        return "identifier"
+    if dtype == pl.String or is_categorical or (distinct <= 2 and summary.rare_share < 0.5):
+        return "category"
+    coded = header.has(POSTCODES) or header.is_identifier or header.words[-1:] == ("code",)
+    too_long = dtype.is_integer() and (summary.values.cast(pl.Float64).abs() > 2**53).any()
+    return "category" if (coded and is_whole(summary.values)) or too_long else "number"
+
+
+def _is_identifier(header: Header, summary: Summary) -> bool:
+    values, distinct = summary.values, len(summary.values)
+    is_text = values.dtype == pl.String
+    if not is_text and not is_whole(values):
+        return False
+    unique, mostly_unique = distinct == summary.filled, distinct > summary.filled / 2
+    if header.has(POSTCODES) or (header.has(THINGS) and not header.has(PEOPLE) and not unique):
+        return False
+    if header.is_identifier:
+        return unique or distinct >= FEW_LEVELS or (header.has(PEOPLE) and distinct > 2)
+    if is_text:
+        one_word = not values.head(1_000).str.contains(r"\S\s").any()
+        if one_word and header.is_person and distinct >= FEW_LEVELS:
+            return True
+        serial = distinct > MANY_LEVELS and values.head(1_000).str.contains(SERIAL_CODE).all()
+        digits = one_word and values.head(1_000).str.contains(r"\d").all()
+        return serial or (digits and (unique or (header.is_numbering and mostly_unique)))
+    if header.has(MEASURES):
+        return False
+    if (header.is_numbering and mostly_unique) or (header.is_person and distinct >= FEW_LEVELS):
+        return True
+    # Unique by chance, n values in a range of r would have about n² / 2r pairs alike.
+    least, greatest = float(values[0]), float(values[-1])
+    return unique and (distinct**2 / (2 * (greatest - least + 1)) > 12 or least >= 10**14)
+
+
+def _find_person(columns: Mapping[str, Column], summaries: Mapping[str, Summary]) -> str | None:
+    """The repeating identifier or name that most likely tells whose the rows are."""
+    candidates = []
+    for name, column in columns.items():
+        summary, of_people = summaries[name], Header.of(name).has(PEOPLE)
+        distinct = len(summary.values)
+        named = column.detail in ("name", "email") and distinct >= MIN_PEOPLE
+        if (column.kind == "identifier" or named) and not column.public:
+            repeats = distinct < summary.filled
+            if of_people or repeats:
+                rank = (of_people or named, not named, distinct if of_people else -distinct)
+                candidates.append((rank, name if repeats else None))
+    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+
+
+def _check_enough_people(table: Table, person: str | None, columns: Mapping[str, Column]) -> None:
+    people = people_of(table.frame, person)
+    count = table.frame.height if people is None else people.n_unique()
+    if count < MIN_PEOPLE and not all(column.public for column in columns.values()):
+        whose = f" by its column {person!r}" if person else ""
+        fix = "If that column names no people, put `person: null` in the schema." if person else ""
+        raise LookalikeError(
+            f"The table holds the rows of {count} {'person' if count == 1 else 'people'}{whose}, "
+            f"and it takes {MIN_PEOPLE} to hide anyone. {fix or 'Give it more rows.'}"
+        )

@@ -1,0 +1,6 @@
+"""Counts of a column's values, and the distributions that may safely be kept of them."""
+
+from lookalike.summaries.counts import MIN_PEOPLE, Summary, summarise
+from lookalike.summaries.marginal import Floats, Integers, Marginal, Shares
+
+__all__ = ["MIN_PEOPLE", "Floats", "Integers", "Marginal", "Shares", "Summary", "summarise"]

@@ -1,0 +1,113 @@
+"""How many rows, and how many people, hold each value of a column."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import polars as pl
+
+MIN_PEOPLE = 5  # nothing is kept that fewer people share
+BATCH_ROWS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The number of `rows` for each `value`, null included, and for each `person` if known.
+
+    Without a `person` column every row is another person's. A summary holds real values, so it
+    is never saved: what is built from it must leave out whatever fewer than `least` people share.
+    """
+
+    counts: pl.DataFrame
+    least: int = MIN_PEOPLE
+
+    @classmethod
+    def of(
+        cls, column: pl.Series, people: pl.Series | None = None, least: int = MIN_PEOPLE
+    ) -> Self:
+        """Count one batch of a column, given whose each row is."""
+        keys = {"value": column} if people is None else {"value": column, "person": people}
+        counts = pl.DataFrame(keys).group_by(*keys).agg(rows=pl.len().cast(pl.Int64))
+        return cls(counts, least)
+
+    @classmethod
+    def merged(cls, parts: Iterable[Self]) -> Self:
+        """The summary of several batches together."""
+        first, *others = parts
+        if not others:
+            return first
+        return first._recounted(pl.concat([part.counts for part in (first, *others)]))
+
+    def map(self, function: Callable[[pl.Series], pl.Series]) -> Self:
+        """The summary of a function of the column."""
+        return self._recounted(self.counts.with_columns(value=function(self.counts["value"])))
+
+    def present(self) -> Self:
+        """The summary of the rows that have a value."""
+        return type(self)(self.counts.drop_nulls("value"), self.least)
+
+    def _recounted(self, counts: pl.DataFrame) -> Self:
+        return type(self)(counts.group_by(pl.exclude("rows")).sum(), self.least)
+
+    @cached_property
+    def levels(self) -> pl.DataFrame:
+        """`value`, `rows` and `people`, in ascending order with null last."""
+        if "person" in self.counts:
+            levels = self.counts.group_by("value").agg(pl.sum("rows"), people=pl.len())
+        else:
+            levels = self.counts.with_columns(people="rows")
+        return levels.sort("value", nulls_last=True)
+
+    @cached_property
+    def common(self) -> pl.DataFrame:
+        """The levels that enough people share, the most frequent first."""
+        shared = self.levels.filter(pl.col("people") >= self.least)
+        return shared.sort("rows", descending=True, maintain_order=True)
+
+    @cached_property
+    def values(self) -> pl.Series:
+        """The distinct values but null, in ascending order."""
+        return self.levels["value"].drop_nulls()
+
+    @property
+    def dtype(self) -> pl.DataType:
+        """The dtype of the column."""
+        return self.counts["value"].dtype
+
+    @property
+    def rows(self) -> int:
+        """The number of rows."""
+        return int(self.counts["rows"].sum())
+
+    @property
+    def people(self) -> int:
+        """The number of people."""
+        return self.counts["person"].n_unique() if "person" in self.counts else self.rows
+
+    @property
+    def filled(self) -> int:
+        """The number of rows that have a value."""
+        return self.present().rows
+
+    @property
+    def rare_share(self) -> float:
+        """The share of the filled rows whose value too few people have."""
+        return 1 - int(self.common.drop_nulls()["rows"].sum()) / self.filled if self.filled else 0.0
+
+    @property
+    def missing_share(self) -> float:
+        """The share of rows without a value, or 0 if they are those of too few people."""
+        return int(self.common.filter(pl.col("value").is_null())["rows"].sum()) / self.rows
+
+
+def summarise(column: pl.Series, people: pl.Series | None, least: int = MIN_PEOPLE) -> Summary:
+    """Count a whole column, batch by batch."""
+    return Summary.merged(
+        Summary.of(
+            column.slice(start, BATCH_ROWS),
+            None if people is None else people.slice(start, BATCH_ROWS),
+            least,
+        )
+        for start in range(0, max(len(column), 1), BATCH_ROWS)
+    )

@@ -1,0 +1,68 @@
+"""The grid that a column's numbers lie on, and how often they are rounder than that."""
+
+import numpy as np
+import polars as pl
+
+from lookalike.summaries.counts import Summary
+from lookalike.summaries.marginal import Floats, Marginal
+
+MAX_DECIMALS = 12
+SAMPLE_SIZE = 20_000
+
+
+def is_whole(values: pl.Series) -> bool:
+    """Whether the values are integers, or floats that hold integers exactly."""
+    if values.dtype.is_float():
+        return ((values % 1 == 0) & (values.abs() < 2**53)).all()
+    return values.dtype.is_integer()
+
+
+def decimals_of(values: Floats, exceptions: int = 0) -> int | None:
+    """The decimals that all values but a few exceptions need, or None for full precision."""
+    for decimals in range(MAX_DECIMALS + 1):
+        if (~_is_multiple(values, 10.0**-decimals)).sum() <= exceptions:
+            return decimals
+    return None
+
+
+def grid_of(summary: Summary, decimals: int | None) -> Marginal:
+    """The precision and fixed step of floats. One person's extra digits do not set them."""
+    levels = summary.levels.gather_every(summary.levels.height // SAMPLE_SIZE + 1)
+    holders = levels["people"].clip(upper_bound=summary.least).to_numpy()
+    values = np.repeat(levels["value"].to_numpy(), holders)
+    if decimals is None:
+        decimals = decimals_of(values, exceptions=min(summary.least - 1, len(values) // 10))
+    if decimals is None or np.median(np.abs(values)) * 10.0**decimals > 2**50:
+        return Marginal()
+    units = np.round(summary.values.to_numpy() * 10.0**decimals)
+    units = units[np.abs(units) < 2**53].astype(np.int64)
+    # Among few values a common divisor is chance, or is one of the values itself.
+    multiple = max(int(np.gcd.reduce(units)), 1) if len(units) >= 2 * summary.least else 1
+    return Marginal(step=multiple / 10**decimals, decimals=decimals)
+
+
+def with_roundness(grid: Marginal, values: Floats) -> Marginal:
+    """The grid, with the share of values rounded to each unit of 5, 10, 50, 100... or coarser.
+
+    If a share m of them are multiples of a unit, m' of the unit before it, and r is the ratio of
+    the two units, then that share is c in m = c + (m' - c) r.
+    """
+    values = values[:: len(values) // SAMPLE_SIZE + 1]
+    finest = grid.decimals if grid.decimals is not None else 6
+    found: list[tuple[float, float]] = []
+    previous, multiples_before = grid.step, 1.0
+    for unit in (k * 10.0**power for power in range(-finest, 9) for k in (1, 5)):
+        if previous and (unit < 1.5 * previous or not _is_multiple(np.array(unit), previous)):
+            continue
+        multiples, ratio = _is_multiple(values, unit).mean(), previous / unit
+        share = (multiples - ratio * multiples_before) / (1 - ratio)
+        if share * len(values) < 10 + 3 * (multiples * len(values)) ** 0.5:
+            break
+        found.append((unit, min(share, found[-1][1] if found else 1)))
+        previous, multiples_before = unit, multiples
+    return Marginal(step=grid.step, decimals=grid.decimals, roundness=found)
+
+
+def _is_multiple(values: Floats, unit: float) -> np.ndarray:
+    scaled = values / unit
+    return np.abs(scaled - np.round(scaled)) <= 2e-15 * np.abs(scaled)

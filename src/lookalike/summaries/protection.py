@@ -1,0 +1,129 @@
+"""Turning a summary of numbers into a `Marginal` that holds no lone value.
+
+An atom is a value that at least five people have. A knot is the mean of the values of five other
+people, moved between two grid points so that it equals nobody's value. The five outermost values
+are first pulled in to a fence set by the values inside them, so an outlier moves no knot.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from lookalike.summaries.counts import Summary
+from lookalike.summaries.marginal import Floats, Integers, Marginal
+from lookalike.summaries.precision import grid_of, with_roundness
+from lookalike.summaries.smoothing import smoothed
+
+MAX_ATOMS = 2_000
+MAX_KNOTS = 200
+GAPS = 16  # the widest gaps between values each get a knot on both sides
+FEW_VALUES = 32  # so few values, unevenly spaced, are taken for codes: they gain no new ones
+
+
+def protected_marginal(summary: Summary, decimals: int | None = None) -> Marginal:
+    """The distribution of a summary of floats, at the given precision or at its own."""
+    missing, summary = summary.missing_share, summary.present()
+    if summary.people < summary.least:
+        return Marginal(missing=1)
+    grid = grid_of(summary, decimals)
+    exact = summary.values.to_numpy()
+    if (grid.on_grid(exact) != exact).any():
+        summary = summary.map(lambda values: pl.Series(grid.on_grid(values.to_numpy())))
+    common = summary.common.head(MAX_ATOMS).sort("value")
+    values, people = _other_rows(summary, common["value"])
+    few_people = len(np.unique(people[: 1_000 * summary.least])) < 2 * summary.least
+    has_spread = common.is_empty() or not (few_people or _is_coded(summary, grid))
+
+    atoms, counts = common["value"].to_numpy(), common["rows"].to_numpy().astype(float)
+    knots = ranks = np.zeros(0)
+    if has_spread:
+        grid = with_roundness(grid, values)
+        knots, ranks = _knots(values, people, summary.least, grid)
+    else:
+        nearest = np.searchsorted((atoms[1:] + atoms[:-1]) / 2, values)
+        counts += np.bincount(nearest, minlength=len(atoms))
+    marginal = Marginal(
+        atoms=atoms.tolist(),
+        masses=(counts / summary.rows).tolist(),
+        knots=knots.tolist(),
+        levels=(ranks * len(values) / summary.rows).tolist(),
+        missing=missing,
+        step=grid.step,
+        decimals=grid.decimals,
+        roundness=grid.roundness,
+    )
+    return smoothed(marginal, summary.rows)
+
+
+def _is_coded(summary: Summary, grid: Marginal) -> bool:
+    values = summary.values
+    is_run = len(values) * grid.step > 0.6 * (values[-1] - values[0])
+    return len(values) <= FEW_VALUES and summary.rare_share < 0.1 and not is_run
+
+
+def _other_rows(summary: Summary, atoms: pl.Series) -> tuple[Floats, Integers]:
+    """The value and the person of each row that is at no atom, in ascending order."""
+    known = "person" in summary.counts
+    counts = summary.counts.sort("value", "person") if known else summary.levels
+    others = counts.filter(~pl.col("value").is_in(atoms.implode()))
+    rows = others["rows"].to_numpy()
+    values = np.repeat(others["value"].to_numpy(), rows)
+    return values, np.repeat(others["person"].to_numpy(), rows) if known else np.arange(len(values))
+
+
+def _knots(values: Floats, people: Integers, least: int, grid: Marginal) -> tuple[Floats, Floats]:
+    """Means of `least` people's values, closest together in the tails, and their ranks in 0..1."""
+    count = len(values)
+    lowest = list(_one_each(people, range(count), 2 * least))
+    highest = list(_one_each(people, range(count - 1, -1, -1), 2 * least))
+    if len(lowest) < 2 * least:
+        return _outer_edges(_even_spread(values[lowest]), grid), np.array([0.0, 1.0])
+    inner_low, inner_high = values[lowest[least - 1]], values[highest[least - 1]]
+    low_fence = inner_low - 2 * (values[lowest[-1]] - inner_low)
+    high_fence = inner_high + 2 * (inner_high - values[highest[-1]])
+    values = values.clip(low_fence, high_fence)
+    low, high = _outer_edges(values[[lowest[:least], highest[:least]]].mean(axis=1), grid)
+
+    evenly = (1 - np.cos(np.linspace(0, np.pi, MAX_KNOTS))) / 2 * count
+    gaps = np.argsort(np.diff(values), kind="stable")[::-1][: GAPS * (count > MAX_KNOTS)] + 1
+    means, used = [], lowest[least - 1]
+    for start in np.unique(np.r_[evenly, gaps, gaps - least].astype(int)):
+        group = list(_one_each(people, range(start, highest[least - 1]), least))
+        if start > used and len(group) == least:
+            means.append(values[group].mean())
+            used = group[-1]
+    inner = np.unique(
+        (np.floor(np.divide(means, grid.step)) + 0.5) * grid.step if grid.step else means
+    )
+    inner = inner[(low < inner - grid.step / 2) & (inner + grid.step / 2 < high)]
+    return np.r_[low, inner, high], np.r_[0, np.searchsorted(values, inner) / count, 1]
+
+
+def _outer_edges(ends: Floats, grid: Marginal) -> Floats:
+    """Half a step beyond the first and the last grid point between two ends."""
+    if not grid.step:
+        return ends
+    first, last = (
+        np.ceil(np.round(ends[0] / grid.step, 6)),
+        np.floor(np.round(ends[1] / grid.step, 6)),
+    )
+    return np.array([first - 0.5, max(first, last) + 0.5]) * grid.step
+
+
+def _one_each(people: Integers, positions: range, wanted: int) -> Iterator[int]:
+    """The first position of each of the first `wanted` people met."""
+    met: set[int] = set()
+    for position in positions:
+        if people[position] not in met:
+            met.add(people[position])
+            yield position
+            if len(met) == wanted:
+                return
+
+
+def _even_spread(values: Floats) -> Floats:
+    """For under ten people: a range with their mean and spread, the two extremes pulled in."""
+    pulled = values.clip(values[1], values[-2]) if len(values) > 2 else values
+    ends: Floats = pulled.mean() + 3**0.5 * pulled.std() * np.array([-1, 1])
+    return ends.clip(0) if values[0] >= 0 else ends

@@ -1,0 +1,150 @@
+"""The way from real rows to a model's arrays, and from drawn arrays back to rows."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import count
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from lookalike.columns import AnyCodec, CategoryCodec, Draw, FreshCodec, Part, build_codec
+from lookalike.errors import naming
+from lookalike.io import Layout
+from lookalike.io.table import Level
+from lookalike.models import Block, Domain
+from lookalike.records import Record
+from lookalike.rules import AnyRule, Evidence, find_rules
+from lookalike.schema import Column, Kind
+from lookalike.summaries import Marginal, Shares, summarise
+from lookalike.synthesis.groups import Group, find_groups, gather_groups
+from lookalike.synthesis.real import RealTable
+
+
+class Plan(Record):
+    """All that is kept of a table but the model's weights. None of it is any one person's."""
+
+    rows: int
+    kinds: dict[str, Kind]
+    person: str | None
+    layout: Layout
+    rules: list[AnyRule]
+    groups: list[Group]
+    codecs: dict[str, AnyCodec]  # for the columns as the rules leave them
+
+    @classmethod
+    def of(cls, real: RealTable) -> Self:
+        """Find the rules, then build a codec for each column that they leave to be learned."""
+        frame, schema = real.table.frame, real.schema
+        evidence = Evidence(frame, schema, real.summaries, real.people)
+        rules = find_rules(evidence)
+        columns, summaries = dict(schema.columns), dict(real.summaries)
+        for name, stand_in in _stand_ins(rules, frame).items():
+            if stand_in is None:
+                del columns[name]
+            else:
+                columns[name] = Column(kind="number" if stand_in.dtype.is_numeric() else "category")
+                summaries[name] = summarise(stand_in, real.people)
+        codecs = {}
+        for name, column in columns.items():
+            with naming(f"Column {name!r}"):
+                codecs[name] = build_codec(column, summaries[name])
+
+        distinct = {name: summaries[name].levels.height for name in columns}
+        groups = find_groups(_reduced(rules, frame), schema, real.people, distinct)
+        codecs |= _coordinated(codecs, groups)
+        return cls(
+            rows=frame.height,
+            kinds={name: column.kind for name, column in schema.columns.items() if column.kind},
+            person=schema.person,
+            layout=real.table.layout.keeping(_listable_levels(real, codecs)),
+            rules=rules,
+            groups=groups,
+            codecs=codecs,
+        )
+
+    @cached_property
+    def domain(self) -> Domain:
+        """The parts that vary, which are all that a model is shown."""
+        features = [f for codec in self.codecs.values() for f in codec.features if f.varies]
+        return Domain(
+            rows=self.rows,
+            numbers=[feature for feature in features if isinstance(feature, Marginal)],
+            categories=[feature for feature in features if isinstance(feature, Shares)],
+        )
+
+    def encode(self, frame: pl.DataFrame, rng: np.random.Generator) -> Block:
+        """Real rows as a model sees them."""
+        reduced = _reduced(self.rules, frame)
+        numbers: list[Part] = []
+        codes: list[Part] = []
+        for name, codec in self.codecs.items():
+            for feature, part in zip(codec.features, codec.encode(reduced[name], rng), strict=True):
+                if feature.varies:
+                    (numbers if isinstance(feature, Marginal) else codes).append(part)
+        return Block.of(numbers, codes, frame.height)
+
+    def decode(self, block: Block, draw: Draw) -> pl.DataFrame:
+        """A model's arrays as rows that keep every rule."""
+        drawn = {Marginal: iter(block.numbers), Shares: iter(block.codes)}
+        columns = []
+        for name, codec in self.codecs.items():
+            parts = [
+                next(drawn[type(feature)]) if feature.varies else feature.draw(np.zeros(len(block)))
+                for feature in codec.features
+            ]
+            columns.append(codec.decode(parts, draw).alias(name))
+        frame = gather_groups(pl.DataFrame(columns), self.groups, self.remarks, draw.rng)
+        for rule in self.rules:
+            frame = rule.restore(frame)
+        return frame.select(pl.nth([frame.get_column_index(name) for name in self.kinds]))
+
+    @property
+    def remarks(self) -> dict[str, str]:
+        """What becomes of each column whose values are not learned."""
+        return {name: codec.remark for name, codec in self.codecs.items() if codec.remark}
+
+    @property
+    def losses(self) -> dict[str, float]:
+        """For each category that has rare levels, the share of its cells that were redrawn."""
+        categories = {
+            n: codec for n, codec in self.codecs.items() if isinstance(codec, CategoryCodec)
+        }
+        return {name: codec.lost for name, codec in categories.items() if codec.lost}
+
+
+def _stand_ins(rules: list[AnyRule], frame: pl.DataFrame) -> dict[str, pl.Series | None]:
+    return {name: column for rule in rules for name, column in rule.reduce(frame).items()}
+
+
+def _reduced(rules: list[AnyRule], frame: pl.DataFrame) -> pl.DataFrame:
+    columns = frame.to_dict() | _stand_ins(rules, frame)
+    return pl.DataFrame({name: column for name, column in columns.items() if column is not None})
+
+
+def _coordinated(codecs: dict[str, AnyCodec], groups: list[Group]) -> dict[str, FreshCodec]:
+    """Give each column that is made anew its own values, and leave repeats to its group."""
+    grouped = {name for group in groups for name in group.fixed}
+    fresh = {name: codec for name, codec in codecs.items() if isinstance(codec, FreshCodec)}
+    # The first name, surname and mail address in a row share a stream: they are one person's.
+    streams: defaultdict[str, Iterator[int]] = defaultdict(count)
+    return {
+        name: codec.model_copy(
+            update={
+                "stream": next(streams[codec.role]),
+                "pool": None if name in grouped else codec.pool,
+            }
+        )
+        for name, codec in fresh.items()
+    }
+
+
+def _listable_levels(real: RealTable, codecs: dict[str, AnyCodec]) -> dict[str, list[Level]]:
+    """For each categorical dtype that is not made anew, the levels that enough people share."""
+    return {
+        name: real.summaries[name].common["value"].to_list()
+        for name in real.table.layout.categories
+        if real.schema.column(name).kind == "category"
+        and not isinstance(codecs.get(name), FreshCodec)
+    }

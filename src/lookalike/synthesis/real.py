@@ -1,0 +1,75 @@
+"""The real table, read and understood."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lookalike import io
+from lookalike.errors import naming
+from lookalike.schema import Schema, SchemaSource, infer, load_schema, people_of
+from lookalike.summaries import Summary, summarise
+
+
+@dataclass(frozen=True)
+class RealTable:
+    """Typed rows, their complete schema, and a summary of each column."""
+
+    table: io.Table
+    schema: Schema
+    summaries: Mapping[str, Summary]
+
+    @cached_property
+    def people(self) -> pl.Series | None:
+        """Whose each row is, unless every row is another person's."""
+        return people_of(self.table.frame, self.schema.person)
+
+    def choose(self, at_most: int, rng: np.random.Generator) -> NDArray[np.bool_]:
+        """A random choice of at most so many rows, with all of a person's rows or none."""
+        people = np.arange(self.table.frame.height)
+        if self.people is not None:
+            people = np.unique(self.people.to_numpy(), return_inverse=True)[1]
+        rows = np.bincount(people)
+        order = rng.permutation(np.flatnonzero(rows <= at_most))
+        order = order[: len(rows) * at_most // len(people)]  # no greater a share of the people
+        chosen = np.zeros(len(rows), dtype=bool)
+        chosen[order[np.cumsum(rows[order]) <= at_most]] = True
+        return chosen[people]
+
+    def without(self, rows: NDArray[np.bool_]) -> Self:
+        """The table as if it had never held these rows."""
+        frame = self.table.frame.filter(~rows)
+        people = people_of(frame, self.schema.person)
+        summaries = {c.name: summarise(c, people, self.summaries[c.name].least) for c in frame}
+        return type(self)(replace(self.table, frame=frame), self.schema, summaries)
+
+
+def describe(data: object, schema: SchemaSource = None) -> RealTable:
+    """Read a path or a frame, and infer whatever the schema leaves out."""
+    declared, table = load_schema(schema), io.read(data)
+    with naming(table.path):
+        declared.check_names(table.frame.columns)
+        typed = io.parse(table, {name: column.hint for name, column in declared.columns.items()})
+        real = RealTable(typed, *infer(typed, declared))
+    spellings = {
+        name: spelling.model_copy(update={"blanks": _blank_words(table.frame[name], real)})
+        for name, spelling in typed.layout.spellings.items()
+    }
+    layout = typed.layout.model_copy(update={"spellings": spellings})
+    return replace(real, table=replace(typed, layout=layout))
+
+
+def _blank_words(text: pl.Series, real: RealTable) -> dict[str, float]:
+    """The words that enough people have in place of a value, and their shares of the gaps."""
+    gaps = real.table.frame[text.name].is_null()
+    if gaps.sum() == text.null_count():
+        return {}
+    people = None if real.people is None else real.people.filter(gaps)
+    common = summarise(text.filter(gaps), people, real.summaries[text.name].least).common
+    return {
+        word: rows / common["rows"].sum() for word, rows, _ in common.rows() if word is not None
+    }

@@ -1,0 +1,149 @@
+"""The command, as a user meets it."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+import lookalike as ll
+from lookalike import io
+from lookalike.cli.commands import app
+
+HASTY = "--set epochs=0.2"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ll.example_table(400).write_csv("stays.csv")
+    return lambda line: CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+
+def test_synth_writes_the_table_and_says_how_good_and_safe_it_is(run):
+    result = run("synth stays.csv -o out.csv")
+    real, out = pl.read_csv("stays.csv"), pl.read_csv("out.csv")
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert (out.schema, out.height) == (real.schema, 400)
+    for expected in (
+        "Detection AUC",
+        "40 of the 400 real rows",
+        "Made anew: patient_id",
+        "diet 0.",
+    ):
+        assert expected in result.stderr
+
+
+def test_a_small_table_has_no_holdout_and_says_so(run):
+    run("example -o small.csv -n 30")
+    assert "too small to hold rows out" in run("synth small.csv -o out.csv").stderr
+
+
+def test_only_data_goes_to_stdout_and_a_seed_repeats_it(run):
+    first, second = (run(f"synth stays.csv -o - -n 3 --seed 1 {HASTY}").stdout for _ in range(2))
+    assert first == second
+    assert pl.read_csv(first.encode()).shape == (3, 14)
+
+
+def test_inspect_fit_and_sample(run, tmp_path):
+    assert "ward -> site" in run("inspect stays.csv").stdout
+    run("inspect stays.csv -o schema.yaml")
+    run(f"fit stays.csv -o m.lookalike --schema schema.yaml {HASTY}")
+    run("sample m.lookalike -o out.parquet -n 9 --seed 2")
+    assert pl.read_parquet("out.parquet").equals(ll.load("m.lookalike").sample(9, seed=2))
+    run("sample m.lookalike -o folder")
+    assert pl.read_csv(tmp_path / "folder" / "stays.csv").height == 400
+
+
+def test_a_time_limit_is_reported(run):
+    assert "time limit cut" in run("synth stays.csv -o out.csv --time-limit 0.00001s").stderr
+
+
+def test_column_names_are_not_markup(run, people):
+    people(100, **{"[/red]\x1b[2J id": range(100)}).write_csv("odd.csv")
+    assert "Made anew: [/red] [2J id" in run(f"synth odd.csv -o out.csv {HASTY}").stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("synth absent.csv -o out.csv", "absent.csv does not exist"),
+        ("synth stays.csv -o stays.csv", "is an input"),
+        ("synth stays.csv -o .", "is an input"),
+        ("fit stays.csv -o stays.csv", "is an input"),
+        ("inspect stays.csv -o stays.csv", "is an input"),
+        ("example -o stays.csv", "already exists"),
+        ("synth stays.csv -o absent/out.csv", "there is no folder absent"),
+        ("synth stays.csv -o stays.csv/out.csv", "there is no folder"),
+        ("synth stays.csv -o out.sav", "unknown suffix"),
+        ("fit stays.csv -o /dev/null", "not a regular file"),
+        ("synth stays.csv -o out.csv --schema absent.yaml", "Cannot read the schema"),
+        (
+            "synth stays.csv -o out.csv --set depth=3",
+            "takes 'networks', 'width', 'epochs', 'batch_size'",
+        ),
+        ("synth stays.csv -o out.csv --set width=0", "width: Input should be greater"),
+        ("synth stays.csv -o out.csv --set width", "KEY=VALUE"),
+        ("sample stays.csv -o out.csv", "not a lookalike model"),
+        ("sample absent -o out.csv", "no model file"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_no_file(run, tmp_path, line, message):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    result = run(line)
+    assert result.exit_code == 2
+    assert message in result.stderr
+    assert result.stderr.count("\n") == 1
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("failure", "raised"),
+    [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(28, "No space left"), ll.LookalikeError)],
+)
+def test_a_failed_write_keeps_the_old_file(saved, tmp_path, failure, raised):
+    path = saved("old")
+
+    def write_half():
+        with io.replacing(path) as scratch:
+            scratch.write_text("ne")
+            raise failure
+
+    with pytest.raises(raised):
+        write_half()
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_stops_cleanly(run, tmp_path):
+    screen, terminal = pty.openpty()
+    line = "synth stays.csv -o out.csv -n 100000000"
+    process = subprocess.Popen(
+        [sys.executable, "-m", "lookalike", *line.split()],
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    os.close(terminal)
+    shown = b""
+    while b"Sampling" not in shown:
+        shown += os.read(screen, 4096)
+    process.send_signal(signal.SIGINT)
+    while b"Interrupted" not in shown:
+        shown += os.read(screen, 4096)
+    assert process.wait() == 130
+    os.close(screen)
+    assert b"Learning" in shown
+    assert b"Traceback" not in shown
+    assert [path.name for path in tmp_path.iterdir()] == ["stays.csv"]
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "lookalike", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert imported.isdisjoint({"numpy", "polars", "pydantic", "torch"})

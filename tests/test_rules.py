@@ -1,0 +1,143 @@
+"""Rules hold in every row, however little the network has learned."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars import col
+
+import lookalike as ll
+from lookalike.synthesis import Plan, describe
+
+N = 1000
+
+
+def found(table, schema=None):
+    return [rule.text for rule in Plan.of(describe(table, schema)).rules]
+
+
+def stays(rng):
+    start = np.datetime64("2021-01-01") + rng.integers(0, 1400, N)
+    end = pl.Series(start + rng.poisson(4, N)).set(pl.Series(rng.random(N) < 0.2), None)
+    return {"start": start, "end": end}
+
+
+def nights(rng):
+    start, count = np.datetime64("2021-01-01") + rng.integers(0, 1400, N), rng.poisson(4, N)
+    return {"start": start, "nights": count, "end": start + count}
+
+
+def loose_order(rng):
+    rooms = rng.integers(1, 12, N)
+    return {"rooms": rooms, "bedrooms": rng.binomial(rooms, 0.6)}
+
+
+def pay(rng):
+    base, bonus = rng.integers(2000, 9000, N), rng.integers(0, 900, N)
+    return {"total": base + bonus, "base": base, "bonus": bonus}
+
+
+def order_line(rng):
+    price, count = rng.uniform(1, 90, N).round(2), rng.integers(1, 9, N)
+    return {"price": price, "count": count, "amount": (price * count).round(2)}
+
+
+def branches(rng):
+    branch = rng.integers(0, 40, N)
+    return {"branch": [f"B{b}" for b in branch], "area": [f"R{b % 7}" for b in branch]}
+
+
+def labels(rng):
+    code = rng.integers(1, 9, N)
+    return {"code": code, "label": [f"L{c}" for c in code]}
+
+
+def flags(rng):
+    which = rng.integers(0, 3, N)
+    return {"red": which == 0, "green": which == 1, "blue": which == 2}
+
+
+def garages(rng):
+    kind = rng.choice(["none", "built in", "detached"], N)
+    return {"garage": kind, "area": np.where(kind == "none", np.nan, rng.normal(40, 9, N).round(1))}
+
+
+def number(name):
+    return col(name).str.slice(1).cast(pl.Int64)
+
+
+CASES = [
+    (stays, "start <= end", (col("start") <= col("end")) | col("end").is_null()),
+    (nights, "end = nights + start", (col("end") - col("start")).dt.total_days() == col("nights")),
+    (loose_order, "bedrooms <= rooms", col("bedrooms") <= col("rooms")),
+    (pay, "total = base + bonus", col("total") == col("base") + col("bonus")),
+    (
+        order_line,
+        "amount = price * count",
+        (col("amount") - col("price") * col("count")).abs() < 0.006,
+    ),
+    (branches, "branch -> area", number("branch") % 7 == number("area")),
+    (labels, "label -> code", number("label") == col("code")),
+    (flags, "one of red, green, blue", pl.sum_horizontal("red", "green", "blue") == 1),
+    (garages, "area follows garage", col("area").is_null() == (col("garage") == "none")),
+]
+
+
+@pytest.mark.parametrize(("columns", "text", "holds"), CASES, ids=[case[1] for case in CASES])
+def test_a_rule_is_found_or_declared_and_kept(people, rng, hasty, tmp_path, columns, text, holds):
+    table = people(N, **columns(rng))
+    for schema in (None, {"rules": [text], "find_rules": False}):
+        ll.fit(table, hasty, schema=schema, seed=0).save(tmp_path / "model")
+        model = ll.load(tmp_path / "model")
+        assert text in [rule.text for rule in model.plan.rules]
+        out = model.sample(3000, seed=0)
+        assert out.schema == table.schema
+        assert out.select(holds.all(ignore_nulls=False)).item()
+
+
+def test_the_gap_keeps_its_distribution(people, rng, synthesise):
+    out = synthesise(people(N, **stays(rng)))
+    gap = (out["end"] - out["start"]).dt.total_days()
+    assert (gap.mean(), gap.std()) == pytest.approx((4, 2), abs=0.2)
+    assert gap.null_count() / len(gap) == pytest.approx(0.2, abs=0.03)
+
+
+def test_a_declared_rule_is_imposed_where_the_data_breaks_it(people, rng, synthesise):
+    table = people(**{"least pay": rng.integers(0, 100, N), "pay-max": rng.integers(0, 100, N)})
+    out = synthesise(table, schema={"rules": ["`pay-max` > least pay"]})
+    assert (out["pay-max"] > out["least pay"]).all()
+
+
+@pytest.mark.parametrize("rows", [10, 30, 100, 1000])
+def test_no_rule_is_invented(rng, rows):
+    columns = {f"n{i}": rng.integers(0, 3 + 10 * i, rows) for i in range(12)}
+    columns |= {f"c{i}": rng.choice(list("abcdef")[: 2 + i % 4], rows) for i in range(12)}
+    assert found(pl.DataFrame(columns)) == []
+
+
+def test_finding_can_be_turned_off(people, rng):
+    assert found(people(N, **pay(rng)), {"find_rules": False}) == []
+
+
+def test_a_rule_stores_nothing_rare(people, rng, hasty, tmp_path):
+    table = people(N, **branches(rng))
+    table[0, "branch"], table[0, "area"] = "Lone Rock", "Far Isles"
+    model = ll.fit(table, hasty, seed=0)
+    model.save(tmp_path / "model")
+    assert [rule.text for rule in model.plan.rules] == ["branch -> area"]
+    assert b"Lone Rock" not in (tmp_path / "model").read_bytes()
+    assert b"Far Isles" not in (tmp_path / "model").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        (["base <= wage"], "names a column that the table lacks"),
+        (["__import__('os').getcwd()"], "has none of the forms"),
+        (["base <= plan"], "needs two numbers"),
+        (["base = base + bonus"], "names a column twice"),
+        (["total = base + bonus", "base = total - bonus"], "another rule sets or depends on"),
+    ],
+)
+def test_a_bad_rule_is_explained(people, rng, rules, message):
+    with pytest.raises(ll.LookalikeError, match=message):
+        found(people(N, **pay(rng)), {"rules": rules})
