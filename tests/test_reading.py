@@ -64,6 +64,26 @@ def test_stray_spaces_make_no_new_level(saved):
     assert frame["grade"].to_list() == ["A", "A", "A", "B"]
 
 
+def test_a_seldom_seen_case_or_unicode_form_is_a_slip_and_a_frequent_one_is_not():
+    texts = ["Zürich"] * 20 + ["ZÜRICH", "Zu\u0308rich.", "a", "A", "a", "A"]
+    frame = io.parse(io.read(pl.DataFrame({"x": texts})), {}).frame
+    assert frame["x"].to_list() == ["Zürich"] * 22 + ["a", "A", "a", "A"]
+
+
+def test_a_last_row_of_totals_is_dropped(saved):
+    assert parsed(saved("who,n\nx,1\ny,2\nTotal,3\n"))["n"].to_list() == [1, 2]
+
+
+def test_json_lines_with_nan_gaps_and_mixed_types(saved):
+    lines = '{"a": 1, "b": 1}\n\n{"a": NaN, "b": "x"}\n{"a": 2.5}\n'
+    assert parsed(saved(lines, "t.jsonl")).rows() == [(1, "1"), (None, "x"), (2.5, None)]
+
+
+def test_nested_values_are_refused():
+    with pytest.raises(LookalikeError, match="Column 'a' holds List values"):
+        io.read(pl.DataFrame({"a": [[1]]}))
+
+
 def test_years_can_be_column_names(saved):
     assert parsed(saved("2019,2020,2021\n5,3,8\n4,9,1\n")).columns == ["2019", "2020", "2021"]
 
@@ -90,8 +110,9 @@ def test_a_name_with_brackets_is_no_pattern(tmp_path):
         (gzip.compress(CLEAN.encode())[:-12], "t.csv.gz", "cannot be read as csv"),
         (CLEAN, "t.parquet", "cannot be read as parquet"),
         (CLEAN, "t.xlsx", "not an xlsx workbook"),
-        (CLEAN, "t.jsonl", "cannot be read as jsonl"),
-        ('{"a": [1]}\n', "t.jsonl", "Column 'a' holds List"),
+        (CLEAN, "t.jsonl", "Line 1 is not one JSON object"),
+        ('{"a": [1]}\n', "t.jsonl", "Column 'a' holds lists"),
+        ('{"a":' * 100_000, "t.jsonl", "Line 1 is not"),
         (CLEAN, "t.sav", "unknown suffix"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",

@@ -166,6 +166,11 @@ def test_a_column_that_few_people_fill_is_left_empty(people, fitted):
     assert b"kuru" not in stored
 
 
+def test_truth_values_of_too_few_people_become_a_coin(people, fitted):
+    out, _ = fitted(people(5, smoker=[True, True, True, True, False]))
+    assert out["smoker"].mean() == pytest.approx(0.5, abs=0.03)
+
+
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.integers(0, 2**62))
 def test_scrambling_is_one_to_one(radices, key):
     count = int(np.prod(radices))

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import polars as pl
 from pydantic import Field
 
 from lookalike.columns.base import Codec, Draw, Feature, Part
@@ -41,4 +42,6 @@ def build_codec(column: Column, summary: Summary) -> AnyCodec:
         return NumberCodec.build(column, summary)
     if column.public or (column.kind == "category" and CategoryCodec.suits(column, summary)):
         return CategoryCodec.build(column, summary)
+    if summary.dtype == pl.Boolean:
+        return CategoryCodec.coin(summary)
     return FreshCodec.build(column, summary)

@@ -50,6 +50,19 @@ class CategoryCodec(Codec):
             lost=lost / summary.rows,
         )
 
+    @classmethod
+    def coin(cls, summary: Summary) -> Self:
+        """Truth values are made anew as true and false in equal shares."""
+        missing = summary.missing_share
+        shares = {True: (1 - missing) / 2, False: (1 - missing) / 2, None: missing}
+        levels = [level for level, share in shares.items() if share]
+        return cls(
+            dtype=pl.Boolean(),
+            levels=list(levels),
+            shares=[shares[level] for level in levels],
+            lost=1 - missing,
+        )
+
     @property
     def features(self) -> list[Feature]:
         return [Shares(shares=np.bincount(self._codes, self.shares).tolist())]

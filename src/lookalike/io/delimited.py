@@ -1,10 +1,8 @@
-"""CSV and TSV files, plain or gzipped."""
+"""CSV and TSV files."""
 
 import csv
-import gzip
 import io
 from itertools import islice
-from pathlib import Path
 from typing import BinaryIO, Literal
 
 import charset_normalizer
@@ -22,10 +20,8 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "gb18030", "cp949", "cp950", 
 SNIFFED_CHARACTERS = 30_000
 
 
-def read(path: Path, source: Literal["csv", "tsv"]) -> Table:
+def read(raw: bytes, source: Literal["csv", "tsv"]) -> Table:
     """Read every cell as text, so that nothing is lost before its meaning is known."""
-    raw = path.read_bytes()
-    raw = gzip.decompress(raw) if path.suffix.lower() == ".gz" else raw
     decoded = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1).best()
     if decoded is None or "\0" in (text := str(decoded)):
         raise LookalikeError("This is not text in a known encoding. Save it as UTF-8 CSV.")

@@ -10,7 +10,7 @@ from lookalike.errors import LookalikeError
 # The arguments that each accepted dtype is rebuilt from. Category lists are kept apart from it,
 # so that rare levels can be struck out.
 ARGUMENTS: dict[str, tuple[str, ...]] = {
-    **{f"{sign}Int{bits}": () for sign in ("", "U") for bits in (8, 16, 32, 64)},
+    **{f"{sign}Int{bits}": () for sign in ("", "U") for bits in (8, 16, 32, 64, 128)},
     **dict.fromkeys(("Float16", "Float32", "Float64", "Boolean", "String", "Null"), ()),
     **dict.fromkeys(("Date", "Time", "Categorical"), ()),
     "Datetime": ("time_unit", "time_zone"),
@@ -49,7 +49,7 @@ def workable(column: pl.Series) -> pl.Series:
             f"Column {column.name!r} holds {type(dtype).__name__} values, but a cell must be one "
             "number, time or text. Flatten or drop the column."
         )
-    if isinstance(dtype, pl.Decimal) and dtype.scale == 0:
+    if dtype in (pl.Int128, pl.UInt128) or (isinstance(dtype, pl.Decimal) and dtype.scale == 0):
         whole = column.cast(pl.Int64, strict=False)
         return whole if whole.null_count() == column.null_count() else column.cast(pl.String)
     if dtype.is_float() or dtype.is_decimal():

@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 
 from lookalike.errors import LookalikeError, naming
+from lookalike.io import json_lines
 from lookalike.io.atomic import check_writable, replacing
 from lookalike.io.frames import from_frame
 from lookalike.io.table import Layout, Source, Table
@@ -55,19 +56,18 @@ def read(data: object) -> Table:
 
 
 def _read_as(path: Path, source: Source) -> Table:
-    if source == "csv" or source == "tsv":
-        from lookalike.io import delimited
-
-        return delimited.read(path, source)
     if source == "xlsx":
         from lookalike.io import workbook
 
         return workbook.read(path)
-    # Given an open file, Polars takes no name for a pattern or a web address.
-    with path.open("rb") as file:
-        if source == "parquet":
-            return Table.of(pl.read_parquet(file), source)
-        return Table.of(pl.read_ndjson(file, infer_schema_length=None), source)
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        raw = file.read()
+    if source == "csv" or source == "tsv":
+        from lookalike.io import delimited
+
+        return delimited.read(raw, source)
+    # Given bytes, Polars cannot take the name for a pattern or a web address.
+    return Table.of(pl.read_parquet(raw), source) if source == "parquet" else json_lines.read(raw)
 
 
 def destination(out: Path, name: str, layout: Layout, inputs: Iterable[Path | None] = ()) -> Path:
@@ -117,7 +117,7 @@ def _write_as(table: Table, file: BinaryIO, target: Source) -> None:
     elif target == "parquet":
         table.as_given().write_parquet(file)
     else:
-        table.as_given().write_ndjson(file)
+        json_lines.write(table, file)
 
 
 def _suffix(path: Path) -> str:

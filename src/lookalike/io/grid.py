@@ -10,6 +10,7 @@ from lookalike.errors import LookalikeError
 from lookalike.io.table import check_names
 
 LOOKAHEAD = 200  # rows that are searched for the header
+_TOTAL = r"(?i)^\s*(grand )?(totals?|sum|summe|gesamt):?\s*$"
 _DATA_LIKE = re.compile(r"[-+]?\d[\d.,:/ -]*")
 
 
@@ -31,7 +32,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
 
 
 def with_header(body: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
-    """Name the columns, and drop blank rows, repeats of the header and unnamed empty columns."""
+    """Name the columns. Drop blank rows, repeated headers, a total and unnamed empty columns."""
     kept = [
         (name.strip(), column)
         for name, column in zip(header, body, strict=True)
@@ -44,7 +45,10 @@ def with_header(body: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
     if frame.width == 1:
         return frame.filter(~blank)
     repeats = [c.dtype == pl.String and c.eq_missing(c.name) for c in frame]
-    return frame.filter(~blank & ~pl.all_horizontal(repeats))
+    frame = frame.filter(~blank & ~pl.all_horizontal(repeats))
+    labels = frame.to_series() if frame.dtypes[0] == pl.String else pl.Series([""])
+    totals = labels.str.contains(_TOTAL).fill_null(False)
+    return frame.head(-1) if totals.sum() == 1 and totals[-1] else frame
 
 
 def _check_is_header(columns: Sequence[tuple[str, pl.Series]]) -> None:

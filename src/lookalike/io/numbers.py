@@ -11,7 +11,7 @@ from lookalike.io.spelling import Spelling, commonest
 Mark = Literal[".", ","]
 CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY)\s?"
 UNIT = r"\s?[^\d\s.,()+\-]{1,8}"
-SPACERS = "'\N{RIGHT SINGLE QUOTATION MARK} \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+SPACERS = "'\N{RIGHT SINGLE QUOTATION MARK} "
 MINUS_SIGN = "\N{MINUS SIGN}"
 EXACT_INTEGERS = 2**53
 
@@ -41,7 +41,7 @@ class NumberSpelling(Spelling):
     @classmethod
     def find(cls, sample: pl.Series, mark: Mark) -> Self | None:
         """The spelling of those texts in a sample that are numbers with this decimal mark."""
-        text = sample.str.replace(MINUS_SIGN, "-", literal=True)
+        text = sample.str.normalize("NFKC").str.replace(MINUS_SIGN, "-", literal=True)
         parts = text.str.extract_groups(_pattern(mark)).struct.unnest()
         parts = parts.filter((pl.col("whole") != "") | pl.col("fraction").is_not_null())
         if parts.is_empty() or parts["outer"].eq_missing("+").all():  # the latter: phone numbers
@@ -67,6 +67,7 @@ class NumberSpelling(Spelling):
         values = self._cast(text) if self.mark == "." and not self.thousands else None
         if values is not None and values.null_count() == text.null_count():
             return values
+        text = text.str.normalize("NFKC")  # full-width digits
         fits = text.str.replace(MINUS_SIGN, "-", literal=True).str.contains(_pattern(self.mark))
         signs = dict.fromkeys([*".,)", *SPACERS, self.prefix.strip(), self.suffix.strip()], "")
         signs |= {self.mark: ".", "(": "-", MINUS_SIGN: "-"}

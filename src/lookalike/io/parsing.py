@@ -21,6 +21,7 @@ BLANK_WORDS = (
 )
 MANY_VALUES = 20  # above this many, a few other words among numbers or times mean "missing"
 FEW_WORDS = 5
+SELDOM = 10  # times rarer
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def parse(table: Table, hints: Mapping[str, Hint]) -> Table:
         if found := parser.read(column):
             spellings[column.name], column = found
         elif column.dtype == pl.String:
-            column = _without_stray_spaces(column)
+            column = _without_slips(column)
         columns.append(column)
     layout = table.layout.model_copy(update={"spellings": spellings})
     return replace(table, frame=pl.DataFrame(columns), layout=layout)
@@ -192,6 +193,8 @@ def _is_reading(text: pl.Series, values: pl.Series, words: pl.Series, *, declare
             return False  # codes, whose every digit counts
     if words.is_empty():
         return values.count() > 0
+    if len(words) < min(FEW_WORDS, values.count() / 20):  # a row of units, a slip
+        return True
     if values.n_unique() <= MANY_VALUES:
         return False
     few = words.n_unique() <= FEW_WORDS and not words.str.contains(r"^\d+$").any()
@@ -209,11 +212,17 @@ def _goes_with(format_: str, chosen: str) -> bool:
     return format_ != chosen and not opposite and len(dated) == 1
 
 
-def _without_stray_spaces(text: pl.Series) -> pl.Series:
-    """Give texts that differ only in the spaces around them their commonest form."""
-    stripped = text.str.strip_chars()
-    if (stripped == text).all():
-        return text
-    frame = pl.DataFrame({"text": text, "stripped": stripped})
-    usual = frame.select(pl.col("text").mode().sort().first().over("stripped"))
-    return usual.to_series().alias(text.name)
+def _without_slips(text: pl.Series) -> pl.Series:
+    """Give the commonest form to texts that differ from it only by a slip.
+
+    Stray spaces are always one. Another letter case, Unicode form or final full stop is one when
+    it is seldom seen beside the commonest form.
+    """
+    forms = text.drop_nulls().alias("form").value_counts().sort("count", "form", descending=True)
+    stripped = pl.col("form").str.strip_chars()
+    folded = stripped.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    is_slip = pl.col("count").sum().over(stripped) * SELDOM <= pl.col("count").first().over(folded)
+    usual = pl.when(is_slip).then(pl.col("form").first().over(folded))
+    forms = forms.with_columns(usual=usual.otherwise(pl.col("form").first().over(stripped)))
+    slips = forms.filter(pl.col("form") != pl.col("usual"))
+    return text.replace(slips["form"], slips["usual"]) if slips.height else text

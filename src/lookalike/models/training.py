@@ -20,7 +20,7 @@ WARM_UP_STEPS = 15
 FIRST_CHECK = 40  # steps, or half a pass over a smaller table
 CHECK_SPACING = 1.25  # each check comes this many times later than the last
 WATCHED_ROWS = 1_000
-MEMORISING = 0.045  # nats a cell, on up to 20 columns
+MEMORISING = 0.035  # nats a cell, on up to 20 columns
 WORTHWHILE, PATIENCE = 0.003, 3  # nats a cell, over so many checks
 TIME_FOR_COOLING = 0.3  # of the time that a limit leaves for training
 KEPT_CELLS = 10_000_000  # a table up to this size is prepared once, not on every pass
@@ -91,20 +91,21 @@ class _Watch:
         blocks = (training.validation, next(iter(training.blocks)).head(WATCHED_ROWS))
         self.learner, self.width = learner, training.validation.width
         self.rows = [[tensor.to(device) for tensor in learner.prepare(block)] for block in blocks]
-        self.start = self._losses()
-        self.gains: list[float] = []
+        self.history: list[Floats] = []
 
     def says_stop(self) -> bool:
         """Whether training rows have gained much more than others, or others gain no more.
 
         The lead of the training rows is what a membership attack feeds on. It adds up over the
-        columns, so a wide table is allowed less of it in each.
+        columns, so a wide table is allowed less of it in each. Gains count from the first check,
+        since those before it differ by chance between any two sets of rows.
         """
-        gain, training_gain = self.start - self._losses()
-        self.gains.append(gain)
+        self.history.append(self._losses())
+        gain, training_gain = self.history[0] - self.history[-1]
         if training_gain - gain > MEMORISING * min(20 / self.width, 1) ** 0.5:
             return True
-        return len(self.gains) > PATIENCE and gain - self.gains[-1 - PATIENCE] < WORTHWHILE
+        recent = self.history[-1 - PATIENCE :]
+        return len(recent) > PATIENCE and recent[0][0] - recent[-1][0] < WORTHWHILE
 
     @torch.no_grad()
     def _losses(self) -> Floats:

@@ -30,10 +30,12 @@ class Serial(Record):
 
     @classmethod
     def learn(cls, texts: Summary) -> Self | None:
-        """The maker for a summary of text, if all of it has this form."""
-        digits = texts.values.str.extract(LAST_NUMBER, 0)
-        if digits.null_count() or (digits.str.len_chars() > 18).any():
+        """The maker for a summary of text, if nearly all of it has this form."""
+        is_serial = texts.counts["value"].str.contains(r"(^|\D)[0-9]{1,18}$")
+        if is_serial.sum() < 0.98 * len(is_serial):
             return None
+        texts = Summary(texts.counts.filter(is_serial), texts.least)
+        digits = texts.values.str.extract(LAST_NUMBER, 0)
         prefixes = texts.map(lambda text: text.str.replace(LAST_NUMBER, ""))
         if len(prefixes.values) > digits.n_unique():  # the number is not what tells them apart
             return None

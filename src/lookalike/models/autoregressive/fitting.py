@@ -59,7 +59,7 @@ def fit(
 
 def _width(rows: int) -> int:
     """A wide network learns more from a long table, but memorises a short one sooner."""
-    return 16 * min(max(round(rows**0.5 / 33), 2), 6)
+    return 16 * min(max(round(rows**0.5 / 29), 2), 6)
 
 
 def _schedule(method: Autoregressive, rows: int) -> Schedule:

@@ -84,16 +84,16 @@ class NumberHead(nn.Module):
         self.first_cell = self.bumps + self.sources
         spreads = structure.spreads[:, None]
         offsets = np.zeros((count, self.bumps))
-        offsets[:, :BUMPS] = 0.8 * spreads * ndtri((np.arange(BUMPS) + 0.5) / BUMPS)
+        offsets[:, :BUMPS] = 0.72 * spreads * ndtri((np.arange(BUMPS) + 0.5) / BUMPS)
         log_precisions = np.full((count, self.bumps), 2.5)
         log_precisions[:, :BUMPS] = -np.log(0.4 * spreads)
         shares = np.zeros((count, self.first_cell + max(axis.cell_count for axis in axes)))
         for row, axis, copy_shares in zip(shares, axes, structure.copy_shares, strict=True):
-            own = np.maximum(axis.own_shares - HEAVIEST, 0.2 * axis.own_shares)
+            own = np.maximum(axis.own_shares - HEAVIEST, 0.1 * axis.own_shares)
             own[len(axis.atoms) :] = axis.own_shares[len(axis.atoms) :]
             rest = max(1 - own.sum(), 0.05)
             bumps = np.append(np.ones(BUMPS), copy_shares > 0) * rest / BUMPS
-            bins = np.full(OUTPUT_BINS * axis.has_bins, 0.2 * rest / OUTPUT_BINS)
+            bins = np.full(OUTPUT_BINS * axis.has_bins, 0.02 * rest / OUTPUT_BINS)
             row[: self.first_cell + axis.cell_count] = np.concatenate(
                 [bumps, copy_shares, own, bins]
             )

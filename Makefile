@@ -1,0 +1,33 @@
+# Every target sets up .venv first. It needs only Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test lint package lock
+
+demo: $(READY)  ## Run the main job on a simulated table
+	rm -rf demo && mkdir demo
+	$(BIN)/lookalike example -o demo/stays.csv
+	$(BIN)/lookalike synth demo/stays.csv -o demo/synthetic.csv
+
+test: $(READY)  ## Run the tests and the examples in the docs
+	$(BIN)/pytest -q
+
+lint: $(READY)  ## Check style, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+package: $(READY)  ## Run the main job from a built wheel and from a git URL
+	.ci/installed $(BIN)/python
+
+lock:  ## Pin the newest versions that pyproject.toml allows, keeping PyTorch's
+	rm -rf .venv && $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q "$$(grep ^torch== requirements.lock)" -e ".[dev]"
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' | grep -viE '^(nvidia|cuda|triton)' > requirements.lock
+
+$(READY): pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c requirements.lock -e ".[dev]"
+	touch $@

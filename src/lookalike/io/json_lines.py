@@ -1,0 +1,41 @@
+"""JSON Lines files: one flat object on each line."""
+
+import json
+from typing import BinaryIO
+
+import polars as pl
+
+from lookalike.errors import LookalikeError
+from lookalike.io.table import Table, check_names
+
+
+def read(raw: bytes) -> Table:
+    """Read with Python's parser, which unlike Polars' takes NaN and can name the faulty line."""
+    records = []
+    for number, line in enumerate(raw.splitlines(), start=1):
+        if line.strip():
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                raise LookalikeError(f"Line {number} is not one JSON object, as each line must be.")
+            records.append(record)
+    names = list(dict.fromkeys(name for record in records for name in record))
+    check_names(names)
+    return Table.of(pl.DataFrame([_column(name, records) for name in names]), "jsonl")
+
+
+def _column(name: str, records: list[dict[str, object]]) -> pl.Series:
+    values = [record.get(name) for record in records]
+    types = set(map(type, values)) - {type(None)}
+    if types & {list, dict}:
+        raise LookalikeError(f"Column {name!r} holds lists or objects. Flatten or drop it.")
+    if len(types) > 1 and types != {int, float}:
+        values = [None if v is None or v != v else str(v) for v in values]
+    return pl.Series(name, values, dtype=pl.Float64 if types == {int, float} else None)
+
+
+def write(table: Table, file: BinaryIO) -> None:
+    """Write one object a row, with null for a missing value."""
+    table.as_given().write_ndjson(file)
