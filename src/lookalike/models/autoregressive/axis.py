@@ -69,7 +69,7 @@ class Axis:
     def basis(self) -> Floats:
         """Smooth functions of each input's position, so that neighbours share what they learn.
 
-        They are its normal score, its value in standard deviations, and cos(pi k u) / k.
+        They are its normal score, its value in standard deviations, and cos(pi k u) / k^1.5.
         """
         centres = (np.arange(INPUT_BINS) + 0.5) / INPUT_BINS
         positions = np.append(centres, np.mean(self.line.interval(self.atoms), axis=0))
@@ -78,5 +78,5 @@ class Axis:
         typical, values = typical / scale, values / scale
         standardised = ((values - typical.mean()) / (typical.std() + 1e-12)).clip(-5, 5)
         k = np.arange(1, COSINES + 1)
-        cosines = np.cos(np.pi * positions[:, None] * k) / k
+        cosines = np.cos(np.pi * positions[:, None] * k) / k**1.5
         return np.column_stack([ndtri(positions.clip(EDGE, 1 - EDGE)), standardised, cosines])

@@ -31,6 +31,7 @@ def fit(
     axes = [Axis(marginal) for marginal in domain.numbers]
     schedule, width = _schedule(method, training.rows), method.width or _width(training.rows)
     first_block = next(iter(training.blocks))
+    calibration_rows = CALIBRATION_ROWS if first_block.width <= 100 else CALIBRATION_ROWS // 4
     stopped, done = threading.Event(), [0.0] * method.networks
 
     def report(index: int, share: float) -> None:
@@ -47,7 +48,7 @@ def fit(
         if first_block.width:
             outcome = train(network, _optimiser(network, schedule), schedule, training, own)
         sampler = Sampler(domain, network, corrections={})
-        sampler.sample(CALIBRATION_ROWS, own.generator("calibration"))
+        sampler.sample(calibration_rows, own.generator("calibration"))
         return sampler, outcome
 
     fitted = side_by_side(
@@ -59,7 +60,7 @@ def fit(
 
 def _width(rows: int) -> int:
     """A wide network learns more from a long table, but memorises a short one sooner."""
-    return 16 * min(max(round(rows**0.5 / 29), 2), 6)
+    return 8 * min(max(round(rows**0.5 / 20), 4), 12)
 
 
 def _schedule(method: Autoregressive, rows: int) -> Schedule:

@@ -11,7 +11,7 @@ from lookalike.models.autoregressive.axis import HEAVIEST, OUTPUT_BINS, Axis
 from lookalike.models.autoregressive.structure import Structure
 from lookalike.summaries import Shares
 
-BUMPS = 10
+BUMPS = 12
 NEVER = -1e4  # the logit of padding
 
 
@@ -102,6 +102,7 @@ class NumberHead(nn.Module):
         gain[:, :BUMPS] = 0.55 * spreads
         gain[:, BUMPS : self.bumps] = 0.1
         gain[:, self.bumps : 2 * self.bumps] = 0.5
+        gain[:, 2 * self.bumps + self.first_cell :] = 0.3  # cells memorise most readily
         self.linear = LinearHead(start, gain, width)
 
         used = structure.predictors >= 0

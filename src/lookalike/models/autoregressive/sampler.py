@@ -16,6 +16,8 @@ from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.base import Block, Domain
 from lookalike.summaries import Floats, Integers
 
+PANEL = 16  # columns
+
 
 class Sampler:
     """A network, and the correction of each column.
@@ -80,7 +82,11 @@ class Sampler:
         embedded = torch.empty(len(order), rows, self.embeddings.shape[1])
         mixing = self.mixing[order][:, order]
         for turn, column in enumerate(order.tolist()):
-            context = mixing[turn, :turn] @ embedded[:turn].flatten(1)
+            first = turn - turn % PANEL
+            if turn == first:  # one pass over the far columns serves a whole panel
+                from_far = mixing[first : first + PANEL, :first] @ embedded[:first].flatten(1)
+            near = embedded[first:turn].flatten(1)
+            context = from_far[turn - first] + mixing[turn, first:turn] @ near
             hidden = network.hidden(context.view(1, *embedded.shape[1:]), [column])
             if column < first_number:
                 inputs = block.codes[column] = self._category(column, hidden, rng)
