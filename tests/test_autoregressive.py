@@ -93,7 +93,7 @@ def test_the_likelihood_sums_to_one_and_is_what_is_sampled(rng):
 def test_training_stops_before_it_memorises(rng, method):
     real, unseen = rng.normal(size=(2, 1000, 8))
     model = ll.fit(pl.DataFrame(real), method, seed=0)
-    out = model.sample(4000, seed=0).to_numpy()
+    out = model.sample(20_000, seed=0).to_numpy()
     closer = KDTree(real).query(out)[0] < KDTree(unseen).query(out)[0]
     assert closer.mean() < 0.54
     assert model.outcome.steps < 1000

@@ -61,6 +61,11 @@ def garages(rng):
     return {"garage": kind, "area": np.where(kind == "none", np.nan, rng.normal(40, 9, N).round(1))}
 
 
+def shares(rng):
+    first, second, third = rng.multinomial(100, rng.dirichlet([0.5, 0.5, 0.7], N)).T
+    return {"x": first, "y": second, "z": third}
+
+
 def number(name):
     return col(name).str.slice(1).cast(pl.Int64)
 
@@ -75,6 +80,7 @@ CASES = [
         "amount = price * count",
         (col("amount") - col("price") * col("count")).abs() < 0.006,
     ),
+    (shares, "z = - x - y + 100", (col("x") + col("y") + col("z") == 100) & (col("z") >= 0)),
     (branches, "branch -> area", number("branch") % 7 == number("area")),
     (labels, "label -> code", number("label") == col("code")),
     (flags, "one of red, green, blue", pl.sum_horizontal("red", "green", "blue") == 1),

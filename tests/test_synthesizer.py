@@ -2,6 +2,7 @@
 
 import pickle
 import random
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -108,6 +109,15 @@ def test_bad_row_counts(model, rows):
 
 def test_a_loaded_model_gives_the_same_rows(model, model_path):
     assert ll.load(model_path).sample(seed=3).equals(model.sample(seed=3))
+
+
+def test_a_file_of_format_version_1_still_gives_its_rows():
+    """The file holds a small model of `example_table(600)`. It is never made again."""
+    folder = Path(__file__).parent / "fixtures"
+    rows = ll.load(folder / "version-1.lookalike").sample(50, seed=0)
+    expected = pl.read_csv(folder / "version-1.csv", schema=rows.schema)
+    # Other processors round differently, which now and then tips a draw.
+    assert len(set(rows.rows()) & set(expected.rows())) >= 35
 
 
 @pytest.mark.parametrize(

@@ -68,8 +68,7 @@ class CategoryCodec(Codec):
         return [Shares(shares=np.bincount(self._codes, self.shares).tolist())]
 
     def encode(self, values: pl.Series, rng: np.random.Generator) -> list[Part]:
-        indices = pl.int_range(len(self.levels), eager=True)
-        found = values.replace_strict(self.values, indices, default=-1).to_numpy(writable=True)
+        found = positions_in(self.values, values)
         if (rare := found < 0).any():
             shares = np.array(self.shares) * self.values.is_not_null().to_numpy()
             found[rare] = rng.choice(len(shares), rare.sum(), p=shares / shares.sum())
@@ -92,9 +91,8 @@ class CategoryCodec(Codec):
     @cached_property
     def values(self) -> pl.Series:
         """The levels in the column's dtype."""
-        return pl.Series(
-            self.levels, dtype=pl.Int64 if self.dtype.is_temporal() else self.dtype
-        ).cast(self.dtype)
+        stored = pl.Int64 if self.dtype.is_temporal() else self.dtype
+        return pl.Series(self.levels, dtype=stored).cast(self.dtype)
 
     @cached_property
     def _shares_below(self) -> Floats:
@@ -107,6 +105,12 @@ class CategoryCodec(Codec):
         if count <= MAX_CODES:
             return np.arange(count)
         return np.r_[np.arange(own), own + np.arange(count - own) * SHARED_CODES // (count - own)]
+
+
+def positions_in(levels: pl.Series, values: pl.Series) -> Integers:
+    """The position of each value among the levels, or -1."""
+    positions = pl.int_range(len(levels), eager=True)
+    return values.replace_strict(levels, positions, default=-1).to_numpy(writable=True)
 
 
 def _is_declared(values: pl.Series, levels: list[str]) -> pl.Series:

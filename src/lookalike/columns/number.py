@@ -25,6 +25,9 @@ def from_numbers(numbers: Floats, dtype: pl.DataType) -> pl.Series:
     if dtype.is_float():
         return pl.Series(numbers, nan_to_null=True)
     if not _in_seconds(dtype):
+        if dtype.is_integer() and dtype != pl.Int64:  # a rule's result may not fit
+            limits = np.iinfo(str(dtype).lower())
+            numbers = numbers.clip(limits.min, limits.max)
         return pl.Series(np.round(numbers), nan_to_null=True).cast(pl.Int64).cast(dtype)
     numbers = numbers.clip(0, LAST_SECOND) if dtype == pl.Time else numbers
     microseconds = pl.Series(np.round(numbers * 1e6), nan_to_null=True).cast(pl.Int64)

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from lookalike.columns import to_numbers
+from lookalike.columns.category import positions_in
 from lookalike.summaries import Floats, Integers
 
 TOP_LEVELS = 50  # less frequent levels count as one
@@ -22,10 +23,7 @@ def cells(column: pl.Series, reference: pl.Series) -> Integers:
         return np.where(np.isnan(values), 0, 1 + np.searchsorted(np.unique(deciles), values))
     counts = reference.drop_nulls().alias("level").value_counts()
     levels = counts.sort("count", "level", descending=True)["level"].head(TOP_LEVELS)
-    codes = column.replace_strict(
-        levels, range(2, len(levels) + 2), default=1, return_dtype=pl.Int64
-    )
-    return np.where(column.is_null().to_numpy(), 0, codes.to_numpy())
+    return np.where(column.is_null().to_numpy(), 0, 2 + positions_in(levels, column))
 
 
 def ranks(column: pl.Series, reference: pl.Series) -> Floats:

@@ -40,6 +40,5 @@ def _contents(name: str, codec: Codec, plan: Plan) -> str:
     texts = [str(value)[:32] for value in (spelling.write(shown) if spelling else shown)]
     if plan.kinds[name] != "category" and len(texts) == 2:
         return "about " + " to ".join(texts)
-    return ", ".join(texts) + (
-        f" and {len(values) - len(shown)} more" if len(values) > len(shown) else ""
-    )
+    more = f" and {len(values) - MAX_LISTED} more" if len(values) > MAX_LISTED else ""
+    return ", ".join(texts) + more

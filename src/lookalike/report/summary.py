@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from textwrap import shorten
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -66,17 +67,13 @@ def render_notes(synthesizer: Synthesizer) -> RenderableType:
     if plan.person:
         lines.append(f"Rows with the same {plan.person} count as one person's.")
     if plan.rules:
-        rules = [
-            rule.text if len(rule.text) < 90 else rule.text[:80] + "..." for rule in plan.rules
-        ]
+        rules = [shorten(rule.text, 80, placeholder=" ...") for rule in plan.rules]
         more = [f"and {len(rules) - MAX_LISTED} more"] if len(rules) > MAX_LISTED else []
         lines.append("Rules kept: " + "; ".join(rules[:MAX_LISTED] + more))
     columns = defaultdict(list)
     for name, remark in plan.remarks.items():
         columns[remark].append(name)
-    lines += [
-        f"{remark[0].upper()}{remark[1:]}: {', '.join(names)}" for remark, names in columns.items()
-    ]
+    lines += [f"{remark.capitalize()}: {', '.join(names)}" for remark, names in columns.items()]
     if plan.losses:
         losses = (f"{name} {share_text(lost)}" for name, lost in plan.losses.items())
         lines.append("Cells redrawn because too few people share their value: " + ", ".join(losses))

@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from lookalike.columns import to_numbers
 from lookalike.records import Record
@@ -54,13 +53,10 @@ class Evidence:
 
     def numbers(self, names: list[str]) -> Floats:
         """Columns of the sample as a matrix, with NaN where missing."""
-        return (
-            np.array([to_numbers(self.sample[name]) for name in names])
-            .reshape(len(names), self.sample.height)
-            .T
-        )
+        columns = [to_numbers(self.sample[name]) for name in names]
+        return np.reshape(columns, (len(names), self.sample.height)).T
 
-    def codes(self, name: str) -> NDArray[np.int32]:
+    def codes(self, name: str) -> np.ndarray:
         """A column of the sample with one code for each value, and 0 where missing."""
         return self.sample[name].rank("dense").fill_null(0).cast(pl.Int32).to_numpy()
 
@@ -133,13 +129,13 @@ def quoted(name: str) -> str:
     return name if name.isidentifier() else f"`{name}`"
 
 
-def disagreements(key: NDArray[np.int32], others: NDArray[np.int32]) -> tuple[int, Floats]:
+def disagreements(key: np.ndarray, others: np.ndarray) -> tuple[int, Floats]:
     """How many pairs of rows share a key, and in how many of them each other column differs."""
     order = np.argsort(key, kind="stable")
     alike = np.flatnonzero(np.diff(key[order]) == 0)
     return len(alike), (others[order[alike]] != others[order[alike + 1]]).sum(axis=0)
 
 
-def chance_of_differing(codes: NDArray[np.int32]) -> Floats:
+def chance_of_differing(codes: np.ndarray) -> Floats:
     """For each column, the chance that two rows differ in it."""
     return np.array([1 - ((np.bincount(column) / len(column)) ** 2).sum() for column in codes.T])

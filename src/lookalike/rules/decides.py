@@ -8,6 +8,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
+from lookalike.columns.category import positions_in
 from lookalike.columns.makers.scramble import hashed, uniforms
 from lookalike.errors import LookalikeError
 from lookalike.io.dtypes import DType
@@ -74,15 +75,12 @@ class Decides(Rule):
 
     @classmethod
     def _ways(cls, evidence: Evidence, key: str, decided: list[str]) -> list[Self]:
-        frame, sizes = (
-            evidence.frame,
-            {n: evidence.summaries[n].levels.height for n in (key, *decided)},
-        )
+        frame = evidence.frame
+        sizes = {name: evidence.summaries[name].levels.height for name in (key, *decided)}
         names = [*sorted(decided, key=sizes.__getitem__), key]
         least = max(evidence.summaries[name].least for name in names)
-        common = summarise(
-            frame.select(pl.struct(names)).to_series(), evidence.people, least
-        ).common
+        combined = frame.select(names).to_struct()
+        common = summarise(combined, evidence.people, least).common
         if common["rows"].sum() < frame.height / 2:
             return []
         is_category = evidence.schema.column(key).kind == "category"
@@ -124,13 +122,11 @@ class Decides(Rule):
         for names in (*attempts, [self.key]):
             if len(open_ := np.flatnonzero(chosen < 0)):
                 chosen[open_] = self._choose({n: codes[n][open_] for n in names}, chance[open_])
-        if self.moves_key or self.mirrors:
-            return drawn.with_columns(self._table[chosen.clip(0)].select(self.writes))
-        matched = pl.Series(chosen >= 0)
         looked_up = self._table[chosen.clip(0)].select(self.writes)
-        return drawn.with_columns(
-            column.zip_with(matched, drawn[column.name]) for column in looked_up
-        )
+        if self.moves_key or self.mirrors:
+            return drawn.with_columns(looked_up)
+        matched = pl.Series(chosen >= 0)  # a number too rare to be listed keeps what was drawn
+        return drawn.with_columns(c.zip_with(matched, drawn[c.name]) for c in looked_up)
 
     def _choose(self, drawn: dict[str, np.ndarray], chance: np.ndarray) -> np.ndarray:
         """For each row a combination that agrees with it, in proportion to its rows, or -1."""
@@ -149,9 +145,7 @@ class Decides(Rule):
 
     def _codes(self, column: pl.Series) -> np.ndarray:
         levels = self._table[column.name].unique(maintain_order=True)
-        return column.replace_strict(
-            levels, pl.int_range(len(levels), eager=True), default=-1
-        ).to_numpy()
+        return positions_in(levels, column)
 
     @cached_property
     def _table(self) -> pl.DataFrame:
@@ -165,9 +159,6 @@ class Decides(Rule):
 def _decides(frame: pl.DataFrame, key: str, other: str) -> bool:
     """Whether all but a few rows have the value that is usual for their key."""
     counts = frame.group_by(key=key, other=other).len()
-    usual, commonest = (
-        counts.group_by("key").agg(pl.max("len")),
-        counts.group_by("other").agg(pl.sum("len")),
-    )
-    exceptions = frame.height - int(usual["len"].sum())
-    return exceptions <= EXCEPTIONS * (frame.height - commonest["len"].to_numpy().max())
+    usual = counts.group_by("key").agg(pl.max("len"))["len"].to_numpy().sum()
+    commonest = counts.group_by("other").agg(pl.sum("len"))["len"].to_numpy().max()
+    return frame.height - usual <= EXCEPTIONS * (frame.height - commonest)

@@ -41,22 +41,17 @@ class Follows(Rule):
         marks = [(name, mark) for name in names for mark in _marks(evidence, name)]
         if not marks:
             return
-        marked = np.column_stack([_is_in(evidence.sample[n], [m]) for n, m in marks]).astype(
-            np.int32
-        )
+        marked = np.column_stack([_is_in(evidence.sample[name], [mark]) for name, mark in marks])
         differing, settled = chance_of_differing(marked), set[str]()
         # A category is the likelier cause, so it is tried first.
-        for source in sorted(
-            names, key=lambda name: evidence.schema.column(name).kind != "category"
-        ):
+        for source in dict.fromkeys([*evidence.names("category"), *names]):
             if source in settled or (codes := _source_codes(evidence, source)) is None:
                 continue
             pairs, differ = disagreements(codes, marked)
             for index in np.flatnonzero((differ == 0) & (pairs * differing >= CONVINCING)):
                 target, mark = marks[index]
-                if target not in (*settled, source) and (
-                    rule := cls._of(evidence, target, mark, source)
-                ):
+                is_open = target != source and target not in settled
+                if is_open and (rule := cls._of(evidence, target, mark, source)):
                     settled.update((target, source))
                     yield [rule]
 
@@ -79,13 +74,9 @@ class Follows(Rule):
             return None
         shared = evidence.summaries[source].common["value"]
         is_stored = evidence.schema.column(source).kind in ("category", "number")
-        kept = [cause for cause in causes if cause is None or is_stored]
-        kept = [cause for cause in kept if _is_in(shared, [cause]).any()]
-        return (
-            cls(target=target, mark=mark, source=source, causes=kept)
-            if len(kept) == len(causes)
-            else None
-        )
+        if all((cause is None or is_stored) and _is_in(shared, [cause]).any() for cause in causes):
+            return cls(target=target, mark=mark, source=source, causes=causes.to_list())
+        return None
 
     @property
     def text(self) -> str:
@@ -110,7 +101,7 @@ class Follows(Rule):
         if len(unmarked):
             above = unmarked[np.searchsorted(unmarked, np.arange(len(column)), side="right") - 1]
             column = column.gather(above)
-        marks = pl.Series([self.mark], dtype=column.dtype).new_from_index(0, len(column))
+        marks = pl.Series([self.mark]).cast(column.dtype).new_from_index(0, len(column))
         return drawn.with_columns(column.zip_with(pl.Series(~due), marks))
 
 
@@ -126,12 +117,7 @@ def _marks(evidence: Evidence, name: str) -> list[Level | None]:
     kind, common = evidence.schema.column(name).kind, evidence.summaries[name].common["value"]
     marks: list[Level | None] = [None] if common.null_count() else []
     if kind == "number":
-        return (
-            marks
-            + common.filter(
-                common.is_in([0, -1]) if common.dtype.is_signed_integer() else common == 0
-            ).to_list()
-        )
+        return marks + [mark for mark in (0, -1) if (common.cast(pl.Float64) == mark).any()]
     if kind == "category" and 2 < len(common) <= FEW_LEVELS and not common.dtype.is_temporal():
         return marks + common.drop_nulls().to_list()
     return marks
@@ -139,11 +125,8 @@ def _marks(evidence: Evidence, name: str) -> list[Level | None]:
 
 def _source_codes(evidence: Evidence, name: str) -> np.ndarray | None:
     """The sample's levels if they are few. Otherwise only its marks are told apart."""
-    kind = evidence.schema.column(name).kind
-    if (
-        kind in ("category", "number")
-        and evidence.summaries[name].levels.height <= MAX_SOURCE_LEVELS
-    ):
+    is_few = evidence.summaries[name].levels.height <= MAX_SOURCE_LEVELS
+    if is_few and evidence.schema.column(name).kind in ("category", "number"):
         return evidence.codes(name)
     marks = [_is_in(evidence.sample[name], [mark]) for mark in _marks(evidence, name)]
     return np.arange(1, len(marks) + 1) @ np.array(marks) if marks else None

@@ -22,12 +22,15 @@ class Formula(Rule):
     """`target = a + b - c + constant` or `target = a * b / c`, to the target's precision.
 
     The model never sees the target. Dates count in days, so `end = start + nights` is a sum.
+    Where a target that is never negative would be, the terms taken from it give way, as shares
+    that add up to 100 must.
     """
 
     type: Literal["formula"] = "formula"
     target: str
     terms: list[tuple[Literal["+", "-", "*", "/"], str]]
     constant: float = 0
+    yielding: list[str] = []
     decimals: int | None
     dtype: DType
 
@@ -52,7 +55,8 @@ class Formula(Rule):
     def _ways(cls, evidence: Evidence, weights: dict[str, int], signs: str) -> Iterator[Self]:
         """The relation `sum(weight * column) = constant`, solved for each column, totals first."""
         opposed = {name: sum(weights[name] != w for w in weights.values()) for name in weights}
-        for target in sorted(weights, key=opposed.__getitem__)[::-1]:
+        size = {name: np.nanmedian(to_numbers(evidence.sample[name])) for name in weights}
+        for target in sorted(weights, key=lambda name: (opposed[name], size[name]))[::-1]:
             terms = [(signs[w == weights[target]], n) for n, w in weights.items() if n != target]
             rule = cls._of(evidence, target, sorted(terms, key=lambda term: signs.index(term[0])))
             if signs == "+-":
@@ -81,7 +85,17 @@ class Formula(Rule):
         column, decimals = evidence.frame[target], evidence.schema.column(target).decimals
         if decimals is None:
             decimals = decimals_of(to_numbers(column.drop_nulls().head(10_000)))
-        fields = {"target": target, "terms": terms, "decimals": decimals, "dtype": column.dtype}
+        fields: dict[str, object] = {
+            "target": target,
+            "terms": terms,
+            "decimals": decimals,
+            "dtype": column.dtype,
+        }
+        if column.dtype.is_numeric() and not (column < 0).any():
+            taken = [evidence.frame[name] for sign, name in terms if sign == "-"]
+            fields["yielding"] = [
+                c.name for c in taken if c.dtype.is_numeric() and not (c < 0).any()
+            ]
         return cls.model_validate(fields)
 
     @property
@@ -94,19 +108,27 @@ class Formula(Rule):
 
     @property
     def reads(self) -> list[str]:
-        return [name for _, name in self.terms]
+        return [name for _, name in self.terms if name not in self.yielding]
 
     @property
     def writes(self) -> list[str]:
-        return [self.target]
+        return [self.target, *self.yielding]
 
     def reduce(self, real: pl.DataFrame) -> dict[str, pl.Series | None]:
         return {self.target: None}
 
     def restore(self, drawn: pl.DataFrame) -> pl.DataFrame:
-        value = self._value(drawn)
-        value = value if self.decimals is None else np.round(value, self.decimals) + 0.0
+        for name in self.yielding:
+            shortfall = np.nan_to_num(self._rounded(-self._value(drawn))).clip(0)
+            term = to_numbers(drawn[name])
+            less = np.where(shortfall > 0, self._rounded(term - shortfall).clip(0), term)
+            drawn = drawn.with_columns(from_numbers(less, drawn[name].dtype).alias(name))
+        value = self._rounded(self._value(drawn))
+        value = value.clip(0) if self.yielding else value
         return drawn.with_columns(from_numbers(value, self.dtype).alias(self.target))
+
+    def _rounded(self, values: Floats) -> Floats:
+        return values if self.decimals is None else np.round(values, self.decimals) + 0.0
 
     def _value(self, frame: pl.DataFrame) -> Floats:
         operations = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
@@ -118,9 +140,7 @@ class Formula(Rule):
 
     def _holds(self, frame: pl.DataFrame) -> bool:
         """Whether every real row agrees, to one unit of rounding where the target has decimals."""
-        unit = (
-            0 if self.decimals is None else 10.0**-self.decimals * (1.001 if self.decimals else 0.5)
-        )
+        unit = {None: 0, 0: 0.5}.get(self.decimals, 1.001 * 0.1 ** (self.decimals or 0))
         real, value = to_numbers(frame[self.target]), self._value(frame)
         return bool(np.isclose(real, value, rtol=1e-12, atol=unit, equal_nan=True).all())
 

@@ -1,6 +1,6 @@
 """Turning a summary of numbers into a `Marginal` that holds no lone value.
 
-An atom is a value that at least five people have. A knot is the mean of the values of five other
+An atom is a value that at least five people have. A knot is the mean of the values of five
 people, moved between two grid points so that it equals nobody's value. The five outermost values
 are first pulled in to a fence set by the values inside them, so an outlier moves no knot.
 """
@@ -93,9 +93,8 @@ def _knots(values: Floats, people: Integers, least: int, grid: Marginal) -> tupl
         if start > used and len(group) == least:
             means.append(values[group].mean())
             used = group[-1]
-    inner = np.unique(
-        (np.floor(np.divide(means, grid.step)) + 0.5) * grid.step if grid.step else means
-    )
+    inner = np.array(means)
+    inner = np.unique((np.floor(inner / grid.step) + 0.5) * grid.step if grid.step else inner)
     inner = inner[(low < inner - grid.step / 2) & (inner + grid.step / 2 < high)]
     return np.r_[low, inner, high], np.r_[0, np.searchsorted(values, inner) / count, 1]
 
@@ -104,10 +103,8 @@ def _outer_edges(ends: Floats, grid: Marginal) -> Floats:
     """Half a step beyond the first and the last grid point between two ends."""
     if not grid.step:
         return ends
-    first, last = (
-        np.ceil(np.round(ends[0] / grid.step, 6)),
-        np.floor(np.round(ends[1] / grid.step, 6)),
-    )
+    in_steps = np.round(ends / grid.step, 6)
+    first, last = np.ceil(in_steps[0]), np.floor(in_steps[1])
     return np.array([first - 0.5, max(first, last) + 0.5]) * grid.step
 
 

@@ -16,6 +16,7 @@ from lookalike.io.table import Level
 from lookalike.models import Block, Domain
 from lookalike.records import Record
 from lookalike.rules import AnyRule, Evidence, find_rules
+from lookalike.rules.one_hot import OneHot
 from lookalike.schema import Column, Kind
 from lookalike.summaries import Marginal, Shares, summarise
 from lookalike.synthesis.groups import Group, find_groups, gather_groups
@@ -108,10 +109,17 @@ class Plan(Record):
     @property
     def losses(self) -> dict[str, float]:
         """For each category that has rare levels, the share of its cells that were redrawn."""
-        categories = {
-            n: codec for n, codec in self.codecs.items() if isinstance(codec, CategoryCodec)
+        # A stand-in for several flags goes by the first one's name.
+        flags = {
+            r.writes[0]: f"{r.writes[0]} to {r.writes[-1]}"
+            for r in self.rules
+            if isinstance(r, OneHot)
         }
-        return {name: codec.lost for name, codec in categories.items() if codec.lost}
+        return {
+            flags.get(name, name): codec.lost
+            for name, codec in self.codecs.items()
+            if isinstance(codec, CategoryCodec) and codec.lost
+        }
 
 
 def _stand_ins(rules: list[AnyRule], frame: pl.DataFrame) -> dict[str, pl.Series | None]:

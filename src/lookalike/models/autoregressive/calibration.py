@@ -10,7 +10,7 @@ from torch import Tensor
 
 from lookalike.models.autoregressive.axis import Axis
 from lookalike.models.autoregressive.heads import Mixture
-from lookalike.summaries import Floats
+from lookalike.summaries import Floats, Integers
 
 ROUNDS = 4
 DRAWS = 3  # from each bump of each row
@@ -45,44 +45,24 @@ class Correction:
         weights = mixture.logits[0].softmax(dim=0).numpy() + 1e-12
         bumps = mixture.centres.shape[1]
         first_own = bumps + len(copied)
-        own, bins = (
-            slice(first_own, first_own + len(axis.own)),
-            slice(first_own + len(axis.own), None),
-        )
-        starts, ends = axis.line.interval(axis.atoms)
-        inside_an_atom = ((GRID[:, None] > starts - 1e-9) & (GRID[:, None] < ends + 1e-9)).any(
-            axis=1
-        )
-        edges = np.unique(np.concatenate([GRID[~inside_an_atom], starts, ends]).round(9).clip(0, 1))
-        atom_spans = np.searchsorted(edges, (starts + ends) / 2) - 1
-
-        # The mass in each span between two edges: in the real column, and from each sort of part.
-        real = np.diff(edges)
-        real[atom_spans] = 0
-        real *= (1 - axis.own_shares.sum()) / max(real.sum(), 1e-9)
-        real[atom_spans] = axis.own_shares[: len(axis.atoms)]
+        first_bin = first_own + len(axis.own)
+        # Masses are counted in the spans between edges: the real ones, and those of each part.
+        edges, atom_spans, real = _real_spans(axis)
         copy_spans = [_spans(axis, values, edges) for values in copied]
         bump_shape = np.diff(np.interp(edges, *_bumps_below(mixture, weights[:bumps], rng)))
         scales = np.ones(len(weights))
         for _ in range(ROUNDS):
-            totals = np.einsum("p,pr->r", scales.astype(np.float32), weights)
-            means = _mean_weights(weights, scales)
-            spread = bump_shape * means[:bumps].sum()
-            spread += np.diff(
-                np.interp(
-                    edges,
-                    np.linspace(0, 1, len(means[bins]) + 1),
-                    np.cumsum(np.append(0, means[bins])),
-                )
-            )
-            fixed = np.zeros(len(edges))
+            totals, means = _totals(weights, scales), _mean_weights(weights, scales)
+            own, bins_below = means[first_own:first_bin], np.cumsum([0, *means[first_bin:]])
+            from_bins = np.interp(edges, np.linspace(0, 1, len(bins_below)), bins_below)
+            spread = bump_shape * means[:bumps].sum() + np.diff(from_bins)
+            fixed = np.zeros(len(real))
             for spans, weight in zip(copy_spans, weights[bumps:first_own], strict=True):
-                fixed += np.bincount(spans, weight / totals, len(edges)) / len(totals)
-            fixed = fixed[:-1]
-            fixed[atom_spans] += means[own][: len(axis.atoms)]
-            reached = np.append((fixed + spread)[atom_spans], means[own][len(axis.atoms) :])
+                fixed += np.bincount(spans, weight / totals, len(edges))[:-1] / len(totals)
+            fixed[atom_spans] += own[: len(axis.atoms)]
+            reached = np.append((fixed + spread)[atom_spans], own[len(axis.atoms) :])
             used, scales = scales, scales.copy()
-            scales[own] *= (axis.own_shares / reached).clip(0.2, 5)
+            scales[first_own:first_bin] *= (axis.own_shares / reached).clip(0.2, 5)
 
         wanted = np.cumsum(np.append(0, (real - fixed).clip(0) + 1e-9))
         drawn = np.cumsum(np.append(0, spread.clip(0) + 1e-9))
@@ -90,11 +70,27 @@ class Correction:
         return cls(np.log(used), *(np.interp(levels, c / c[-1], edges) for c in (drawn, wanted)))
 
 
+def _totals(weights: np.ndarray, scales: Floats) -> Floats:
+    """Each row's sum of scaled weights. Unlike `@`, `einsum` starts no threads of its own."""
+    return np.einsum("p,pr->r", scales.astype(np.float32), weights)
+
+
 def _mean_weights(weights: np.ndarray, scales: Floats) -> Floats:
     """The mean probability of each part, once each is scaled and every row sums to one again."""
-    totals = np.einsum("p,pr->r", scales.astype(np.float32), weights)
-    means: Floats = scales * np.einsum("pr,r->p", weights, 1 / totals) / len(totals)
-    return means
+    return scales * np.einsum("pr,r->p", weights, 1 / _totals(weights, scales)) / weights.shape[1]
+
+
+def _real_spans(axis: Axis) -> tuple[Floats, Integers, Floats]:
+    """Edges along the axis, the span that each own atom fills, and the real mass of every span."""
+    starts, ends = axis.line.interval(axis.atoms)
+    in_an_atom = (GRID[:, None] > starts - 1e-9) & (GRID[:, None] < ends + 1e-9)
+    edges = np.unique(np.r_[GRID[~in_an_atom.any(axis=1)], starts, ends].round(9).clip(0, 1))
+    atom_spans = np.searchsorted(edges, (starts + ends) / 2) - 1
+    real = np.diff(edges)
+    real[atom_spans] = 0
+    real *= (1 - axis.own_shares.sum()) / max(real.sum(), 1e-9)
+    real[atom_spans] = axis.own_shares[: len(axis.atoms)]
+    return edges, atom_spans, real
 
 
 def _spans(axis: Axis, values: Floats, edges: Floats) -> np.ndarray:
@@ -108,12 +104,9 @@ def _bumps_below(
     mixture: Mixture, weights: np.ndarray, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Points on the axis, and the share of all bumps' mass below each, from stratified draws."""
-    uniforms = (
-        np.arange(DRAWS)[:, None, None] + rng.random(weights.shape, dtype=np.float32)
-    ) / DRAWS
-    drawn = mixture.centres + torch.from_numpy(uniforms).float().logit_(1e-6) / mixture.precisions
+    uniforms = np.arange(DRAWS)[:, None, None] + rng.random(weights.shape, dtype=np.float32)
+    noise = torch.from_numpy(uniforms / DRAWS).float().logit_(1e-6)
+    drawn = mixture.centres + noise / mixture.precisions
     slots = ((drawn - SCORES[0]) / (SCORES[1] - SCORES[0]) + 1).clamp_(0, len(SCORES)).long()
-    mass = sum(
-        np.bincount(draw.ravel(), weights.ravel(), len(SCORES) + 1) for draw in slots.numpy()
-    )
+    mass = sum(np.bincount(s.ravel(), weights.ravel(), len(SCORES) + 1) for s in slots.numpy())
     return np.r_[0, ndtr(SCORES), 1], np.r_[0, np.cumsum(mass) / np.sum(mass)]

@@ -64,8 +64,8 @@ def _width(rows: int) -> int:
 
 
 def _schedule(method: Autoregressive, rows: int) -> Schedule:
-    """At most 20 passes, and fewer over a long table. Validation mostly stops training sooner."""
-    epochs = method.epochs or min(20, 20_000 * rows**-0.7)
+    """At most 16 passes, and fewer over a long table. Validation mostly stops training sooner."""
+    epochs = method.epochs or min(16, 17_000 * rows**-0.7)
     batch_size = method.batch_size or min(max(rows // 24, 16), 256 if rows < 50_000 else 512)
     batch_size = min(batch_size, rows)
     return Schedule(math.ceil(epochs * rows / batch_size), batch_size)

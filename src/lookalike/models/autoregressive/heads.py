@@ -15,8 +15,9 @@ BUMPS = 12
 NEVER = -1e4  # the logit of padding
 
 
-def _floats(array: np.ndarray) -> Tensor:
-    return torch.tensor(array, dtype=torch.float32)
+def constant(array: np.ndarray, dtype: torch.dtype = torch.float32) -> Tensor:
+    """A tensor that moves with its network, but is neither trained nor saved."""
+    return nn.Buffer(torch.tensor(array, dtype=dtype), persistent=False)
 
 
 def _logits(shares: np.ndarray) -> np.ndarray:
@@ -26,13 +27,9 @@ def _logits(shares: np.ndarray) -> np.ndarray:
 class LinearHead(nn.Module):
     """Outputs `start + gain * (weight @ hidden + bias)`, with weights that start at zero."""
 
-    start: Tensor
-    gain: Tensor
-
     def __init__(self, start: np.ndarray, gain: np.ndarray, width: int) -> None:
         super().__init__()
-        self.register_buffer("start", _floats(start)[..., None], persistent=False)
-        self.register_buffer("gain", _floats(gain)[..., None], persistent=False)
+        self.start, self.gain = constant(start[..., None]), constant(gain[..., None])
         self.weight = nn.Parameter(torch.zeros(*start.shape, width))
         self.bias = nn.Parameter(torch.zeros(*start.shape, 1))
 
@@ -40,9 +37,8 @@ class LinearHead(nn.Module):
         self, hidden: Tensor, at: slice = slice(None), outputs: int | None = None
     ) -> Tensor:
         """The first so many outputs of some columns, from hidden vectors (column, row, width)."""
-        start, gain, weight, bias = (
-            t[at, :outputs] for t in (self.start, self.gain, self.weight, self.bias)
-        )
+        start, gain = self.start[at, :outputs], self.gain[at, :outputs]
+        weight, bias = self.weight[at, :outputs], self.bias[at, :outputs]
         return ((gain * weight).to(hidden.dtype) @ hidden.mT).float().add_(start + gain * bias)
 
 
@@ -72,32 +68,23 @@ class NumberHead(nn.Module):
     - Cells: one of its own values, or an even draw from one bin of its axis.
     """
 
-    predictors: Tensor
-    slopes: Tensor
-    intercepts: Tensor
-    freedom: Tensor
-
     def __init__(self, axes: list[Axis], structure: Structure, width: int) -> None:
         super().__init__()
         count, self.sources = structure.sources.shape
         self.bumps = BUMPS + self.sources
         self.first_cell = self.bumps + self.sources
         spreads = structure.spreads[:, None]
+
+        # At the start the bumps together are about as wide as the regression's residuals.
         offsets = np.zeros((count, self.bumps))
         offsets[:, :BUMPS] = 0.72 * spreads * ndtri((np.arange(BUMPS) + 0.5) / BUMPS)
         log_precisions = np.full((count, self.bumps), 2.5)
         log_precisions[:, :BUMPS] = -np.log(0.4 * spreads)
         shares = np.zeros((count, self.first_cell + max(axis.cell_count for axis in axes)))
         for row, axis, copy_shares in zip(shares, axes, structure.copy_shares, strict=True):
-            own = np.maximum(axis.own_shares - HEAVIEST, 0.1 * axis.own_shares)
-            own[len(axis.atoms) :] = axis.own_shares[len(axis.atoms) :]
-            rest = max(1 - own.sum(), 0.05)
-            bumps = np.append(np.ones(BUMPS), copy_shares > 0) * rest / BUMPS
-            bins = np.full(OUTPUT_BINS * axis.has_bins, 0.02 * rest / OUTPUT_BINS)
-            row[: self.first_cell + axis.cell_count] = np.concatenate(
-                [bumps, copy_shares, own, bins]
-            )
+            row[: self.first_cell + axis.cell_count] = _starting_shares(axis, copy_shares)
         start = np.hstack([offsets, log_precisions, _logits(shares)])
+
         gain = np.ones_like(start)
         gain[:, :BUMPS] = 0.55 * spreads
         gain[:, BUMPS : self.bumps] = 0.1
@@ -105,18 +92,12 @@ class NumberHead(nn.Module):
         gain[:, 2 * self.bumps + self.first_cell :] = 0.3  # cells memorise most readily
         self.linear = LinearHead(start, gain, width)
 
-        used = structure.predictors >= 0
-        self.register_buffer(
-            "predictors", torch.tensor(structure.predictors.clip(0)), persistent=False
-        )
-        self.register_buffer("slopes", _floats(structure.slopes), persistent=False)
-        self.register_buffer(
-            "intercepts", _floats(structure.intercepts)[:, None, None], persistent=False
-        )
-        self.register_buffer("freedom", _floats(0.17 * spreads * used)[:, None], persistent=False)
-        self.tilts = nn.Parameter(
-            torch.zeros(count, BUMPS, used.shape[1])
-        )  # each bump's own slopes
+        self.slopes = constant(structure.slopes)
+        self.intercepts = constant(structure.intercepts[:, None, None])
+        self.predictors = constant(structure.predictors.clip(0), torch.int64)
+        # Each bump learns its own tilt of the line, along the predictors.
+        self.tilts = nn.Parameter(torch.zeros(count, BUMPS, self.predictors.shape[1]))
+        self.tilt_gain = constant((0.17 * spreads * (structure.predictors >= 0))[:, None])
 
     def forward(
         self,
@@ -127,14 +108,23 @@ class NumberHead(nn.Module):
         cells: int | None = None,
     ) -> Mixture:
         """Given all numbers' scores (number, row) and the scores of some columns' sources."""
+        shapes = 2 * self.bumps
         outputs = self.linear(
-            hidden, at, None if cells is None else 2 * self.bumps + self.first_cell + cells
+            hidden, at, None if cells is None else shapes + self.first_cell + cells
         )
-        offsets, log_precisions, logits = outputs.split(
-            [self.bumps, self.bumps, outputs.shape[1] - 2 * self.bumps], dim=1
-        )
+        sizes = [self.bumps, self.bumps, outputs.shape[1] - shapes]
+        offsets, log_precisions, logits = outputs.split(sizes, dim=1)
         line = self.intercepts[at] + (self.slopes[at] @ scores)[:, None]
-        lines = line + (self.freedom[at] * self.tilts[at]) @ scores[self.predictors[at]]
-        return Mixture(
-            logits, offsets + torch.cat([lines, anchors], dim=1), log_precisions.clamp(-3, 7).exp()
-        )
+        lines = line + (self.tilt_gain[at] * self.tilts[at]) @ scores[self.predictors[at]]
+        centres = offsets + torch.cat([lines, anchors], dim=1)
+        return Mixture(logits, centres, log_precisions.clamp(-3, 7).exp())
+
+
+def _starting_shares(axis: Axis, copy_shares: np.ndarray) -> np.ndarray:
+    """Own values start with what the axis leaves out of their mass, and bumps with most else."""
+    own = np.maximum(axis.own_shares - HEAVIEST, 0.1 * axis.own_shares)
+    own[len(axis.atoms) :] = axis.own_shares[len(axis.atoms) :]  # missing
+    rest = max(1 - own.sum(), 0.05)
+    bumps = np.r_[np.ones(BUMPS), copy_shares > 0] * rest / BUMPS
+    bins = np.full(OUTPUT_BINS * axis.has_bins, 0.02 * rest / OUTPUT_BINS)
+    return np.concatenate([bumps, copy_shares, own, bins])

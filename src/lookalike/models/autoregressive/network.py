@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lookalike.models.autoregressive.axis import COSINES, INPUT_BINS, OUTPUT_BINS, Axis
-from lookalike.models.autoregressive.heads import NumberHead, category_head
+from lookalike.models.autoregressive.heads import NumberHead, category_head, constant
 from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.base import Block, Domain
 from lookalike.models.devices import matrix_precision
@@ -30,10 +30,6 @@ class Network(Learner):
     layers, which all columns share but for their biases, turn it into a hidden vector for the
     column's head. Sharing them is what lets a small table be learned without being memorised.
     """
-
-    basis: Tensor
-    freedom: Tensor
-    earlier: Tensor
 
     def __init__(
         self,
@@ -57,22 +53,16 @@ class Network(Learner):
             values = torch.tensor(rng.normal(0, deviation, shape), dtype=torch.float32)
             return nn.Parameter(values, requires_grad=values.numel() > 0)
 
-        basis, freedom = (
-            np.zeros((len(axes), inputs, COSINES + 2)),
-            np.zeros((len(axes), inputs - INPUT_BINS, 1)),
-        )
+        basis = np.zeros((len(axes), inputs, COSINES + 2))
+        freedom = np.zeros((len(axes), inputs - INPUT_BINS, 1))
         for index, axis in enumerate(axes):
             basis[index, : INPUT_BINS + len(axis.atoms)] = axis.basis()
             # Weights of its own would let a seldom seen value memorise its rows.
             freedom[index, : len(axis.own), 0] = np.minimum((8 * axis.own_shares) ** 2, 1)
             freedom[index, len(axis.atoms) : len(axis.own)] = 1
         turn = np.argsort(structure.order)
-        for name, array in (
-            ("basis", basis),
-            ("freedom", freedom),
-            ("earlier", turn < turn[:, None]),
-        ):
-            self.register_buffer(name, torch.tensor(array, dtype=torch.float32), persistent=False)
+        self.basis, self.freedom = constant(basis), constant(freedom)
+        self.earlier = constant(turn < turn[:, None])
         self.level_embeddings = random(sum(sizes), width)
         self.basis_embeddings = random(len(axes), COSINES + 2, width)
         self.own_embeddings = random(*freedom.shape[:2], width)
@@ -81,10 +71,8 @@ class Network(Learner):
         self.biases = random(LAYERS, columns, 1, width)
 
         by_size = sorted(range(len(sizes)), key=sizes.__getitem__)
-        self.groups = [
-            list(group)
-            for _, group in groupby(by_size, lambda i: np.searchsorted(HEAD_SIZES, sizes[i]))
-        ]
+        alike = groupby(by_size, lambda column: np.searchsorted(HEAD_SIZES, sizes[column]))
+        self.groups = [list(group) for _, group in alike]
         self.category_heads = nn.ModuleList(
             category_head([domain.categories[i] for i in group], width) for group in self.groups
         )
@@ -104,9 +92,8 @@ class Network(Learner):
     def hidden(self, contexts: Tensor, columns: list[int]) -> Tensor:
         """The hidden vectors of some columns."""
         x = functional.layer_norm(contexts, contexts.shape[-1:])
-        for depth, (layer, bias) in enumerate(
-            zip(self.layers.to(x.dtype), self.biases[:, columns].to(x.dtype), strict=True)
-        ):
+        layers, biases = self.layers.to(x.dtype), self.biases[:, columns].to(x.dtype)
+        for depth, (layer, bias) in enumerate(zip(layers, biases, strict=True)):
             output = functional.silu((x.flatten(0, 1) @ layer).view_as(x) + bias)
             x = x + output if depth else output
         return x
@@ -120,79 +107,55 @@ class Network(Learner):
         return anchors
 
     def prepare(self, block: Block) -> Sequence[Tensor]:
+        """Each row's codes (every input, then each number's cell) and facts (number, fact)."""
         inputs, cells = list(block.codes), []
-        facts = np.zeros(
-            (len(self.axes), 5 + 2 * self.structure.sources.shape[1], len(block)), dtype=np.float32
-        )
+        fact_count = 5 + 2 * self.structure.sources.shape[1]
+        facts = np.zeros((len(self.axes), fact_count, len(block)), dtype=np.float32)
         for index, (axis, values) in enumerate(zip(self.axes, block.numbers, strict=True)):
             at, sources = axis.place(values), self.structure.sources[index]
-            middle, length = (
-                (at.lower + at.upper) / 2,
-                np.maximum(at.upper - at.lower, self.shortest),
-            )
-            ends = ndtri((middle + np.array([[-0.5], [0.5]]) * length).clip(1e-12, 1 - 1e-12))
-            mass = np.where(np.isnan(values), 0, np.maximum(at.upper - at.lower, POINT))
+            middle, length = (at.lower + at.upper) / 2, at.upper - at.lower
+            mass = np.where(np.isnan(values), 0, np.maximum(length, POINT))
+            scored = np.maximum(length, self.shortest)
+            ends = ndtri((middle + np.array([[-0.5], [0.5]]) * scored).clip(1e-12, 1 - 1e-12))
             within_cell = np.where(at.own < 0, np.minimum(mass * OUTPUT_BINS, 1), 1)
+            anchors = self.anchors(index, block.numbers)
             copies = (block.numbers[sources] == values) & (sources >= 0)[:, None]
-            facts[index] = [
-                at.scores,
-                *ends,
-                mass / length,
-                within_cell,
-                *self.anchors(index, block.numbers),
-                *copies,
-            ]
+            facts[index] = [at.scores, *ends, mass / scored, within_cell, *anchors, *copies]
             inputs.append(at.inputs)
-            cells.append(
-                np.where(at.own < 0, len(axis.own) + Axis.bin(middle, OUTPUT_BINS), at.own)
-            )
-        codes = np.array([*inputs, *cells], dtype=np.int32).reshape(
-            block.width + len(cells), len(block)
-        )
+            in_bin = len(axis.own) + Axis.bin(middle, OUTPUT_BINS)
+            cells.append(np.where(at.own < 0, in_bin, at.own))
+        codes = np.array([*inputs, *cells], dtype=np.int32)
         return [torch.from_numpy(codes.T.copy()), torch.from_numpy(facts.transpose(2, 0, 1).copy())]
 
     def losses(self, batch: Sequence[Tensor]) -> Tensor:
         codes, facts = batch[0].T.long(), batch[1].permute(1, 2, 0).contiguous()
         inputs, cells = codes.split([len(self.first_inputs), len(self.axes)])
         precision = matrix_precision(codes.device)
-        embedded = functional.embedding(
-            inputs + codes.new_tensor(self.first_inputs)[:, None], self.embeddings()
-        ).to(precision)
-        contexts = (self.mixing()[self.head_order].to(precision) @ embedded.flatten(1)).view_as(
-            embedded
-        )
-        hidden = self.hidden(contexts, self.head_order)
-        *category_hidden, number_hidden = hidden.split([*map(len, self.groups), len(self.axes)])
+        table_rows = inputs + codes.new_tensor(self.first_inputs)[:, None]
+        embedded = functional.embedding(table_rows, self.embeddings()).to(precision)
+        contexts = self.mixing()[self.head_order].to(precision) @ embedded.flatten(1)
+        hidden = self.hidden(contexts.view_as(embedded), self.head_order)
+        *parts, number_part = hidden.split([*map(len, self.groups), len(self.axes)])
         losses = [
             functional.cross_entropy(head(part), inputs[group], reduction="none")
-            for head, group, part in zip(
-                self.category_heads, self.groups, category_hidden, strict=True
-            )
+            for head, group, part in zip(self.category_heads, self.groups, parts, strict=True)
         ]
         if self.number_head:
-            losses.append(self._number_losses(self.number_head, number_hidden, cells, facts))
+            losses.append(_number_losses(self.number_head, number_part, cells, facts))
         return torch.cat(losses).sum(dim=0)
 
-    @staticmethod
-    def _number_losses(head: NumberHead, hidden: Tensor, cells: Tensor, facts: Tensor) -> Tensor:
-        """-log of the probability that each value gets from the bumps, the copies and its cell."""
-        scores, lower, upper, share, within_cell, anchors, copies = facts.split(
-            [1] * 5 + [head.sources] * 2, dim=1
-        )
-        mixture = head(hidden, scores[:, 0], anchors)
-        lower, upper = ((end - mixture.centres) * mixture.precisions for end in (lower, upper))
-        # Mirrored into the lower tail, the difference of two sigmoids keeps its precision.
-        side = torch.copysign(share.new_ones(()), -lower.detach() - upper.detach())
-        bumps = ((side * upper).sigmoid() - (side * lower).sigmoid()) * (side * share)
-        weights = mixture.logits.softmax(dim=1)
-        chosen = torch.cat(
-            [
-                torch.arange(head.first_cell, device=cells.device)[:, None].expand(
-                    len(cells), -1, cells.shape[1]
-                ),
-                head.first_cell + cells[:, None],
-            ],
-            dim=1,
-        )
-        parts = weights.gather(1, chosen) * torch.cat([bumps, copies, within_cell], dim=1)
-        return -(parts.sum(dim=1) + FLOOR).log()
+
+def _number_losses(head: NumberHead, hidden: Tensor, cells: Tensor, facts: Tensor) -> Tensor:
+    """-log of the probability that each value gets from the bumps, the copies and its cell."""
+    sizes = [1] * 5 + [head.sources] * 2
+    scores, lower, upper, share, within_cell, anchors, copies = facts.split(sizes, dim=1)
+    mixture = head(hidden, scores[:, 0], anchors)
+    lower, upper = ((end - mixture.centres) * mixture.precisions for end in (lower, upper))
+    # Mirrored into the lower tail, the difference of two sigmoids keeps its precision.
+    side = torch.copysign(share.new_ones(()), -lower.detach() - upper.detach())
+    bumps = ((side * upper).sigmoid() - (side * lower).sigmoid()) * (side * share)
+    always = torch.arange(head.first_cell, device=cells.device)[:, None]
+    always = always.expand(len(cells), -1, cells.shape[1])
+    involved = torch.cat([always, head.first_cell + cells[:, None]], dim=1)
+    weights = mixture.logits.softmax(dim=1).gather(1, involved)
+    return -((weights * torch.cat([bumps, copies, within_cell], dim=1)).sum(dim=1) + FLOOR).log()

@@ -28,11 +28,8 @@ class Sampler:
     def __init__(
         self, domain: Domain, network: Network, corrections: dict[int, Correction]
     ) -> None:
-        self.domain, self.network, self.corrections = (
-            domain,
-            network.requires_grad_(False),
-            corrections,
-        )
+        self.domain, self.corrections = domain, corrections
+        self.network = network.requires_grad_(False)
         self.embeddings, self.mixing = network.embeddings(), network.mixing()
         self.category_heads = {
             column: (head, slice(place, place + 1))
@@ -50,22 +47,18 @@ class Sampler:
     @classmethod
     def restore(cls, domain: Domain, state: Mapping[str, np.ndarray], prefix: str) -> Self:
         """The sampler whose state stands under a prefix."""
-        structure = Structure(
-            *(state[f"{prefix}structure.{field.name}"] for field in fields(Structure))
-        )
+
+        def arrays(part: str, record: type) -> list[np.ndarray]:
+            return [state[f"{prefix}{part}.{field.name}"] for field in fields(record)]
+
+        structure = Structure(*arrays("structure", Structure))
         axes = [Axis(marginal) for marginal in domain.numbers]
         width = state[f"{prefix}network.layers"].shape[-1]
         network = Network(domain, axes, structure, width, np.random.default_rng(0))
-        network.load_state_dict(
-            {name: torch.tensor(state[f"{prefix}network.{name}"]) for name in network.state_dict()}
-        )
+        weights = {name: state[f"{prefix}network.{name}"] for name in network.state_dict()}
+        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         corrections = {
-            column: Correction(
-                *(
-                    state[f"{prefix}correction.{column}.{field.name}"]
-                    for field in fields(Correction)
-                )
-            )
+            column: Correction(*arrays(f"correction.{column}", Correction))
             for column in structure.order.tolist()
         }
         return cls(domain, network, corrections)
@@ -75,9 +68,8 @@ class Sampler:
         """Draw the columns in their order."""
         network, first_number = self.network, len(self.domain.categories)
         order = network.structure.order
-        block = Block(
-            np.zeros((len(network.axes), rows)), np.zeros((first_number, rows), dtype=np.int64)
-        )
+        codes = np.zeros((first_number, rows), dtype=np.int64)
+        block = Block(np.zeros((len(network.axes), rows)), codes)
         scores = torch.zeros(len(network.axes), rows)
         embedded = torch.empty(len(order), rows, self.embeddings.shape[1])
         mixing = self.mixing[order][:, order]
@@ -120,23 +112,14 @@ class Sampler:
             self.corrections[column] = Correction.of_number(axis, mixture, copied, rng)
         correction = self.corrections[column]
 
-        part, uniforms = (
-            _choose(mixture.logits[0], correction, rng),
-            _stratified(len(hidden[0]), rng),
-        )
+        part = _choose(mixture.logits[0], correction, rng)
+        uniforms, cell = _stratified(len(part), rng), part - head.first_cell
         bump = torch.from_numpy(part.clip(max=head.bumps - 1))[None]
-        centre, precision = (
-            t[0].gather(0, bump)[0].double() for t in (mixture.centres, mixture.precisions)
-        )
-        in_bump = torch.special.ndtr(
-            centre + torch.from_numpy(uniforms).logit() / precision
-        ).numpy()
-        cell = part - head.first_cell
-        position = np.where(
-            cell < len(axis.own), in_bump, (cell - len(axis.own) + uniforms) / OUTPUT_BINS
-        )
-        position = np.interp(position, correction.drawn, correction.wanted)
-        position = position.clip(1e-9, 1 - 1e-9)
+        centre, precision = (t[0].gather(0, bump)[0] for t in (mixture.centres, mixture.precisions))
+        in_bump = torch.special.ndtr(centre + torch.from_numpy(uniforms).logit() / precision)
+        in_bin = (cell - len(axis.own) + uniforms) / OUTPUT_BINS
+        position = np.where(cell < len(axis.own), in_bump.numpy(), in_bin)
+        position = np.interp(position, correction.drawn, correction.wanted).clip(1e-9, 1 - 1e-9)
         values = axis.marginal.rounded(axis.line.quantile(position), rng.random(len(part)))
         is_own = (cell >= 0) & (cell < len(axis.own))
         values[is_own] = axis.own[cell[is_own]]

@@ -46,11 +46,8 @@ class Structure:
             for x, p in zip(numbers, placed, strict=True)
         ]
         discrete = [True] * len(codes) + [sum(axis.marginal.masses) > 0.9 for axis in axes]
-        information = mutual_information(
-            np.array([*codes.clip(max=COARSE_LEVELS - 1), *coarse], dtype=np.int64).reshape(
-                block.width, rows
-            )
-        )
+        all_codes = np.vstack([codes.clip(max=COARSE_LEVELS - 1), *coarse])
+        information = mutual_information(all_codes)
         order = _chain(information, np.array(discrete, dtype=bool) & discrete_first)
         turn = np.argsort(order)[len(codes) :]
         earlier = turn[None, :] < turn[:, None]
@@ -65,9 +62,8 @@ def mutual_information(codes: Integers) -> Floats:
     offset_codes = codes + cells * np.arange(width)[:, None]
     joint = np.zeros((width, width))
     for i, column in enumerate(codes):
-        counts = np.bincount(
-            (offset_codes + COARSE_LEVELS * column).ravel(), minlength=width * cells
-        )
+        pairs = offset_codes + COARSE_LEVELS * column
+        counts = np.bincount(pairs.ravel(), minlength=width * cells)
         shares = counts.reshape(width, cells) / rows
         joint[i] = -(shares * np.log(shares + 1e-300)).sum(axis=1)
     alone = joint.diagonal()
@@ -99,9 +95,8 @@ def _regressions(scores: Floats, earlier: np.ndarray) -> tuple[Integers, Floats,
     covariance = centred @ centred.T / rows + 1e-4 * np.eye(count)
     deviations = np.sqrt(covariance.diagonal())
     eigenvalues, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
-    components = (vectors.T / deviations)[eigenvalues > (1 + (count / rows) ** 0.5) ** 2][
-        -COMPONENTS:
-    ]
+    above_noise = eigenvalues > (1 + (count / rows) ** 0.5) ** 2
+    components = (vectors.T / deviations)[above_noise][-COMPONENTS:]
 
     predictors = np.full((count, min(PREDICTORS, count)), -1)
     slopes, spreads = np.zeros((count, count)), np.zeros(count)
