@@ -12,7 +12,7 @@ import time
 import numpy as np
 import polars as pl
 
-SIZES = ["30x10", "500x10", "500x100", "25000x10", "25000x200", "100000x10", "1000000x10"]
+SIZES = ["30x10", "500x10", "500x100", "25000x10", "100000x10", "1000000x10", "25000x100"]
 
 
 def simulated(rows: int, columns: int) -> pl.DataFrame:

@@ -22,6 +22,7 @@ CHECK_SPACING = 1.25  # each check comes this many times later than the last
 WATCHED_ROWS = 1_000
 MEMORISING = 0.03  # nats a cell, on up to 20 columns
 WORTHWHILE, PATIENCE = 0.003, 3  # nats a cell, over so many checks
+SURE_STEPS = 500  # or one pass: before that, a stall says little
 TIME_FOR_COOLING = 0.3  # of the time that a limit leaves for training
 KEPT_CELLS = 10_000_000  # a table up to this size is prepared once, not on every pass
 
@@ -61,7 +62,8 @@ def train(
     batches = _batches(learner, training, schedule.batch_size, run.generator("batches"), device)
     cooling_time = TIME_FOR_COOLING * max(run.deadline - time.monotonic(), 1e-9)
     step, cooling_from, last_step = 0, schedule.steps // 2, schedule.steps
-    next_check = min(training.rows / schedule.batch_size / 2, FIRST_CHECK)
+    one_pass = training.rows / schedule.batch_size
+    next_check = min(one_pass / 2, FIRST_CHECK)
     ended_by: Literal["plan", "validation", "time limit"] = "plan"
     while step < last_step and (step == 0 or time.monotonic() < run.deadline):
         rate = min((step + 1) / WARM_UP_STEPS, (last_step - step) / (last_step - cooling_from), 1)
@@ -74,7 +76,8 @@ def train(
         run.progress(step / last_step)
         if next_check <= step < cooling_from:
             next_check = step * CHECK_SPACING
-            if watch.says_stop():
+            watch.measure()
+            if watch.is_memorising or (watch.has_stalled and step >= min(one_pass, SURE_STEPS)):
                 cooling_from, last_step = step, 2 * step
     if step < last_step:
         ended_by = "time limit"
@@ -93,27 +96,31 @@ class _Watch:
         self.rows = [[tensor.to(device) for tensor in learner.prepare(block)] for block in blocks]
         self.history: list[Floats] = []
 
-    def says_stop(self) -> bool:
-        """Whether training rows have gained much more than others, or others gain no more.
-
-        The lead of the training rows is what a membership attack feeds on. It adds up over the
-        columns, so a wide table is allowed less of it in each. Gains count from the first check,
-        since those before it differ by chance between any two sets of rows.
-        """
-        self.history.append(self._losses())
-        gain, training_gain = self.history[0] - self.history[-1]
-        if training_gain - gain > MEMORISING * min(20 / self.width, 1) ** 0.5:
-            return True
-        recent = self.history[-1 - PATIENCE :]
-        return len(recent) > PATIENCE and recent[0][0] - recent[-1][0] < WORTHWHILE
-
     @torch.no_grad()
-    def _losses(self) -> Floats:
+    def measure(self) -> None:
+        """Note both losses."""
         means = []
         for rows in self.rows:
             chunks = zip(*(tensor.split(256) for tensor in rows), strict=True)
             means.append(torch.cat([self.learner.losses(chunk) for chunk in chunks]).mean().item())
-        return np.array(means) / self.width
+        self.history.append(np.array(means) / self.width)
+
+    @property
+    def is_memorising(self) -> bool:
+        """Whether the training rows have gained much more than the others.
+
+        Their lead is what a membership attack feeds on. It adds up over the columns, so a wide
+        table is allowed less of it in each. Gains count from the first check, since those before
+        it differ by chance between any two sets of rows.
+        """
+        gain, training_gain = self.history[0] - self.history[-1]
+        return training_gain - gain > MEMORISING * min(20 / self.width, 1) ** 0.5
+
+    @property
+    def has_stalled(self) -> bool:
+        """Whether the validation rows gain no more."""
+        recent = self.history[-1 - PATIENCE :]
+        return len(recent) > PATIENCE and recent[0][0] - recent[-1][0] < WORTHWHILE
 
 
 def _batches(
