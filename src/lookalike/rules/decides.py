@@ -133,7 +133,7 @@ class Decides(Rule):
         count = len(self.rows)
         joint = np.zeros(count + len(chance), dtype=np.int64)
         for name, codes in drawn.items():
-            joint = joint * (count + 1) + np.r_[self._codes(self._table[name]), codes] + 1
+            joint = joint * (count + 1) + np.r_[self._listed_codes[name], codes] + 1
             joint = np.unique(joint, return_inverse=True)[1] if len(drawn) > 3 else joint
         order = np.argsort(joint[:count], kind="stable")
         listed, wanted = joint[order], joint[count:]
@@ -146,6 +146,10 @@ class Decides(Rule):
     def _codes(self, column: pl.Series) -> np.ndarray:
         levels = self._table[column.name].unique(maintain_order=True)
         return positions_in(levels, column)
+
+    @cached_property
+    def _listed_codes(self) -> dict[str, np.ndarray]:
+        return {column.name: self._codes(column) for column in self._table}
 
     @cached_property
     def _table(self) -> pl.DataFrame:

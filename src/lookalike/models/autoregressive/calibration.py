@@ -31,7 +31,8 @@ class Correction:
         """Rake the logits (level, row) until their mean probabilities are the shares."""
         weights, scales = logits.softmax(dim=0).numpy() + 1e-12, np.ones(len(shares))
         for _ in range(2 * ROUNDS):
-            scales *= shares / _mean_weights(weights, scales)
+            _, means = _rescaled(weights, scales)
+            scales *= shares / means
         return cls(np.log(scales), np.zeros(0), np.zeros(0))
 
     @classmethod
@@ -52,7 +53,7 @@ class Correction:
         bump_shape = np.diff(np.interp(edges, *_bumps_below(mixture, weights[:bumps], rng)))
         scales = np.ones(len(weights))
         for _ in range(ROUNDS):
-            totals, means = _totals(weights, scales), _mean_weights(weights, scales)
+            totals, means = _rescaled(weights, scales)
             own, bins_below = means[first_own:first_bin], np.cumsum([0, *means[first_bin:]])
             from_bins = np.interp(edges, np.linspace(0, 1, len(bins_below)), bins_below)
             spread = bump_shape * means[:bumps].sum() + np.diff(from_bins)
@@ -70,14 +71,13 @@ class Correction:
         return cls(np.log(used), *(np.interp(levels, c / c[-1], edges) for c in (drawn, wanted)))
 
 
-def _totals(weights: np.ndarray, scales: Floats) -> Floats:
-    """Each row's sum of scaled weights. Unlike `@`, `einsum` starts no threads of its own."""
-    return np.einsum("p,pr->r", scales.astype(np.float32), weights)
+def _rescaled(weights: np.ndarray, scales: Floats) -> tuple[Floats, Floats]:
+    """Each row's sum of scaled weights, and each part's mean probability once divided by that.
 
-
-def _mean_weights(weights: np.ndarray, scales: Floats) -> Floats:
-    """The mean probability of each part, once each is scaled and every row sums to one again."""
-    return scales * np.einsum("pr,r->p", weights, 1 / _totals(weights, scales)) / weights.shape[1]
+    Unlike `@`, `einsum` starts no threads of its own.
+    """
+    totals = np.einsum("p,pr->r", scales.astype(np.float32), weights)
+    return totals, scales * np.einsum("pr,r->p", weights, 1 / totals) / len(totals)
 
 
 def _real_spans(axis: Axis) -> tuple[Floats, Integers, Floats]:
