@@ -8,7 +8,7 @@ READY := .venv/ready
 demo: $(READY)  ## Run the main job on a simulated table
 	rm -rf demo && mkdir demo
 	$(BIN)/lookalike example -o demo/stays.csv
-	$(BIN)/lookalike synth demo/stays.csv -o demo/synthetic.csv
+	$(BIN)/lookalike synth demo/stays.csv -o demo/synthetic.csv --report demo/report.html
 
 test: $(READY)  ## Run the tests and the examples in the docs
 	$(BIN)/pytest -q

@@ -1,9 +1,11 @@
-"""Time fitting and sampling beside MOSTLY AI's TabularARGN, on the same tables.
+"""Time a method beside the best-known implementation of its kind, on the same tables.
 
-    python benchmarks/speed.py TABLE.csv... [--peer-python PATH]
+    python benchmarks/speed.py TABLE.csv... [--method NAME] [--peer-python PATH] [--keep FOLDER]
 
 Each tool runs in a process of its own, one at a time, from a pandas frame to a pandas frame of as
-many rows. Imports are not timed. The peer needs an environment with `mostlyai-engine` in it.
+many rows. Imports are not timed. The peers keep their defaults. Beside them `distvae`, `ctgan` and
+`tvae` get the same sizes, batches and epochs. The peers need an environment of their own, with
+`mostlyai-engine`, `distvae-tabular` and `sdv`.
 """
 
 import argparse
@@ -11,58 +13,124 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean
 
+import pandas as pd
 
-def measure(tool: str, path: str) -> dict[str, float]:
-    """Seconds to fit and to sample, with default settings."""
-    import pandas as pd
+Fit = Callable[[pd.DataFrame], Callable[[int], pd.DataFrame]]
+EQUAL_SETTINGS = {
+    "autoregressive": {},
+    "distvae": {"preset": "package"},
+    "ctgan": {"preset": "paper"},
+    "tvae": {"preset": "paper"},
+}
+
+
+def ours(method: str) -> Fit:
+    """This project's method."""
     import torch  # noqa: F401
 
-    frame = pd.read_csv(path, keep_default_na=False, na_values=[""])
-    if tool == "lookalike":
-        from lookalike import fit
-    else:
-        from mostlyai.engine import TabularARGN
+    from lookalike import fit
+    from lookalike.models import method_named
 
-        fit = TabularARGN(random_state=0).fit
+    return lambda frame: fit(frame, method_named(method, EQUAL_SETTINGS[method]), seed=0).sample
+
+
+def argn(_: str) -> Fit:
+    """MOSTLY AI's TabularARGN."""
+    from mostlyai.engine import TabularARGN
+
+    return lambda frame: TabularARGN(random_state=0).fit(frame).sample
+
+
+def distvae_tabular(_: str) -> Fit:
+    """The package of DistVAE's authors. It takes no missing numbers, and gives back codes."""
+    from distvae_tabular.distvae import DistVAE
+
+    def fit(frame: pd.DataFrame) -> Callable[[int], pd.DataFrame]:
+        numbers = list(frame.select_dtypes("number"))
+        levels = {name: frame[name].unique() for name in frame if name not in numbers}
+        codes = {name: pd.Index(found).get_indexer(frame[name]) for name, found in levels.items()}
+        complete = frame.assign(**codes).fillna(frame[numbers].median())
+        model = DistVAE(complete, numbers, list(levels), list(frame.select_dtypes("integer")))
+        model.train()
+
+        def sample(rows: int) -> pd.DataFrame:
+            drawn = model.generate_data(rows)
+            labels = {name: found[drawn[name].astype(int)] for name, found in levels.items()}
+            return drawn.assign(**labels)[frame.columns]
+
+        return sample
+
+    return fit
+
+
+def sdv(method: str) -> Fit:
+    """SDV's CTGAN or TVAE, told to learn every column and to fake none."""
+    from sdv.metadata import Metadata
+    from sdv.single_table import CTGANSynthesizer, TVAESynthesizer
+
+    def fit(frame: pd.DataFrame) -> Callable[[int], pd.DataFrame]:
+        numbers = frame.select_dtypes("number")
+        columns = {n: {"sdtype": "numerical" if n in numbers else "categorical"} for n in frame}
+        metadata = Metadata.load_from_dict({"tables": {"table": {"columns": columns}}})
+        model = (CTGANSynthesizer if method == "ctgan" else TVAESynthesizer)(metadata)
+        model.fit({"table": frame})
+        return lambda rows: model.sample(rows)["table"]
+
+    return fit
+
+
+PEERS = {"autoregressive": argn, "distvae": distvae_tabular, "ctgan": sdv, "tvae": sdv}
+
+
+def measure(tool: str, method: str, table: Path, keep: Path | None) -> dict[str, float]:
+    """Seconds to fit and to sample."""
+    frame = pd.read_csv(table, keep_default_na=False, na_values=[""])
+    fit = (ours if tool == "ours" else PEERS[method])(method)
     start = time.perf_counter()
-    model = fit(frame)
+    sample = fit(frame)
     fitted = time.perf_counter()
-    model.sample(len(frame))
-    return {"fit": fitted - start, "sample": time.perf_counter() - fitted}
-
-
-def in_own_process(python: str, tool: str, table: Path) -> dict[str, float]:
-    """Run `measure` under another interpreter."""
-    command = [python, __file__, str(table), "--measure", tool]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return json.loads(output.splitlines()[-1])
+    rows = sample(len(frame))
+    seconds = {"fit": fitted - start, "sample": time.perf_counter() - fitted}
+    if keep:
+        rows.to_csv(keep / f"{table.stem}.{method}.{tool}.csv", index=False)
+    return seconds
 
 
 def main() -> None:
     """Print a line for each table, then the geometric means of the speed-ups."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", type=Path)
+    parser.add_argument("--method", choices=PEERS, default="autoregressive")
     parser.add_argument("--peer-python")
+    parser.add_argument("--keep", type=Path, help="a folder for the synthetic rows")
     parser.add_argument("--measure", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.measure:
-        print(json.dumps(measure(arguments.measure, arguments.tables[0])))
+    given = parser.parse_args()
+    if given.measure:
+        print(json.dumps(measure(given.measure, given.method, given.tables[0], given.keep)))
         return
+
+    def in_own_process(python: str, tool: str, table: Path) -> dict[str, float]:
+        command = [python, __file__, str(table), "--measure", tool, "--method", given.method]
+        command += ["--keep", str(given.keep)] if given.keep else []
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        return json.loads(output.splitlines()[-1])
+
     ratios = []
-    for table in arguments.tables:
-        ours = in_own_process(sys.executable, "lookalike", table)
-        line = f"{table}: fit {ours['fit']:.2f} s, sample {ours['sample']:.3f} s"
-        if arguments.peer_python:
-            peer = in_own_process(arguments.peer_python, "argn", table)
-            line += f"; TabularARGN fit {peer['fit']:.1f} s, sample {peer['sample']:.3f} s"
-            ratios.append([peer[stage] / ours[stage] for stage in ("fit", "sample")])
+    for table in given.tables:
+        own = in_own_process(sys.executable, "ours", table)
+        line = f"{table}: fit {own['fit']:.2f} s, sample {own['sample']:.3f} s"
+        if given.peer_python:
+            peer = in_own_process(given.peer_python, "peer", table)
+            line += f"; the peer's fit {peer['fit']:.1f} s, sample {peer['sample']:.3f} s"
+            ratios.append([peer[stage] / own[stage] for stage in ("fit", "sample")])
         print(line, flush=True)
     if ratios:
         fit, sample = map(geometric_mean, zip(*ratios, strict=True))
-        print(f"Fits {fit:.1f} times and samples {sample:.1f} times as fast as TabularARGN.")
+        print(f"Fits {fit:.1f} times and samples {sample:.1f} times as fast as the peer.")
 
 
 if __name__ == "__main__":

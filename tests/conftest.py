@@ -49,3 +49,28 @@ def saved(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture(scope="session")
+def normals():
+    """Makes six normals that all correlate by 0.7: four numbers, three levels, and a target."""
+
+    def make(seed, rows=1000):
+        rng = np.random.default_rng(seed)
+        x = 0.7**0.5 * rng.normal(size=rows) + 0.3**0.5 * rng.normal(size=(6, rows))
+        level = np.array(["low", "mid", "high"])[np.digitize(x[4], [-0.5, 0.5])]
+        numbers = dict(zip("abcd", x[:4].round(6), strict=True))
+        return pl.DataFrame(numbers | {"level": level, "y": np.where(x[5] > 0, "yes", "no")})
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def shuffled():
+    """Makes a table with each column permuted by itself."""
+
+    def make(table):
+        rng = np.random.default_rng(0)
+        return pl.DataFrame([column[rng.permutation(len(column))] for column in table])
+
+    return make

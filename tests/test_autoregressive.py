@@ -78,7 +78,7 @@ def test_the_likelihood_sums_to_one_and_is_what_is_sampled(rng):
         {"a": a.astype(str), "b": rng.binomial(5, (a + 1) / 4), "c": rng.binomial(3, 0.2 + a / 5)}
     )
     model = ll.fit(real.with_columns(a="level " + pl.col("a")), seed=0)
-    sampler = model._model.members[0]
+    sampler = model.model.members[0]
     codes, b, c = np.array(list(itertools.product(range(3), range(6), range(4)))).T
     network = sampler.network
     losses = network.losses(network.prepare(Block.of([b, c], [codes], len(codes))))
@@ -143,7 +143,7 @@ def test_the_optimiser_steps_as_pytorchs_adamw_does():
     reference = torch.optim.AdamW([theirs], lr=0.1, betas=(0.9, 0.98), weight_decay=0.1)
     for _ in range(5):
         reference.zero_grad()
-        ((ours**3).sum() + (theirs**3).sum()).backward()
-        optimiser.step(0.5)
+        (theirs**3).sum().backward()
+        optimiser.descend((ours**3).sum(), 0.5)
         reference.step()
     assert ours.tolist() == pytest.approx(theirs.tolist())

@@ -1,10 +1,12 @@
 """The command, as a user meets it."""
 
+import json
 import os
 import pty
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -12,7 +14,7 @@ from typer.testing import CliRunner
 
 import lookalike as ll
 from lookalike import io
-from lookalike.cli.commands import app
+from lookalike.cli.app import app
 
 HASTY = "--set epochs=0.2"
 
@@ -147,3 +149,48 @@ def test_help_loads_no_heavy_library():
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert imported.isdisjoint({"numpy", "polars", "pydantic", "torch"})
+
+
+def test_synth_with_a_report(run):
+    result = run("synth stays.csv -o out.csv --method copula --target ward --report report.json")
+    found = json.loads(Path("report.json").read_text())
+    assert (result.exit_code, found["rows"]["holdout"]) == (0, 40)
+    assert found["metrics"]["kolmogorov"]["value"] < 0.1
+
+
+def test_evaluate_writes_each_report(run):
+    for seed, name in enumerate(("fresh", "holdout"), 1):
+        ll.example_table(400, seed).write_csv(f"{name}.csv")
+    result = run("evaluate stays.csv fresh.csv --holdout holdout.csv -o r.html -o r.json")
+    assert (result.exit_code, "Privacy   pass" in result.stdout) == (0, True)
+    assert "<svg" in Path("r.html").read_text("utf-8")
+    piped = run("evaluate stays.csv fresh.csv --holdout holdout.csv -o -")
+    assert json.loads(piped.stdout) == json.loads(Path("r.json").read_text("utf-8"))
+
+
+def test_compare_mask_and_quiz(run):
+    compared = run("compare stays.csv --method condensation --dial k=2,20 -o c.json")
+    assert "condensation k=20" in compared.stdout
+    masked = run(
+        "mask stays.csv --method mondrian --set k=50 --quasi age --quasi sex -o masked.csv"
+    )
+    assert "not synthetic" in masked.stderr
+    assert pl.read_csv("masked.csv").group_by("age", "sex").len()["len"].min() >= 50
+    assert "contains real rows" in run("quiz stays.csv masked.csv -o quiz.html").stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit stays.csv -o model --method smote", "no model that is safe to save"),
+        ("synth stays.csv -o out.csv --report report.pdf", "Use .html or .json"),
+        ("synth stays.csv -o out.csv --method distvae --set beta=-1", "greater than 0"),
+        ("evaluate stays.csv stays.csv -o nowhere/r.html", "no folder nowhere"),
+        ("compare stays.csv --dial beta", "--dial takes KEY=VALUE"),
+        ("mask stays.csv -o stays.csv", "is an input"),
+    ],
+)
+def test_a_refusal_writes_nothing(run, line, message):
+    result = run(line)
+    assert (result.exit_code, message in result.stderr) == (2, True)
+    assert [path.name for path in Path().iterdir()] == ["stays.csv"]

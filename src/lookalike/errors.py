@@ -1,7 +1,8 @@
 """The one error that a user's mistake raises."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import SupportsIndex
 
 
@@ -25,6 +26,16 @@ def listing(names: Iterable[object], limit: int = 12) -> str:
     quoted = [repr(name) for name in names]
     more = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + more
+
+
+def check_columns(named: Iterable[str], columns: Collection[str], subject: str) -> None:
+    """Refuse names that are not among the columns, and suggest the nearest."""
+    if unknown := [name for name in dict.fromkeys(named) if name not in columns]:
+        close = get_close_matches(str(unknown[0]), list(columns), n=1)
+        advice = f"Did you mean {close[0]!r}?" if close else f"It has {listing(columns)}."
+        raise LookalikeError(
+            f"{subject} {listing(unknown)}, but the table has no such column. {advice}"
+        )
 
 
 def printable(text: str) -> str:

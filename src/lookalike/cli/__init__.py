@@ -2,7 +2,7 @@
 
 import signal
 
-from lookalike.cli.commands import app
+from lookalike.cli.app import app
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Progress, notices and errors, all on stderr."""
+"""Progress, notices and errors, on stderr."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,10 +13,10 @@ from lookalike.errors import LookalikeError, printable
 MISTAKE, INTERRUPTED = 2, 130
 
 
-def say(*parts: RenderableType) -> None:
+def say(*parts: RenderableType, to_stdout: bool = False) -> None:
     """Print each part, with an empty line between them. Text is never read as markup."""
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-    for index, part in enumerate(parts):
+    console = Console(stderr=not to_stdout, markup=False, highlight=False, emoji=False)
+    for index, part in enumerate(filter(None, parts)):
         if index:
             console.print()
         console.print(part, soft_wrap=isinstance(part, str | Text))

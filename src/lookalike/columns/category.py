@@ -68,11 +68,16 @@ class CategoryCodec(Codec):
         return [Shares(shares=np.bincount(self._codes, self.shares).tolist())]
 
     def encode(self, values: pl.Series, rng: np.random.Generator) -> list[Part]:
+        return [self._codes[self.positions(values, rng)]]
+
+    def positions(self, values: pl.Series, rng: np.random.Generator) -> Integers:
+        """Which of the levels each value is. Other values are redrawn."""
         found = positions_in(self.values, values)
         if (rare := found < 0).any():
             shares = np.array(self.shares) * self.values.is_not_null().to_numpy()
+            shares = shares if shares.any() else np.ones(len(shares))  # an empty column
             found[rare] = rng.choice(len(shares), rare.sum(), p=shares / shares.sum())
-        return [self._codes[found]]
+        return found
 
     def decode(self, parts: list[Part], draw: Draw) -> pl.Series:
         (codes,) = parts

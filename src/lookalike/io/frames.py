@@ -2,6 +2,7 @@
 
 import base64
 import sys
+from collections.abc import Collection
 from typing import Any
 
 import polars as pl
@@ -34,10 +35,29 @@ def to_frame(table: Table) -> Any:
     frame, layout = table.as_given(), table.layout
     if layout.arrow_schema is None:
         return frame
-    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(layout.arrow_schema)))
+    schema = _unpacked(layout.arrow_schema)
     arrays = [_to_arrow(column, field.type) for column, field in zip(frame, schema, strict=True)]
     arrow = pa.Table.from_arrays(arrays, schema=schema)
     return arrow if layout.source == "arrow" else _to_pandas(arrow, layout)
+
+
+def with_text(layout: Layout, names: Collection[str]) -> Layout:
+    """The layout in which these columns hold plain text."""
+    changed: dict[str, Any] = {
+        field: {name: value for name, value in getattr(layout, field).items() if name not in names}
+        for field in ("spellings", "categories", "cell_formats")
+    }
+    changed["dtypes"] = layout.dtypes | dict.fromkeys(names, pl.String())
+    changed["pandas_dtypes"] = layout.pandas_dtypes | dict.fromkeys(names, "object")
+    if layout.arrow_schema:
+        fields = _unpacked(layout.arrow_schema)
+        texts = [f.with_type(pa.large_string()) if f.name in names else f for f in fields]
+        changed["arrow_schema"] = _packed(pa.schema(texts))
+    return layout.model_copy(update=changed)
+
+
+def _unpacked(packed: str) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(packed)))
 
 
 def _packed(schema: pa.Schema) -> str:

@@ -41,7 +41,7 @@ def parse(table: Table, hints: Mapping[str, Hint]) -> Table:
         if found := parser.read(column):
             spellings[column.name], column = found
         elif column.dtype == pl.String:
-            column = _without_slips(column)
+            column = without_slips(column)
         columns.append(column)
     layout = table.layout.model_copy(update={"spellings": spellings})
     return replace(table, frame=pl.DataFrame(columns), layout=layout)
@@ -212,7 +212,7 @@ def _goes_with(format_: str, chosen: str) -> bool:
     return format_ != chosen and not opposite and len(dated) == 1
 
 
-def _without_slips(text: pl.Series) -> pl.Series:
+def without_slips(text: pl.Series) -> pl.Series:
     """Give the commonest form to texts that differ from it only by a slip.
 
     Stray spaces are always one. Another letter case, Unicode form or final full stop is one when

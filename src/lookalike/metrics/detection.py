@@ -1,47 +1,119 @@
 """Telling synthetic rows from real ones."""
 
+import warnings
+from typing import Literal, NamedTuple
+
 import numpy as np
 import polars as pl
 
-from lookalike.columns import to_numbers
-from lookalike.metrics.encoding import cells, is_number
-from lookalike.summaries import Floats
+from lookalike.metrics.encoding import (
+    OTHER,
+    Frame,
+    Space,
+    UndefinedError,
+    binned,
+    is_number,
+    on_tables,
+    row_keys,
+)
+from lookalike.metrics.trees import boosting, in_parallel, tree_features
+from lookalike.summaries import Integers
 
-MAX_COLUMNS = 100
-MISSING = -3e38  # below every number; the trees cannot bin a column that is all NaN
+FOLDS = 5
+MAX_TERMS = 300
 
 
-class Detector:
-    """Boosted trees that have learned to tell two tables apart.
+@on_tables
+def detection_auc(
+    real: Frame,
+    synthetic: Frame,
+    learner: Literal["trees", "logistic"] = "trees",
+    groups: Integers | None = None,
+) -> float:
+    """The classifier two-sample test (Lopez-Paz and Oquab 2017): ROC AUC over 5 folds.
 
-    Scored on rows that it has not seen, this is the classifier two-sample test (Lopez-Paz and
-    Oquab 2017). Of more than 100 columns, that many are taken evenly.
+    0.5 means that the tables cannot be told apart. Give real rows that the generator has not seen:
+    near-copies push the AUC under 0.5. Equal rows share a fold, or else the rows of each of the
+    `groups`, which number the rows of both tables. `logistic` sees only differences in means.
     """
+    from sklearn.base import clone
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import roc_auc_score
 
-    def __init__(self, real: pl.DataFrame, synthetic: pl.DataFrame) -> None:
-        from sklearn.ensemble import HistGradientBoostingClassifier
+    labels = np.repeat([0, 1], [real.height, synthetic.height])
+    groups = np.concatenate(row_keys(real, synthetic)) if groups is None else groups
+    if min(real.height, synthetic.height) < 2 * FOLDS:
+        raise UndefinedError(f"It takes {2 * FOLDS} rows in each table.")
+    if learner == "trees":
+        features, model = np.vstack(tree_features(real, synthetic)), boosting(real, classifies=True)
+    else:
+        space, model = Space(real), LogisticRegression(max_iter=1_000)
+        features = np.vstack([space(real), space(synthetic)])
+    folds = _folds(groups, labels)
+    splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(FOLDS)]
+    if any(len(set(labels[rows])) < 2 for split in splits for rows in split):
+        raise UndefinedError("There are too few people to make five folds of.")
 
-        self._reference = real[:, :: (real.width - 1) // MAX_COLUMNS + 1]
-        self._trees = HistGradientBoostingClassifier(
-            learning_rate=0.15,
-            max_iter=int(np.clip(real.height // 100, 20, 80)),
-            categorical_features=[not is_number(column) for column in self._reference],
-            early_stopping=False,
-            random_state=0,
-        ).fit(*self._labelled(real, synthetic))
+    def auc(split: tuple[Integers, Integers]) -> float:
+        train, test = split
+        fitted = clone(model).fit(features[train], labels[train])
+        return roc_auc_score(labels[test], fitted.decision_function(features[test]))
 
-    def auc(self, real: pl.DataFrame, other: pl.DataFrame) -> float:
-        """The chance that one of `other` looks more synthetic than a real row: 0.5 at best."""
-        from sklearn.metrics import roc_auc_score
+    return float(np.mean(in_parallel(auc, splits)))
 
-        features, labels = self._labelled(real, other)
-        return float(roc_auc_score(labels, self._trees.decision_function(features)))
 
-    def _labelled(self, real: pl.DataFrame, other: pl.DataFrame) -> tuple[Floats, np.ndarray]:
-        names = self._reference.columns
-        both = pl.concat([real[names], other[names]], how="vertical_relaxed")
-        columns = [
-            to_numbers(c) if is_number(c) else cells(c, self._reference[c.name]) for c in both
-        ]
-        labels = np.repeat([0, 1], [real.height, other.height])
-        return np.nan_to_num(np.column_stack(columns), nan=MISSING), labels
+def _folds(groups: Integers, labels: Integers) -> Integers:
+    """Groups dealt out in turn, those of each table among themselves.
+
+    A group that would fill much of a fold is a common row, which nothing can memorise, and is
+    split.
+    """
+    rng, groups = np.random.default_rng(0), np.unique(groups, return_inverse=True)[1]
+    is_common = np.bincount(groups)[groups] > max(len(groups) // 100, 20)
+    groups = np.where(is_common, len(groups) + np.arange(len(groups)), groups)
+    _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
+    return np.argsort(np.lexsort([rng.random(len(first)), labels[first]]))[groups] % FOLDS
+
+
+class Propensity(NamedTuple):
+    """The pMSE, and its ratio to what a correct model would give. Fresh real rows have about 2."""
+
+    pmse: float
+    ratio: float
+
+
+@on_tables
+def pmse(real: Frame, synthetic: Frame, interactions: bool = True) -> Propensity:
+    """The propensity mean squared error (Woo et al. 2009; Snoke et al. 2018): mean (q - c)^2.
+
+    q is the in-sample chance of being synthetic, by unpenalised logistic regression on the columns
+    and their products in pairs, and c the synthetic share of all N rows. With k independent terms,
+    a correct model gives (k - 1)(1 - c)^2 c / N. Products beyond 300 terms are thinned at random.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    both, terms = pl.concat([real, synthetic], how="vertical_relaxed"), []
+    for index, column in enumerate(both):
+        if is_number(column):
+            own = [*Space(column.to_frame())(column.to_frame()).T]
+        else:
+            codes = binned(column, top=10)[0]
+            own = [1.0 * (codes == code) for code in np.unique(codes) if code != OTHER + 1]
+        terms += [(index, term) for term in own]
+    pairs = [(a, b) for i, a in terms for j, b in terms if i < j and interactions]
+    chosen = np.random.default_rng(0).permutation(len(pairs))[: max(MAX_TERMS - len(terms), 0)]
+    design = np.array([*(term for _, term in terms), *(np.multiply(*pairs[i]) for i in chosen)])
+    design = design.reshape(-1, both.height).T
+    axes, lengths, _ = np.linalg.svd(design - design.mean(axis=0), full_matrices=False)
+    design = axes[:, lengths > 1e-7] * both.height**0.5
+    if not 0 < design.shape[1] < both.height / 4:
+        raise UndefinedError("It takes columns that vary, and four rows for each term.")
+    labels, share = (
+        np.repeat([0, 1], [real.height, synthetic.height]),
+        synthetic.height / both.height,
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # if separable
+        model = LogisticRegression(C=1e12, tol=1e-7, max_iter=300).fit(design, labels)
+    value = float(np.mean((model.predict_proba(design)[:, 1] - share) ** 2))
+    return Propensity(value, value / (design.shape[1] * (1 - share) ** 2 * share / both.height))

@@ -1,13 +1,50 @@
-"""Columns as arrays, on scales that are set by a reference table alone."""
+"""Tables as arrays, on scales that are set by the real table alone."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import numpy as np
 import polars as pl
 
+from lookalike import io
 from lookalike.columns import to_numbers
 from lookalike.columns.category import positions_in
+from lookalike.errors import LookalikeError, check_columns
 from lookalike.summaries import Floats, Integers
 
+Frame = pl.DataFrame
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
 TOP_LEVELS = 50  # less frequent levels count as one
+MAX_INDICATORS = 1_000  # so a table with very many categories keeps fewer levels of each
+MISSING, OTHER = 0, 1  # the codes before those of the levels
+
+
+class UndefinedError(LookalikeError):
+    """A metric has no value on these tables. The message says why."""
+
+
+def on_tables(metric: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Let a metric take pandas and Arrow tables too, with their columns in any order."""
+
+    @wraps(metric)
+    def on_any(*positional: Any, **named: Any) -> Any:
+        given, names = dict(enumerate(positional)) | named, None
+        for key, value in given.items():
+            if hasattr(value, "columns"):
+                if not len(value):
+                    raise UndefinedError("A table has no rows.")
+                frame = io.read(value).frame
+                names = names or frame.columns
+                check_columns(names, frame.columns, "The first table has")
+                given[key] = Frame([frame[name] for name in names])
+        arguments: Any = [given.pop(index) for index in range(len(positional))]
+        keywords: Any = given
+        return metric(*arguments, **keywords)
+
+    return on_any
 
 
 def is_number(column: pl.Series) -> bool:
@@ -15,19 +52,107 @@ def is_number(column: pl.Series) -> bool:
     return column.dtype.is_numeric() or column.dtype.is_temporal()
 
 
-def cells(column: pl.Series, reference: pl.Series) -> Integers:
-    """Small codes: a decile of the reference for a number, a level otherwise, and 0 if missing."""
-    if is_number(column):
-        known, values = to_numbers(reference.drop_nulls()), to_numbers(column)
-        deciles = np.quantile(known, np.arange(1, 10) / 10, method="lower") if len(known) else known
-        return np.where(np.isnan(values), 0, 1 + np.searchsorted(np.unique(deciles), values))
-    counts = reference.drop_nulls().alias("level").value_counts()
-    levels = counts.sort("count", "level", descending=True)["level"].head(TOP_LEVELS)
-    return np.where(column.is_null().to_numpy(), 0, 2 + positions_in(levels, column))
+def number_names(table: Frame) -> list[str]:
+    """The columns of numbers or times that have a value, of which there must be one."""
+    if names := [column.name for column in table if is_number(column) and column.count()]:
+        return names
+    raise UndefinedError("The table has no numbers.")
 
 
-def ranks(column: pl.Series, reference: pl.Series) -> Floats:
-    """Mid-ranks from 0 to 1 in the reference, and -0.5 where missing."""
-    known, values = np.sort(to_numbers(reference.drop_nulls())), to_numbers(column)
-    twice = np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")
-    return np.where(np.isnan(values), -0.5, twice / max(2 * len(known), 1))
+def present(column: pl.Series) -> Floats:
+    """The values that are not missing, as floats in ascending order."""
+    return np.sort(to_numbers(column.drop_nulls()))
+
+
+def some(table: Frame, rows: int, seed: int = 0) -> Frame:
+    """The table, or a random so many of its rows."""
+    if table.height <= rows:
+        return table
+    return table[np.random.default_rng(seed).choice(table.height, rows, replace=False)]
+
+
+def top_levels(column: pl.Series, top: int | None = TOP_LEVELS, least: int = 1) -> pl.Series:
+    """The most frequent levels that occur at least so often."""
+    counts = column.drop_nulls().alias("level").value_counts().filter(pl.col("count") >= least)
+    return counts.sort("count", "level", descending=True)["level"][:top]
+
+
+def level_codes(column: pl.Series, levels: pl.Series) -> Integers:
+    """`MISSING`, `OTHER`, or 2 and up for the levels."""
+    return np.where(column.is_null().to_numpy(), MISSING, OTHER + 1 + positions_in(levels, column))
+
+
+def binned(
+    real: pl.Series, *others: pl.Series, top: int | None = TOP_LEVELS, least: int = 1
+) -> list[Integers]:
+    """Small codes for a real column and others like it: its deciles, or its top levels."""
+    if not is_number(real):
+        levels = top_levels(real, top, least)
+        return [level_codes(column, levels) for column in (real, *others)]
+    known = present(real)
+    edges = np.unique(known)
+    if len(edges) > 10:
+        edges = np.unique(np.quantile(known, np.arange(1, 10) / 10, method="lower"))
+    columns = (to_numbers(column) for column in (real, *others))
+    return [np.where(np.isnan(x), MISSING, 1 + np.searchsorted(edges, x)) for x in columns]
+
+
+def row_keys(*tables: Frame) -> list[Integers]:
+    """A number for each row of each table that is the same exactly for equal rows.
+
+    Missing equals missing, and 1 equals 1.0. The numbers run from 0 without gaps.
+    """
+    keys = np.zeros(sum(table.height for table in tables), dtype=np.int64)
+    for name in tables[0].columns:
+        column = pl.concat(
+            [table[name].alias("x").to_frame() for table in tables], how="vertical_relaxed"
+        )["x"]
+        codes = column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        if keys.max(initial=0) >= 2**62 // (codes.max(initial=0) + 1):
+            keys = np.unique(keys, return_inverse=True)[1]
+        keys = keys * (codes.max(initial=0) + 1) + codes
+    dense = np.unique(keys, return_inverse=True)[1]
+    return np.split(dense, np.cumsum([table.height for table in tables])[:-1])
+
+
+class Space:
+    """Rows as points (row, coordinate).
+
+    A number is put in standard deviations, or on the real range from 0 to 1. A missing one takes
+    the real median and sets an indicator. Two different levels of a category lie 1 apart, and
+    "missing" and "any other" are levels too.
+    """
+
+    def __init__(self, real: Frame, scale: Literal["standard", "range"] = "standard") -> None:
+        self.numbers, self.gaps = {}, {column.name for column in real if column.has_nulls()}
+        for column in filter(is_number, real):
+            known = present(column) if column.count() else np.zeros(1)
+            origin, unit = (
+                (known.mean(), known.std()) if scale == "standard" else (known[0], np.ptp(known))
+            )
+            self.numbers[column.name] = (
+                origin,
+                unit if known[0] < known[-1] else 1,
+                np.median(known),
+            )
+        categories = [column for column in real if not is_number(column)]
+        top = int(np.clip(MAX_INDICATORS // max(len(categories), 1), 4, TOP_LEVELS))
+        self.levels = {column.name: top_levels(column, top) for column in categories}
+
+    def scaled(self, table: Frame) -> Floats:
+        """The numbers alone, as (number, row)."""
+        columns = [
+            (np.nan_to_num(to_numbers(table[name]), nan=median) - origin) / unit
+            for name, (origin, unit, median) in self.numbers.items()
+        ]
+        return np.reshape(columns, (len(columns), table.height))
+
+    def __call__(self, table: Frame) -> Floats:
+        parts = [self.scaled(table)]
+        parts += [
+            table[name].is_null().to_numpy()[None] for name in self.numbers if name in self.gaps
+        ]
+        for name, levels in self.levels.items():
+            codes = np.arange(len(levels) + 2)[:, None]
+            parts.append((level_codes(table[name], levels) == codes) / 2**0.5)
+        return np.vstack(parts).T.copy()

@@ -2,36 +2,72 @@
 
 from collections.abc import Mapping
 
-from pydantic import ValidationError
-
-from lookalike.errors import LookalikeError, listing
 from lookalike.models.autoregressive import Autoregressive
-from lookalike.models.base import Block, Domain, Method, Model, Outcome, Training
+from lookalike.models.base import (
+    Block,
+    Discriminating,
+    Domain,
+    Latent,
+    Likelihood,
+    Method,
+    Model,
+    NoColumns,
+    Outcome,
+    Quantiles,
+    Training,
+)
+from lookalike.models.condensation import Condensation
+from lookalike.models.copula import Copula
+from lookalike.models.ctgan import CTABGAN, CTGAN, TVAE
+from lookalike.models.distvae import DistVAE
 from lookalike.models.run import Progress, Run
-from lookalike.records import faults
+from lookalike.models.smote import SMOTE
+from lookalike.models.tabddpm import TabDDPM
+from lookalike.models.tablegan import TableGAN
+from lookalike.records import named
 
 __all__ = [
+    "CTABGAN",
+    "CTGAN",
+    "METHODS",
+    "SMOTE",
+    "TVAE",
     "Autoregressive",
     "Block",
+    "Condensation",
+    "Copula",
+    "Discriminating",
+    "DistVAE",
     "Domain",
+    "Latent",
+    "Likelihood",
     "Method",
     "Model",
+    "NoColumns",
     "Outcome",
     "Progress",
+    "Quantiles",
     "Run",
+    "TabDDPM",
+    "TableGAN",
     "Training",
     "method_named",
 ]
 
-METHODS: dict[str, type[Method]] = {"autoregressive": Autoregressive}
+METHODS: list[type[Method]] = [
+    Autoregressive,
+    DistVAE,
+    TabDDPM,
+    TableGAN,
+    CTGAN,
+    TVAE,
+    CTABGAN,
+    Copula,
+    SMOTE,
+    Condensation,
+]
 
 
 def method_named(name: str, settings: Mapping[str, object] | None = None) -> Method:
     """The method of this name, with some of its settings changed."""
-    if name not in METHODS:
-        raise LookalikeError(f"There is no method {name!r}. The methods are {listing(METHODS)}.")
-    try:
-        return METHODS[name].model_validate(settings or {})
-    except ValidationError as error:
-        valid = listing(field for field in METHODS[name].model_fields if field != "name")
-        raise LookalikeError(f"Bad setting. {faults(error)}. {name} takes {valid}.") from error
+    return named(METHODS, name, settings)

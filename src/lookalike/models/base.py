@@ -3,12 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, Self
+from itertools import chain
+from typing import ClassVar, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from lookalike.errors import LookalikeError
 from lookalike.models.run import Run
-from lookalike.records import Record
+from lookalike.records import Record, Settings
 from lookalike.summaries import Floats, Integers, Marginal, Shares
 
 
@@ -19,6 +21,24 @@ class Domain:
     rows: int
     numbers: list[Marginal]
     categories: list[Shares]
+    targets: tuple[int, ...] = ()  # the columns to be predicted: numbers count first
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.numbers) + len(self.categories)
+
+    @property
+    def sizes(self) -> list[int]:
+        """How many levels each category has."""
+        return [len(category.shares) for category in self.categories]
+
+    @property
+    def label(self) -> int | None:
+        """Which of the categories the first target is, if it is one."""
+        if self.targets and self.targets[0] >= len(self.numbers):
+            return self.targets[0] - len(self.numbers)
+        return None
 
 
 @dataclass(frozen=True)
@@ -36,9 +56,19 @@ class Block:
             np.array(codes, dtype=np.int64).reshape(len(codes), rows),
         )
 
-    def head(self, rows: int) -> Self:
-        """The first so many rows."""
-        return type(self)(self.numbers[:, :rows], self.codes[:, :rows])
+    @classmethod
+    def joined(cls, blocks: Iterable[Self]) -> Self:
+        """The rows of several blocks, one after another."""
+        numbers, codes = zip(*((block.numbers, block.codes) for block in blocks), strict=True)
+        return cls(np.hstack(numbers), np.hstack(codes))
+
+    def column(self, index: int) -> np.ndarray:
+        """One column. Numbers count first."""
+        first_code = len(self.numbers)
+        return self.numbers[index] if index < first_code else self.codes[index - first_code]
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return type(self)(self.numbers[:, rows], self.codes[:, rows])
 
     @property
     def width(self) -> int:
@@ -57,12 +87,16 @@ class Training:
     rows: int
     validation: Block
 
+    def everything(self) -> Iterable[Block]:
+        """The validation rows too, for a method that has no use for them."""
+        return chain([self.validation], self.blocks)
+
 
 class Outcome(Record):
     """How training ended."""
 
-    steps: int
-    ended_by: Literal["plan", "validation", "time limit"]
+    steps: int = 0
+    ended_by: Literal["plan", "validation", "time limit"] = "plan"
 
     @property
     def cut_short(self) -> bool:
@@ -71,7 +105,9 @@ class Outcome(Record):
 
     @property
     def remark(self) -> str:
-        """The outcome in a sentence."""
+        """The outcome in a sentence, or nothing if no network was trained."""
+        if not self.steps:
+            return ""
         return {
             "plan": f"Training ran its {self.steps:,} steps.",
             "validation": f"Training stopped after {self.steps:,} steps, before it memorised.",
@@ -90,15 +126,79 @@ class Model(Protocol):
         """All that `Method.restore` needs."""
 
 
-class Method(Record):
+@runtime_checkable
+class Likelihood(Protocol):
+    """A model that knows how probable a row is."""
+
+    def log_prob(self, block: Block) -> Floats:
+        """Numbers on a grid count by their probability, and others by their density."""
+
+
+@runtime_checkable
+class Quantiles(Protocol):
+    """A model that knows the distribution of each number without drawing it."""
+
+    def cdf(self, number: int, values: Floats) -> Floats:
+        """The chance that a number which is not missing is at most each value."""
+
+
+@runtime_checkable
+class Latent(Protocol):
+    """A model that draws a row given a standard normal vector. Vectors are (dimension, row)."""
+
+    dimensions: int
+
+    def encode(self, block: Block) -> tuple[Floats, Floats]:
+        """The means and the standard deviations of the rows' vectors."""
+
+    def decode(self, latents: Floats, rng: np.random.Generator) -> Block:
+        """One row drawn given each vector."""
+
+    def log_likelihood(self, block: Block, latents: Floats) -> Floats:
+        """log p(row | vector), with the densities of numbers in their own units."""
+
+
+@runtime_checkable
+class Discriminating(Protocol):
+    """A model that was trained against a discriminator, and keeps it."""
+
+    def realness(self, block: Block) -> Floats:
+        """The discriminator's log-odds that each row is real."""
+
+
+class NoColumns:
+    """The model of a table in which nothing varies."""
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Block:
+        return Block.of([], [], rows)
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {}
+
+
+class Method(Settings):
     """The settings of a way to learn a table."""
 
-    name: str
+    keeps_rows: ClassVar[bool] = False  # such a method is a baseline, and is never saved
+
+    @property
+    def caveat(self) -> str:
+        """What a user must be told of the rows, if anything."""
+        close = f"{self.name} is a baseline that stays close to real rows. Do not share its output."
+        return close if self.keeps_rows else ""
+
+    def check_can_be_saved(self) -> None:
+        """Refuse a method whose model is the real rows."""
+        if self.keeps_rows:
+            raise LookalikeError(
+                f"{self.name} draws from the real rows themselves, so it has no model that is safe "
+                "to save. Use `synth`, or another method."
+            )
 
     @abstractmethod
     def fit(self, domain: Domain, training: Training, run: Run) -> tuple[Model, Outcome]:
         """Learn from the training rows."""
 
-    @abstractmethod
     def restore(self, domain: Domain, state: Mapping[str, np.ndarray]) -> Model:
-        """The model whose state was saved."""
+        """The model whose state was saved. A method that keeps rows has none."""
+        raise TypeError(f"{self.name} is never saved")

@@ -1,6 +1,11 @@
 """Where a network trains, and in what precision."""
 
+from functools import cache
+
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
 
 from lookalike.errors import LookalikeError
 
@@ -20,6 +25,12 @@ def pick_device(name: str, batch_cells: int) -> torch.device:
     return torch.device(name)
 
 
+def constant(array: ArrayLike, dtype: torch.dtype = torch.float32) -> Tensor:
+    """A tensor that moves with its network, but is neither trained nor saved."""
+    return nn.Buffer(torch.tensor(np.asarray(array), dtype=dtype), persistent=False)
+
+
+@cache
 def matrix_precision(device: torch.device) -> torch.dtype:
     """On a processor with instructions for bfloat16, products in it are several times faster."""
     is_native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)

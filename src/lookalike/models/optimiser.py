@@ -4,14 +4,12 @@ PyTorch's optimiser classes import its compiler on first use, which takes as lon
 so this calls the functional AdamW instead.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
-
-MOMENTUM, SECOND_MOMENTUM = 0.9, 0.98
 
 
 @dataclass
@@ -21,33 +19,37 @@ class Group:
     weights: Sequence[Tensor]
     rate: float
     decay: float = 0.0
+    momenta: tuple[float, float] = (0.9, 0.98)
+    epsilon: float = 1e-8
     orthogonal: bool = False  # Muon, for matrices
     state: list[list[Tensor]] = field(default_factory=list, init=False)
 
 
 @dataclass(frozen=True)
 class Optimiser:
-    """Applies the gradients of some groups of weights, and clears them."""
+    """Moves some groups of weights, and no others."""
 
     groups: Sequence[Group]
 
+    def descend(self, loss: Tensor, pace: float) -> None:
+        """One step down a loss, at this share of each group's peak rate."""
+        weights = [weight for group in self.groups for weight in group.weights]
+        self._step(iter(torch.autograd.grad(loss, weights, materialize_grads=True)), pace)
+
     @torch.no_grad()
-    def step(self, share: float) -> None:
-        """One step at this share of each group's peak rate."""
+    def _step(self, all_gradients: Iterator[Tensor], pace: float) -> None:
         for group in self.groups:
-            weights = list(group.weights)
-            gradients = [
-                torch.zeros_like(w) if w.grad is None else w.grad.contiguous() for w in weights
-            ]
+            weights, (momentum, second_momentum) = list(group.weights), group.momenta
+            gradients = [next(all_gradients).contiguous() for _ in weights]
             if not group.state:
                 means, squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
                 group.state = [means, squares, [w.new_zeros(()) for w in weights]]
             means, squares, counts = group.state
-            rate = share * group.rate
+            rate = pace * group.rate
             if group.orthogonal:
                 for weight, gradient, mean in zip(weights, gradients, means, strict=True):
-                    mean.lerp_(gradient, 1 - MOMENTUM)
-                    direction = orthogonalised(gradient.lerp(mean, MOMENTUM))
+                    mean.lerp_(gradient, 1 - momentum)
+                    direction = orthogonalised(gradient.lerp(mean, momentum))
                     weight.mul_(1 - rate * group.decay).sub_(direction, alpha=rate)
             else:
                 adamw(
@@ -59,15 +61,13 @@ class Optimiser:
                     counts,
                     fused=True,
                     amsgrad=False,
-                    beta1=MOMENTUM,
-                    beta2=SECOND_MOMENTUM,
+                    beta1=momentum,
+                    beta2=second_momentum,
                     lr=rate,
                     weight_decay=group.decay,
-                    eps=1e-8,
+                    eps=group.epsilon,
                     maximize=False,
                 )
-            for weight in weights:
-                weight.grad = None
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:

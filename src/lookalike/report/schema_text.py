@@ -1,7 +1,7 @@
 """The inferred schema, with a remark on each column that tells nothing rare."""
 
 from lookalike.columns import Codec
-from lookalike.report.summary import share_text
+from lookalike.report.notes import share_text
 from lookalike.schema import to_yaml
 from lookalike.synthesis import Plan, RealTable
 

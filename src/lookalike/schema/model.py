@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Collection
-from difflib import get_close_matches
 from typing import Literal, Self
 
 from pydantic import Field, FiniteFloat, field_validator, model_validator
 
-from lookalike.errors import LookalikeError, listing
+from lookalike.errors import check_columns
 from lookalike.io import Hint
 from lookalike.records import Record
 from lookalike.summaries import MIN_PEOPLE
@@ -103,10 +102,4 @@ class Schema(Record):
 
     def check_names(self, names: Collection[str]) -> None:
         """Refuse a schema that names a column which the table lacks."""
-        named = dict.fromkeys([*self.columns, *([self.person] if self.person else [])])
-        if unknown := [name for name in named if name not in names]:
-            close = get_close_matches(unknown[0], list(names), n=1)
-            advice = f"Did you mean {close[0]!r}?" if close else f"It has {listing(names)}."
-            raise LookalikeError(
-                f"The schema names {listing(unknown)}, but the table has no such column. {advice}"
-            )
+        check_columns([*self.columns, *filter(None, [self.person])], names, "The schema names")

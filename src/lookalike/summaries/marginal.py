@@ -11,6 +11,8 @@ from lookalike.records import Record
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
+NEARBY = 1e-4  # standard deviations, over which the density of a value without a grid is taken
+
 
 class Shares(Record):
     """The distribution of a column of codes 0, 1, 2..."""
@@ -59,6 +61,16 @@ class Marginal(Record):
         ends = self.quantile(np.array([1e-9, 1 - 1e-9]))
         return float(ends[0]), float(ends[1])
 
+    @cached_property
+    def moments(self) -> tuple[float, float]:
+        """The mean and the standard deviation, or 1 in its place if there is only one value."""
+        values = self.typical(20_000)
+        return float(values.mean()), float(values.std()) if values[0] < values[-1] else 1.0
+
+    def typical(self, count: int) -> Floats:
+        """So many values in ascending order, at evenly spaced levels."""
+        return self.quantile((np.arange(count) + 0.5) / count)
+
     def interval(self, values: Floats) -> tuple[Floats, Floats]:
         """P(X < x) and P(X <= x) for each value x on the grid."""
         passed = np.searchsorted(self._atoms[:-1], values)
@@ -66,6 +78,17 @@ class Marginal(Record):
         lower = self._mass_below[passed] + self._spread(start)
         upper = self._mass_below[passed] + self._spread(start + self.step) if self.step else lower
         return lower, np.where(self._atoms[passed] == values, lower + self._masses[passed], upper)
+
+    def log_probability(self, values: Floats) -> Floats:
+        """That of each value, or of a gap. Off a grid, a value that is no atom has a density."""
+        lower, upper = self.interval(values)
+        chances = upper - lower
+        if not self.step:
+            reach = NEARBY * self.moments[1]
+            around = np.diff(self.interval(values + np.array([[-reach], [reach]]))[0], axis=0)[0]
+            chances = np.where(chances > 0, chances, around / (2 * reach))
+        chances = np.where(np.isnan(values), self.missing, chances * (1 - self.missing))
+        return np.log(chances.clip(1e-30))
 
     def quantile(self, levels: Floats) -> Floats:
         """The least value x with P(X <= x) at or above each level."""
@@ -98,6 +121,16 @@ class Marginal(Record):
         atoms = self._atoms[:-1]
         nearest = self._atoms[np.searchsorted((atoms[1:] + atoms[:-1]) / 2, values)]
         return np.where(np.isnan(values), np.nan, nearest)
+
+    def edge_above(self, values: Floats) -> Floats:
+        """For each x, the point up to which `nearest` gives x or less."""
+        if not self.knots:
+            atoms = self._atoms[:-1]
+            edges = np.r_[-np.inf, (atoms[1:] + atoms[:-1]) / 2, np.inf]
+            return edges[np.searchsorted(atoms, values, side="right")]
+        step, (low, high) = self.step, self.bounds
+        edges = (np.floor(np.round(values / step, 6)) + 0.5) * step if step else values
+        return np.select([values < low, values >= high], [-np.inf, np.inf], edges)
 
     def rounded(self, values: Floats, uniforms: Floats) -> Floats:
         """Round some of the values that are not atoms, as people round prices."""

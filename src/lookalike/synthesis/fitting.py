@@ -8,14 +8,24 @@ import numpy as np
 import polars as pl
 
 from lookalike.errors import naming
-from lookalike.models import Block, Method, Progress, Run, Training, method_named
+from lookalike.models import (
+    Block,
+    Method,
+    NoColumns,
+    Outcome,
+    Progress,
+    Run,
+    Training,
+    method_named,
+)
 from lookalike.schema import SchemaSource
 from lookalike.synthesis.plan import Plan
-from lookalike.synthesis.real import RealTable, describe
+from lookalike.synthesis.real import RealTable, Targets, describe
 from lookalike.synthesis.synthesizer import FittedTable, Synthesizer
 
 BLOCK_ROWS = 65_536
 MAX_VALIDATION_ROWS = 2_000
+NOTHING_VARIES = NoColumns(), Outcome()
 
 
 def fit(
@@ -23,6 +33,7 @@ def fit(
     method: Method | str = "autoregressive",
     *,
     schema: SchemaSource = None,
+    target: Targets = None,
     seed: int | None = None,
     time_limit: float | str | None = None,
     device: str = "auto",
@@ -35,6 +46,7 @@ def fit(
             xlsx file.
         method: A method's name, or its settings, such as `Autoregressive(width=96)`.
         schema: A YAML file or a mapping that overrides what is inferred. It may be partial.
+        target: The column or columns that will be predicted, for the methods that use one.
         seed: The same seed gives the same model, unless the time limit cuts training short.
         time_limit: The most time to spend, in seconds or as text such as "5m".
         device: "auto", "cpu", or a PyTorch device such as "cuda".
@@ -42,7 +54,9 @@ def fit(
     """
     run = Run.start(seed, time_limit, device, progress)
     method = method_named(method) if isinstance(method, str) else method
-    synthesizer = fit_described(describe(data, schema), method, run)
+    synthesizer = fit_described(describe(data, schema, target), method, run)
+    if method.caveat:
+        warnings.warn(method.caveat, stacklevel=2)
     if synthesizer.outcome.cut_short:
         warnings.warn(synthesizer.outcome.remark, stacklevel=2)
     return synthesizer
@@ -60,7 +74,7 @@ def fit_described(real: RealTable, method: Method, run: Run) -> Synthesizer:
         rows=len(rows),
         validation=plan.encode(frame.filter(held), rng),
     )
-    model, outcome = method.fit(plan.domain, training, run)
+    model, outcome = method.fit(plan.domain, training, run) if plan.owners else NOTHING_VARIES
     fitted = FittedTable(plan=plan, method=method, outcome=outcome)
     return Synthesizer(real.table.name, fitted, model, source=real.table.path)
 

@@ -14,7 +14,7 @@ import safetensors.numpy
 from lookalike import io
 from lookalike.errors import LookalikeError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # each has only added to the one before it
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ def read(path: Path) -> dict[str, StoredTable]:
         raise LookalikeError(foreign) from error
     except OSError as error:
         raise LookalikeError(f"Cannot read {path}: {error}") from error
-    if header.get("version") != str(FORMAT_VERSION):
+    if header.get("version") not in [str(version + 1) for version in range(FORMAT_VERSION)]:
         raise LookalikeError(
-            f"{path} has format version {header.get('version')}, and this lookalike reads version "
+            f"{path} has format version {header.get('version')}, and this lookalike reads up to "
             f"{FORMAT_VERSION}. Upgrade lookalike."
         )
     if header.get("checksum") != _checksum(header.get("tables", ""), arrays):

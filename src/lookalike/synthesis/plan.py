@@ -9,14 +9,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from lookalike.columns import AnyCodec, CategoryCodec, Draw, FreshCodec, Part, build_codec
+from lookalike import io
+from lookalike.columns import AnyCodec, CategoryCodec, Draw, Feature, FreshCodec, Part, build_codec
 from lookalike.errors import naming
-from lookalike.io import Layout
-from lookalike.io.table import Level
 from lookalike.models import Block, Domain
 from lookalike.records import Record
 from lookalike.rules import AnyRule, Evidence, find_rules
-from lookalike.rules.one_hot import OneHot
 from lookalike.schema import Column, Kind
 from lookalike.summaries import Marginal, Shares, summarise
 from lookalike.synthesis.groups import Group, find_groups, gather_groups
@@ -29,10 +27,11 @@ class Plan(Record):
     rows: int
     kinds: dict[str, Kind]
     person: str | None
-    layout: Layout
+    layout: io.Layout
     rules: list[AnyRule]
     groups: list[Group]
     codecs: dict[str, AnyCodec]  # for the columns as the rules leave them
+    targets: list[str] = []
 
     @classmethod
     def of(cls, real: RealTable) -> Self:
@@ -55,25 +54,53 @@ class Plan(Record):
         distinct = {name: summaries[name].levels.height for name in columns}
         groups = find_groups(_reduced(rules, frame), schema, real.people, distinct)
         codecs |= _coordinated(codecs, groups)
+        fresh = [name for name, codec in codecs.items() if isinstance(codec, FreshCodec)]
         return cls(
             rows=frame.height,
             kinds={name: column.kind for name, column in schema.columns.items() if column.kind},
             person=schema.person,
-            layout=real.table.layout.keeping(_listable_levels(real, codecs)),
+            layout=real.table.layout.keeping(real.listable_levels(fresh)),
             rules=rules,
             groups=groups,
             codecs=codecs,
+            targets=list(real.targets),
         )
 
     @cached_property
     def domain(self) -> Domain:
         """The parts that vary, which are all that a model is shown."""
-        features = [f for codec in self.codecs.values() for f in codec.features if f.varies]
         return Domain(
             rows=self.rows,
-            numbers=[feature for feature in features if isinstance(feature, Marginal)],
-            categories=[feature for feature in features if isinstance(feature, Shares)],
+            numbers=[part for _, part in self._parts if isinstance(part, Marginal)],
+            categories=[part for _, part in self._parts if isinstance(part, Shares)],
+            targets=tuple(self.owners.index(name) for name in self.targets if name in self.owners),
         )
+
+    @cached_property
+    def owners(self) -> list[str]:
+        """The column that each part of the domain belongs to."""
+        return [name for name, _ in self._parts]
+
+    @cached_property
+    def _parts(self) -> list[tuple[str, Feature]]:
+        parts = [
+            (name, f) for name, codec in self.codecs.items() for f in codec.features if f.varies
+        ]
+        return sorted(parts, key=lambda part: isinstance(part[1], Shares))
+
+    @cached_property
+    def dtypes(self) -> dict[str, pl.DataType]:
+        """The working dtype of each column."""
+        middle, domain = np.array([0.5]), self.domain
+        numbers = [number.draw(middle) for number in domain.numbers]
+        codes = [category.draw(middle) for category in domain.categories]
+        draw = Draw(np.arange(1), 0, np.random.default_rng(0))
+        return dict(self.decode(Block.of(numbers, codes, 1), draw).schema)
+
+    def read(self, data: object) -> pl.DataFrame:
+        """Other rows of the same table, from a path or a frame, ready to be encoded."""
+        dtypes = self.dtypes | dict.fromkeys(self.remarks, pl.String())  # only their gaps count
+        return io.read_like(data, self.layout, dtypes).frame
 
     def encode(self, frame: pl.DataFrame, rng: np.random.Generator) -> Block:
         """Real rows as a model sees them."""
@@ -86,8 +113,8 @@ class Plan(Record):
                     (numbers if isinstance(feature, Marginal) else codes).append(part)
         return Block.of(numbers, codes, frame.height)
 
-    def decode(self, block: Block, draw: Draw) -> pl.DataFrame:
-        """A model's arrays as rows that keep every rule."""
+    def decode(self, block: Block, draw: Draw, *, in_order: bool = False) -> pl.DataFrame:
+        """A model's arrays as rows that keep every rule. Unless `in_order`, they form groups."""
         drawn = {Marginal: iter(block.numbers), Shares: iter(block.codes)}
         columns = []
         for name, codec in self.codecs.items():
@@ -96,7 +123,8 @@ class Plan(Record):
                 for feature in codec.features
             ]
             columns.append(codec.decode(parts, draw).alias(name))
-        frame = gather_groups(pl.DataFrame(columns), self.groups, self.remarks, draw.rng)
+        groups = [] if in_order else self.groups
+        frame = gather_groups(pl.DataFrame(columns), groups, self.remarks, draw.rng)
         for rule in self.rules:
             frame = rule.restore(frame)
         return frame.select(pl.nth([frame.get_column_index(name) for name in self.kinds]))
@@ -106,17 +134,22 @@ class Plan(Record):
         """What becomes of each column whose values are not learned."""
         return {name: codec.remark for name, codec in self.codecs.items() if codec.remark}
 
+    def label(self, name: str) -> str:
+        """What to call a codec: after its column, or after all those that it stands in for."""
+        for rule in self.rules:
+            if (
+                len(rule.writes) > 1
+                and rule.writes[0] == name
+                and rule.writes[-1] not in self.codecs
+            ):
+                return f"{name} to {rule.writes[-1]}"
+        return name
+
     @property
     def losses(self) -> dict[str, float]:
         """For each category that has rare levels, the share of its cells that were redrawn."""
-        # A stand-in for several flags goes by the first one's name.
-        flags = {
-            r.writes[0]: f"{r.writes[0]} to {r.writes[-1]}"
-            for r in self.rules
-            if isinstance(r, OneHot)
-        }
         return {
-            flags.get(name, name): codec.lost
+            name: codec.lost
             for name, codec in self.codecs.items()
             if isinstance(codec, CategoryCodec) and codec.lost
         }
@@ -145,14 +178,4 @@ def _coordinated(codecs: dict[str, AnyCodec], groups: list[Group]) -> dict[str, 
             }
         )
         for name, codec in fresh.items()
-    }
-
-
-def _listable_levels(real: RealTable, codecs: dict[str, AnyCodec]) -> dict[str, list[Level]]:
-    """For each categorical dtype that is not made anew, the levels that enough people share."""
-    return {
-        name: real.summaries[name].common["value"].to_list()
-        for name in real.table.layout.categories
-        if real.schema.column(name).kind == "category"
-        and not isinstance(codecs.get(name), FreshCodec)
     }

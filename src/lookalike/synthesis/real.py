@@ -1,6 +1,6 @@
 """The real table, read and understood."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,9 +10,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lookalike import io
-from lookalike.errors import naming
+from lookalike.errors import LookalikeError, check_columns, listing, naming
+from lookalike.io.table import Level
 from lookalike.schema import Schema, SchemaSource, infer, load_schema, people_of
 from lookalike.summaries import Summary, summarise
+
+Targets = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class RealTable:
     table: io.Table
     schema: Schema
     summaries: Mapping[str, Summary]
+    targets: tuple[str, ...] = ()  # the columns that users of the output will predict
 
     @cached_property
     def people(self) -> pl.Series | None:
@@ -40,21 +44,36 @@ class RealTable:
         chosen[order[np.cumsum(rows[order]) <= at_most]] = True
         return chosen[people]
 
+    def listable_levels(self, made_anew: Collection[str]) -> dict[str, list[Level]]:
+        """For each categorical dtype that is not made anew, the levels that enough people share."""
+        return {
+            name: self.summaries[name].common["value"].to_list()
+            for name in self.table.layout.categories
+            if self.schema.column(name).kind == "category" and name not in made_anew
+        }
+
     def without(self, rows: NDArray[np.bool_]) -> Self:
         """The table as if it had never held these rows."""
         frame = self.table.frame.filter(~rows)
         people = people_of(frame, self.schema.person)
         summaries = {c.name: summarise(c, people, self.summaries[c.name].least) for c in frame}
-        return type(self)(replace(self.table, frame=frame), self.schema, summaries)
+        return replace(self, table=replace(self.table, frame=frame), summaries=summaries)
 
 
-def describe(data: object, schema: SchemaSource = None) -> RealTable:
+def describe(data: object, schema: SchemaSource = None, target: Targets = None) -> RealTable:
     """Read a path or a frame, and infer whatever the schema leaves out."""
     declared, table = load_schema(schema), io.read(data)
     with naming(table.path):
         declared.check_names(table.frame.columns)
         typed = io.parse(table, {name: column.hint for name, column in declared.columns.items()})
-        real = RealTable(typed, *infer(typed, declared))
+        targets = tuple(dict.fromkeys([target] if isinstance(target, str) else target or []))
+        check_columns(targets, table.frame.columns, "The target is")
+        real = RealTable(typed, *infer(typed, declared), targets)
+        if unlearned := [name for name in targets if not real.schema.column(name).is_learned]:
+            raise LookalikeError(
+                f"The values of {listing(unlearned)} are made anew, so nothing can predict them. "
+                "Choose a number or a category as the target, or change its kind in the schema."
+            )
     spellings = {
         name: spelling.model_copy(update={"blanks": _blank_words(table.frame[name], real)})
         for name, spelling in typed.layout.spellings.items()

@@ -1,5 +1,7 @@
-"""Jobs that both train and judge."""
+"""Whole jobs: reading tables, training where that is called for, and judging."""
 
-from lookalike.workflows.synth import hold_out, score
+from lookalike.workflows.comparing import compare
+from lookalike.workflows.judging import evaluate, quiz
+from lookalike.workflows.synth import synthesise
 
-__all__ = ["hold_out", "score"]
+__all__ = ["compare", "evaluate", "quiz", "synthesise"]

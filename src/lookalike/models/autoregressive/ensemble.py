@@ -6,10 +6,12 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+from scipy.special import logsumexp
 
 from lookalike.models.autoregressive.sampler import Sampler
 from lookalike.models.base import Block, Domain
 from lookalike.models.threads import side_by_side
+from lookalike.summaries import Floats
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,9 @@ class Ensemble:
         each = -(-rows // len(self.members))
         generators = rng.spawn(len(self.members))
         jobs = [partial(m.sample, each, g) for m, g in zip(self.members, generators, strict=True)]
-        blocks = side_by_side(jobs)
-        order = rng.permutation(each * len(blocks))[:rows]
-        return Block(
-            np.hstack([block.numbers for block in blocks]).take(order, axis=1),
-            np.hstack([block.codes for block in blocks]).take(order, axis=1),
-        )
+        return Block.joined(side_by_side(jobs))[rng.permutation(each * len(jobs))[:rows]]
+
+    def log_prob(self, block: Block) -> Floats:
+        """The logarithm of the members' mean probability."""
+        logs = side_by_side([partial(member.log_prob, block) for member in self.members])
+        return logsumexp(logs, axis=0) - np.log(len(logs))

@@ -1,8 +1,6 @@
 """Choosing the network's size and schedule from the table, and training it."""
 
 import math
-import threading
-from dataclasses import replace
 from functools import partial
 
 from lookalike.models.autoregressive import Autoregressive
@@ -14,14 +12,10 @@ from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.base import Domain, Outcome, Training
 from lookalike.models.optimiser import Group, Optimiser
 from lookalike.models.run import Run
-from lookalike.models.threads import side_by_side
-from lookalike.models.training import Schedule, train
+from lookalike.models.threads import train_side_by_side
+from lookalike.models.training import Batch, Schedule, train
 
 CALIBRATION_ROWS = 8192
-
-
-class _StoppedError(Exception):
-    """Ends one network's training when another's has failed, or on Ctrl-C."""
 
 
 def fit(
@@ -32,28 +26,21 @@ def fit(
     schedule, width = _schedule(method, training.rows), method.width or _width(training.rows)
     first_block = next(iter(training.blocks))
     calibration_rows = CALIBRATION_ROWS if first_block.width <= 100 else CALIBRATION_ROWS // 4
-    stopped, done = threading.Event(), [0.0] * method.networks
 
-    def report(index: int, share: float) -> None:
-        if stopped.is_set():
-            raise _StoppedError
-        done[index] = share
-        run.progress(min(done))
-
-    def fit_one(index: int) -> tuple[Sampler, Outcome]:
-        own = replace(run, seed=run.seed * method.networks + index, progress=partial(report, index))
+    def fit_one(index: int, own: Run) -> tuple[Sampler, Outcome]:
         structure = Structure.find(axes, first_block, discrete_first=index % 2 == 0)
         network = Network(domain, axes, structure, width, own.generator("weights"))
-        outcome = Outcome(steps=0, ended_by="plan")
-        if first_block.width:
-            outcome = train(network, _optimiser(network, schedule), schedule, training, own)
+        optimiser = _optimiser(network, schedule)
+
+        def update(batch: Batch, pace: float) -> None:
+            optimiser.descend(network.losses(batch).mean(), pace)
+
+        outcome = train(network, update, schedule, training, own)
         sampler = Sampler(domain, network, corrections={})
         sampler.sample(calibration_rows, own.generator("calibration"))
         return sampler, outcome
 
-    fitted = side_by_side(
-        [partial(fit_one, index) for index in range(method.networks)], stopped.set
-    )
+    fitted = train_side_by_side([partial(fit_one, index) for index in range(method.networks)], run)
     outcome = min((outcome for _, outcome in fitted), key=lambda o: (not o.cut_short, o.steps))
     return Ensemble([sampler for sampler, _ in fitted]), outcome
 

@@ -9,15 +9,11 @@ from torch import Tensor, nn
 
 from lookalike.models.autoregressive.axis import HEAVIEST, OUTPUT_BINS, Axis
 from lookalike.models.autoregressive.structure import Structure
+from lookalike.models.devices import constant
 from lookalike.summaries import Shares
 
 BUMPS = 12
 NEVER = -1e4  # the logit of padding
-
-
-def constant(array: np.ndarray, dtype: torch.dtype = torch.float32) -> Tensor:
-    """A tensor that moves with its network, but is neither trained nor saved."""
-    return nn.Buffer(torch.tensor(array, dtype=dtype), persistent=False)
 
 
 def _logits(shares: np.ndarray) -> np.ndarray:

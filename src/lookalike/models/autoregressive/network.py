@@ -1,6 +1,5 @@
 """The network, and the likelihood that it is trained on."""
 
-from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
@@ -10,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lookalike.models.autoregressive.axis import COSINES, INPUT_BINS, OUTPUT_BINS, Axis
-from lookalike.models.autoregressive.heads import NumberHead, category_head, constant
+from lookalike.models.autoregressive.heads import NumberHead, category_head
 from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.base import Block, Domain
-from lookalike.models.devices import matrix_precision
-from lookalike.models.training import Learner
+from lookalike.models.devices import constant, matrix_precision
+from lookalike.models.training import Batch, Learner
 from lookalike.summaries import MIN_PEOPLE, Floats
 
 LAYERS = 2
@@ -44,7 +43,7 @@ class Network(Learner):
         # A value is scored by the mean density over at least this much of its axis, so nothing
         # is gained by a peak at what fewer than five people have.
         self.shortest = max(1e-3, MIN_PEOPLE / domain.rows)
-        sizes = [len(category.shares) for category in domain.categories]
+        sizes = domain.sizes
         inputs = INPUT_BINS + max([1, *(len(axis.own) for axis in axes)])
         self.first_inputs = np.cumsum([0, *sizes, *[inputs] * len(axes)])[:-1]
         columns = len(self.first_inputs)
@@ -106,7 +105,7 @@ class Network(Learner):
                 row[:] = self.axes[index].place(numbers[source]).scores
         return anchors
 
-    def prepare(self, block: Block) -> Sequence[Tensor]:
+    def prepare(self, block: Block) -> Batch:
         """Each row's codes (every input, then each number's cell) and facts (number, fact)."""
         inputs, cells = list(block.codes), []
         fact_count = 5 + 2 * self.structure.sources.shape[1]
@@ -127,7 +126,7 @@ class Network(Learner):
         codes = np.array([*inputs, *cells], dtype=np.int32)
         return [torch.from_numpy(codes.T.copy()), torch.from_numpy(facts.transpose(2, 0, 1).copy())]
 
-    def losses(self, batch: Sequence[Tensor]) -> Tensor:
+    def losses(self, batch: Batch) -> Tensor:
         codes, facts = batch[0].T.long(), batch[1].permute(1, 2, 0).contiguous()
         inputs, cells = codes.split([len(self.first_inputs), len(self.axes)])
         precision = matrix_precision(codes.device)

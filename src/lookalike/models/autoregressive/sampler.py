@@ -1,6 +1,6 @@
 """Drawing rows from a trained network."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, fields
 from typing import Self
 
@@ -8,15 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lookalike.models.autoregressive.axis import OUTPUT_BINS, Axis
+from lookalike.models.autoregressive.axis import Axis
 from lookalike.models.autoregressive.calibration import Correction
-from lookalike.models.autoregressive.heads import Mixture
+from lookalike.models.autoregressive.laws import LevelLaw, NumberLaw, corrected
 from lookalike.models.autoregressive.network import Network
 from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.base import Block, Domain
-from lookalike.summaries import Floats, Integers
+from lookalike.summaries import Floats
 
 PANEL = 16  # columns
+LEAST_PROBABLE = 1e-30
 
 
 class Sampler:
@@ -66,78 +67,79 @@ class Sampler:
     @torch.inference_mode()
     def sample(self, rows: int, rng: np.random.Generator) -> Block:
         """Draw the columns in their order."""
-        network, first_number = self.network, len(self.domain.categories)
-        order = network.structure.order
-        codes = np.zeros((first_number, rows), dtype=np.int64)
-        block = Block(np.zeros((len(network.axes), rows)), codes)
-        scores = torch.zeros(len(network.axes), rows)
-        embedded = torch.empty(len(order), rows, self.embeddings.shape[1])
-        mixing = self.mixing[order][:, order]
-        for turn, column in enumerate(order.tolist()):
-            first = turn - turn % PANEL
+        walk = Walk(self, rows, rng)
+        for _, law in walk:
+            walk.put(law.draw(rng))
+        return walk.block
+
+    @torch.inference_mode()
+    def log_prob(self, block: Block) -> Floats:
+        """The sum over columns of the log-probability of each value, given those before it."""
+        walk, total = Walk(self, len(block), np.random.default_rng(0)), np.zeros(len(block))
+        for column, law in walk:
+            total += np.log(law.probability(block.column(column)).clip(LEAST_PROBABLE))
+            walk.put(block.column(column))
+        return total
+
+
+class Walk:
+    """Rows whose columns are settled one after another: each law that it yields wants a `put`."""
+
+    def __init__(self, sampler: Sampler, rows: int, rng: np.random.Generator) -> None:
+        self.sampler, self.network, self.rng = sampler, sampler.network, rng
+        self.order, domain = self.network.structure.order, sampler.domain
+        codes = np.zeros((len(domain.categories), rows), dtype=np.int64)
+        self.block = Block(np.zeros((len(domain.numbers), rows)), codes)
+        self.scores = torch.zeros(len(domain.numbers), rows)
+        self.embedded = torch.empty(len(self.order), rows, sampler.embeddings.shape[1])
+        self.from_far, self.turn = self.embedded[:0], 0
+
+    def __iter__(self) -> Iterator[tuple[int, LevelLaw | NumberLaw]]:
+        """Each column's place in a `Block`, where numbers count first, and its law."""
+        mixing, first_number = self.sampler.mixing[self.order][:, self.order], len(self.block.codes)
+        for turn, column in enumerate(self.order.tolist()):
+            self.turn, first = turn, turn - turn % PANEL
             if turn == first:  # one pass over the far columns serves a whole panel
-                from_far = mixing[first : first + PANEL, :first] @ embedded[:first].flatten(1)
-            near = embedded[first:turn].flatten(1)
-            context = from_far[turn - first] + mixing[turn, first:turn] @ near
-            hidden = network.hidden(context.view(1, *embedded.shape[1:]), [column])
+                far = mixing[first : first + PANEL, :first] @ self.embedded[:first].flatten(1)
+                self.from_far = far.view(len(far), *self.embedded.shape[1:])
+            near = mixing[turn, first:turn] @ self.embedded[first:turn].flatten(1)
+            context = self.from_far[turn - first] + near.view(self.embedded.shape[1:])
+            hidden = self.network.hidden(context[None], [column])
             if column < first_number:
-                inputs = block.codes[column] = self._category(column, hidden, rng)
+                yield len(self.block.numbers) + column, self._level_law(column, hidden)
             else:
-                index = column - first_number
-                block.numbers[index] = self._number(index, hidden, scores, block.numbers, rng)
-                placed = network.axes[index].place(block.numbers[index])
-                inputs, scores[index] = placed.inputs, torch.from_numpy(placed.scores)
-            found = torch.from_numpy(inputs + network.first_inputs[column])
-            torch.index_select(self.embeddings, 0, found, out=embedded[turn])
-        return block
+                yield column - first_number, self._number_law(column, column - first_number, hidden)
 
-    def _category(self, column: int, hidden: Tensor, rng: np.random.Generator) -> Integers:
-        shares = self.domain.categories[column].shares
-        head, at = self.category_heads[column]
+    def put(self, values: np.ndarray) -> None:
+        """Settle the column whose turn it is."""
+        column = self.order[self.turn]
+        if (index := column - len(self.block.codes)) < 0:
+            inputs = self.block.codes[column] = values
+        else:
+            self.block.numbers[index], placed = values, self.network.axes[index].place(values)
+            inputs, self.scores[index] = placed.inputs, torch.from_numpy(placed.scores)
+        found = torch.from_numpy(inputs + self.network.first_inputs[column])
+        torch.index_select(self.sampler.embeddings, 0, found, out=self.embedded[self.turn])
+
+    def _level_law(self, column: int, hidden: Tensor) -> LevelLaw:
+        shares, corrections = (
+            self.sampler.domain.categories[column].shares,
+            self.sampler.corrections,
+        )
+        head, at = self.sampler.category_heads[column]
         logits = head(hidden, at, len(shares))[0]
-        if column not in self.corrections:
-            self.corrections[column] = Correction.of_category(logits, np.array(shares))
-        return _choose(logits, self.corrections[column], rng)
+        if column not in corrections:
+            corrections[column] = Correction.of_category(logits, np.array(shares))
+        return LevelLaw(corrected(logits, corrections[column]))
 
-    def _number(
-        self, index: int, hidden: Tensor, scores: Tensor, numbers: Floats, rng: np.random.Generator
-    ) -> Floats:
-        network, column = self.network, len(self.domain.categories) + index
+    def _number_law(self, column: int, index: int, hidden: Tensor) -> NumberLaw:
+        network, numbers, corrections = self.network, self.block.numbers, self.sampler.corrections
         axis, head = network.axes[index], network.number_head
         assert head is not None
         anchors = torch.from_numpy(network.anchors(index, numbers)).float()[None]
-        mixture: Mixture = head(hidden, scores, anchors, slice(index, index + 1), axis.cell_count)
+        mixture = head(hidden, self.scores, anchors, slice(index, index + 1), axis.cell_count)
         copied = numbers[network.structure.sources[index]]
-        if column not in self.corrections:
-            self.corrections[column] = Correction.of_number(axis, mixture, copied, rng)
-        correction = self.corrections[column]
-
-        part = _choose(mixture.logits[0], correction, rng)
-        uniforms, cell = _stratified(len(part), rng), part - head.first_cell
-        bump = torch.from_numpy(part.clip(max=head.bumps - 1))[None]
-        centre, precision = (t[0].gather(0, bump)[0] for t in (mixture.centres, mixture.precisions))
-        in_bump = torch.special.ndtr(centre + torch.from_numpy(uniforms).logit() / precision)
-        in_bin = (cell - len(axis.own) + uniforms) / OUTPUT_BINS
-        position = np.where(cell < len(axis.own), in_bump.numpy(), in_bin)
-        position = np.interp(position, correction.drawn, correction.wanted).clip(1e-9, 1 - 1e-9)
-        values = axis.marginal.rounded(axis.line.quantile(position), rng.random(len(part)))
-        is_own = (cell >= 0) & (cell < len(axis.own))
-        values[is_own] = axis.own[cell[is_own]]
-        for source, source_values in enumerate(copied):
-            is_copy = (part == head.bumps + source) & ~np.isnan(source_values)
-            values[is_copy] = axis.marginal.nearest(source_values[is_copy])
-        return values
-
-
-def _stratified(count: int, rng: np.random.Generator) -> Floats:
-    """Uniform numbers that cover 0..1 evenly. In random order, each alone is a fair draw."""
-    return (rng.permutation(count) + rng.random(count)) / count
-
-
-def _choose(logits: Tensor, correction: Correction, rng: np.random.Generator) -> Integers:
-    """One part for each row of logits (part, row), by inverting their running sum."""
-    weights = (logits + torch.from_numpy(correction.shifts).float()[:, None]).softmax(dim=0)
-    below = torch.ones(len(weights) - 1, len(weights)).tril() @ weights
-    uniforms = torch.from_numpy(_stratified(weights.shape[1], rng) * (1 - 1e-5)).float()
-    chosen: Integers = below.le_(uniforms).sum(dim=0).long().numpy()
-    return chosen
+        if column not in corrections:
+            corrections[column] = Correction.of_number(axis, mixture, copied, self.rng)
+        chances = corrected(mixture.logits[0], corrections[column])
+        return NumberLaw(chances, axis, mixture, corrections[column], copied)

@@ -1,73 +1,41 @@
-"""The subcommands. Each imports what it needs when it runs, so that `--help` is quick."""
+"""The subcommands that make things. Each imports as it runs, so that `--help` is quick."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 import lookalike
+from lookalike.cli.options import (
+    Data,
+    Device,
+    MethodName,
+    ModelFile,
+    Out,
+    Rows,
+    SchemaFile,
+    Seed,
+    Settings,
+    Target,
+    TimeLimit,
+    pairs,
+)
 from lookalike.cli.terminal import job, say
 from lookalike.errors import LookalikeError
 
-if TYPE_CHECKING:
-    from lookalike.models import Method
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # its tracebacks would print real rows
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-Data = Annotated[
-    Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet, JSON Lines or xlsx file.")
-]
-Out = Annotated[
-    Path,
-    Option("-o", "--output", metavar="OUT", help="The file to write, a folder, or - for stdout."),
-]
-Rows = Annotated[
-    int | None, Option("-n", "--rows", min=0, help="How many rows. [default: as many as the input]")
-]
-MethodName = Annotated[str, Option("--method", metavar="NAME", help="The method to learn with.")]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method.")
-]
-SchemaFile = Annotated[
-    Path | None, Option("--schema", metavar="FILE", help="YAML that overrides what is inferred.")
-]
-Seed = Annotated[int | None, Option(min=0, help="The same seed gives the same result.")]
-TimeLimit = Annotated[
-    str | None, Option(metavar="TIME", help="The most to spend fitting: 30s, 5m.")
-]
-Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"lookalike {lookalike.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def lookalike_(
-    version: Annotated[
-        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Make a synthetic table that behaves like a real one and holds nobody's row."""
-
-
-@app.command()
 def synth(
     data: Data,
     out: Out,
     rows: Rows = None,
+    report_file: Annotated[
+        Path | None, Option("--report", metavar="FILE", help="Write a full report: .html or .json.")
+    ] = None,
     method: MethodName = "autoregressive",
     settings: Settings = None,
     schema: SchemaFile = None,
+    target: Target = None,
     seed: Seed = None,
     time_limit: TimeLimit = None,
     device: Device = "auto",
@@ -76,23 +44,27 @@ def synth(
     with job() as stage:
         stage("Reading")
         from lookalike import io, report, synthesis, workflows
-        from lookalike.models import Run
+        from lookalike.evaluation import Depth
+        from lookalike.models import Run, method_named
 
-        chosen, run = _method(method, settings), Run.start(seed, time_limit, device)
-        real = synthesis.describe(data, schema)
+        chosen, run = (
+            method_named(method, pairs("--set", settings)),
+            Run.start(seed, time_limit, device),
+        )
+        real = synthesis.describe(data, schema, target)
         path = io.destination(out, real.table.name, real.table.layout, [data, schema])
-        training, holdout = workflows.hold_out(real, run)
-        model = synthesis.fit_described(training, chosen, run.showing(stage("Learning")))
-        stage("Checking")
-        scores = workflows.score(model, training, holdout, run)
-        rows = scores.rows if rows is None else rows
-        table = model.sample_table(rows, seed=seed, progress=stage("Sampling"))
+        if report_file:
+            report.check_destination(report_file, [data, schema])
+        depth = Depth.USUAL if report_file else Depth.BRIEF
+        made = workflows.synthesise(real, chosen, run, rows, depth, stage)
         stage("Writing")
-        io.write(table, path)
-    say(report.render_notes(model), report.render_scores(scores), _wrote(rows, path))
+        io.write(made.table, path)
+        if report_file:
+            made.report.save(report_file)
+    also = f" The report is {report_file}." if report_file else ""
+    say(report.render_notes(made.model), made.report, _wrote(made.table.frame.height, path) + also)
 
 
-@app.command()
 def inspect(
     data: Data,
     out: Annotated[
@@ -109,15 +81,13 @@ def inspect(
         text = report.schema_text(real, synthesis.Plan.of(real))
         if out != io.STDOUT:
             io.check_writable(out, [data, schema])
-            with io.replacing(out) as scratch:
-                scratch.write_text(text, encoding="utf-8")
+            report.write_text(out, text)
     if out == io.STDOUT:
         typer.echo(text, nl=False)
     else:
         say(f"Wrote the schema to {out}.")
 
 
-@app.command()
 def fit(
     data: Data,
     out: Annotated[
@@ -126,6 +96,7 @@ def fit(
     method: MethodName = "autoregressive",
     settings: Settings = None,
     schema: SchemaFile = None,
+    target: Target = None,
     seed: Seed = None,
     time_limit: TimeLimit = None,
     device: Device = "auto",
@@ -134,21 +105,24 @@ def fit(
     with job() as stage:
         stage("Reading")
         from lookalike import io, report, synthesis
-        from lookalike.models import Run
+        from lookalike.models import Run, method_named
 
-        chosen, run = _method(method, settings), Run.start(seed, time_limit, device)
+        chosen, run = (
+            method_named(method, pairs("--set", settings)),
+            Run.start(seed, time_limit, device),
+        )
+        chosen.check_can_be_saved()
         if out == io.STDOUT:
             raise LookalikeError("A model is written to a file. Name one with -o.")
         io.check_writable(out, [data, schema])
-        real = synthesis.describe(data, schema)
+        real = synthesis.describe(data, schema, target)
         model = synthesis.fit_described(real, chosen, run.showing(stage("Learning")))
         model.save(out)
     say(report.render_notes(model), f"Wrote the model to {out}.")
 
 
-@app.command()
 def sample(
-    model_file: Annotated[Path, Argument(metavar="MODEL", help="A file that `fit` wrote.")],
+    model_file: ModelFile,
     out: Out,
     rows: Rows = None,
     seed: Seed = None,
@@ -166,7 +140,37 @@ def sample(
     say(_wrote(table.frame.height, path))
 
 
-@app.command()
+def mask(
+    data: Data,
+    out: Out,
+    method: Annotated[
+        str, Option("--method", metavar="NAME", help="mondrian, microaggregation or pram.")
+    ] = "mondrian",
+    settings: Settings = None,
+    quasi: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="A column to mask. [default: all but the sensitive one]"),
+    ] = None,
+    sensitive: Annotated[
+        str | None, Option(metavar="COL", help="The column that is kept, and that l and t protect.")
+    ] = None,
+    schema: SchemaFile = None,
+    seed: Seed = None,
+) -> None:
+    """Blur the real rows with a classical anonymiser: a baseline, not synthesis."""
+    with job() as stage:
+        stage("Reading")
+        from lookalike import io, masking, report, synthesis
+
+        chosen = masking.masker_named(method, pairs("--set", settings))
+        real = synthesis.describe(data, schema)
+        path = io.destination(out, real.table.name, real.table.layout, [data, schema])
+        stage("Masking")
+        masked = masking.mask_described(real, chosen, quasi, sensitive, seed)
+        io.write(masked.table, path)
+    say(report.render_masking(masked), _wrote(masked.table.frame.height, path))
+
+
 def example(
     out: Out, rows: Annotated[int, Option("-n", "--rows", min=5, help="How many rows.")] = 5_000
 ) -> None:
@@ -180,14 +184,6 @@ def example(
             raise LookalikeError(f"{path} already exists. Use another name.")
         io.write(table, path)
     say(_wrote(rows, path))
-
-
-def _method(name: str, settings: list[str] | None) -> "Method":
-    from lookalike.models import method_named
-
-    if malformed := [setting for setting in settings or [] if "=" not in setting]:
-        raise LookalikeError(f"--set takes KEY=VALUE, not {malformed[0]!r}.")
-    return method_named(name, dict(setting.split("=", 1) for setting in settings or []))
 
 
 def _wrote(rows: int, path: Path) -> str:

@@ -1,0 +1,50 @@
+"""The arguments and options that several subcommands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from lookalike.errors import LookalikeError
+
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet, JSON Lines or xlsx file.")
+]
+Out = Annotated[
+    Path,
+    Option("-o", "--output", metavar="OUT", help="The file to write, a folder, or - for stdout."),
+]
+Rows = Annotated[
+    int | None, Option("-n", "--rows", min=0, help="How many rows. [default: as many as the input]")
+]
+MethodName = Annotated[
+    str,
+    Option(
+        "--method",
+        metavar="NAME",
+        help="autoregressive, distvae, tabddpm, tablegan, ctgan, tvae, ctabgan, copula, smote "
+        "or condensation.",
+    ),
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method.")
+]
+SchemaFile = Annotated[
+    Path | None, Option("--schema", metavar="FILE", help="YAML that overrides what is inferred.")
+]
+Target = Annotated[
+    list[str] | None, Option("--target", metavar="COL", help="A column that will be predicted.")
+]
+Seed = Annotated[int | None, Option(min=0, help="The same seed gives the same result.")]
+TimeLimit = Annotated[
+    str | None, Option(metavar="TIME", help="The most to spend fitting: 30s, 5m.")
+]
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `fit` wrote.")]
+
+
+def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
+    """The KEY=VALUE texts of a repeated option."""
+    if malformed := [text for text in texts or [] if "=" not in text]:
+        raise LookalikeError(f"{option} takes KEY=VALUE, not {malformed[0]!r}.")
+    return dict(text.split("=", 1) for text in texts or [])

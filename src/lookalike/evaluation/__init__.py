@@ -1,0 +1,37 @@
+"""Which metrics are run on which rows, and what verdicts follow from them."""
+
+from dataclasses import dataclass
+
+from lookalike.evaluation import fidelity, model, privacy, utility
+from lookalike.evaluation.exhibits import Exhibits
+from lookalike.evaluation.figures import Figure
+from lookalike.evaluation.study import Depth, Study
+from lookalike.evaluation.verdicts import Verdict, verdicts
+from lookalike.models import Progress
+
+__all__ = ["Depth", "Evaluation", "Exhibits", "Figure", "Study", "Verdict", "judge"]
+
+MEASURES = [*fidelity.MEASURES, *utility.MEASURES, *privacy.MEASURES]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """All that a report says. It holds no real row, rare level or lone value."""
+
+    rows: dict[str, int]
+    verdicts: dict[str, Verdict]
+    figures: dict[str, Figure]
+    notes: list[str]
+    exhibits: Exhibits
+
+
+def judge(study: Study, progress: Progress = lambda _: None) -> Evaluation:
+    """Take every measure up to the study's depth."""
+    measures = [*MEASURES, *(model.MEASURES if study.model else [])]
+    measures = [measure for measure in measures if measure.depth <= study.depth]
+    figures: dict[str, Figure] = {}
+    for index, measure in enumerate(measures):
+        figures |= {figure.name: figure for figure in measure.figures(study)}
+        progress((index + 1) / len(measures))
+    notes = study.notes + fidelity.notes(figures) + utility.notes(study)
+    return Evaluation(study.sizes, verdicts(study, figures), figures, notes, Exhibits.of(study))

@@ -1,0 +1,180 @@
+"""The tables that are judged together, and what several measures share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property, wraps
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from lookalike.errors import listing
+from lookalike.metrics import UndefinedError
+from lookalike.metrics.encoding import Frame, some
+from lookalike.models import Run
+from lookalike.schema import people_of
+from lookalike.summaries import Integers
+from lookalike.synthesis import RealTable, Synthesizer
+
+Result = TypeVar("Result")
+
+COMPARED_CELLS = 3_000_000  # of each table, for distributions
+COMPARED_ROWS = 25_000  # even of a wider one
+PAIRED_COLUMNS = 100
+SEARCHED_PAIRS = 250_000_000
+
+
+class Depth(IntEnum):
+    """How much is measured."""
+
+    BRIEF = 1  # what the verdicts rest on
+    USUAL = 2
+    ALL = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Real training rows, with synthetic rows and other real ones in the same dtypes."""
+
+    real: RealTable
+    given: Frame
+    held_out: Frame | None
+    depth: Depth
+    run: Run
+    model: Synthesizer | None = None
+    results: dict[object, Any] = field(default_factory=dict)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns that are compared: all but identifiers, personal details and free text."""
+        schema = self.real.schema
+        return [
+            c.name for c in self.real.table.frame if schema.column(c.name).is_learned and c.count()
+        ]
+
+    def comparable(self, table: Frame) -> Frame:
+        """Those columns, with the categories as text."""
+        if not self.names:
+            raise UndefinedError("The table has only identifiers, personal details and free text.")
+        columns, own = [], self.real.table.frame
+        for column in map(table.get_column, self.names):
+            if self.real.schema.column(column.name).kind not in ("number", "time"):
+                alike = column.cast(own[column.name].dtype, strict=False)  # 1.0 is the level 1
+                column = alike.cast(pl.String).zip_with(
+                    alike.eq_missing(column), column.cast(pl.String)
+                )
+            columns.append(column)
+        return Frame(columns)
+
+    @cached_property
+    def train(self) -> Frame:
+        """All training rows."""
+        return self.comparable(self.real.table.frame)
+
+    @cached_property
+    def synthetic(self) -> Frame:
+        """All synthetic rows."""
+        return self.comparable(self.given)
+
+    @property
+    def whole_holdout(self) -> Frame:
+        """The holdout with all its columns. A measure that asks for it has no value without one."""
+        if self.held_out is None:
+            raise UndefinedError("It takes a holdout: real rows that the generator has not seen.")
+        return self.held_out
+
+    @cached_property
+    def holdout(self) -> Frame:
+        """All holdout rows."""
+        return self.comparable(self.whole_holdout)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The number of rows in each table."""
+        holdout = 0 if self.held_out is None else self.held_out.height
+        return {
+            "real": self.real.table.frame.height,
+            "synthetic": self.given.height,
+            "holdout": holdout,
+        }
+
+    @property
+    def compared_rows(self) -> int:
+        """How many rows of each table its distributions are taken from."""
+        return max(COMPARED_CELLS // max(len(self.names), 1), COMPARED_ROWS)
+
+    @property
+    def learned_rows(self) -> int:
+        """How many rows of each table a detector or another learner gets."""
+        most = 5_000 if self.depth == Depth.BRIEF else 10_000
+        return int(np.clip(30 * most // max(len(self.names), 1), 2_000, most))
+
+    @property
+    def queries(self) -> int:
+        """How many rows have their neighbours looked for, in the whole of another table."""
+        most = 2_000 if self.depth == Depth.BRIEF else 5_000
+        return int(np.clip(SEARCHED_PAIRS // max(self.sizes.values()), 1_000, most))
+
+    def sampled(self, table: Frame) -> Frame:
+        """The rows that distributions are taken from."""
+        return some(table, self.compared_rows)
+
+    def narrowed(self, table: Frame) -> Frame:
+        """The rows and the columns whose pairs are compared."""
+        return self.sampled(table[:, :: (table.width - 1) // PAIRED_COLUMNS + 1])
+
+    def people(self, table: Frame) -> Integers | None:
+        """Whose each row of a whole table is, unless every row is another person's."""
+        person = self.real.schema.person
+        people = people_of(table, person if person in table.columns else None)
+        return None if people is None else np.unique(people.to_numpy(), return_inverse=True)[1]
+
+    @cached_property
+    def crowding(self) -> float:
+        """How many rows a row's person has on average. Chance is this much stronger, at most."""
+        people = self.people(self.real.table.frame)
+        return 1.0 if people is None else float(np.bincount(people)[people].mean())
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out, and what was sampled."""
+        sizes, notes = self.sizes, []
+        if others := [name for name in self.real.table.frame.columns if name not in self.names]:
+            notes.append(
+                f"Left out as identifiers, personal details, free text or empty: {listing(others)}."
+            )
+        if sizes["holdout"] and not 0.5 < sizes["holdout"] / sizes["synthetic"] < 2:
+            notes.append(
+                "The holdout and the synthetic table differ in size, and fewer rows show larger "
+                "errors by chance. The verdicts allow for that."
+            )
+        limits: Mapping[str, int] = {
+            "distributions": self.compared_rows,
+            "learners": self.learned_rows,
+            "nearest neighbours, which are looked for among all rows": self.queries,
+        }
+        if cut := [
+            f"{rows:,} for {use}" for use, rows in limits.items() if rows < max(sizes.values())
+        ]:
+            notes.append(
+                f"Rows were sampled at random: at most {'; '.join(cut)}. Copies are counted in all."
+            )
+        if len(self.names) > PAIRED_COLUMNS:
+            notes.append(
+                f"Pairs are compared among at most {PAIRED_COLUMNS} evenly spaced columns."
+            )
+        return notes
+
+
+def shared(compute: Callable[[Study], Result]) -> Callable[[Study], Result]:
+    """Compute something once for each study."""
+
+    @wraps(compute)
+    def once(study: Study) -> Result:
+        if compute not in study.results:
+            study.results[compute] = compute(study)
+        result: Result = study.results[compute]
+        return result
+
+    return once

@@ -1,0 +1,126 @@
+"""The classical anonymisers. They blur the real rows, and so are baselines beside synthesis."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lookalike import io
+from lookalike.columns import CategoryCodec, Draw, FreshCodec, build_codec
+from lookalike.errors import LookalikeError, check_columns, listing, naming
+from lookalike.masking.base import Masker, Rows
+from lookalike.masking.microaggregation import Microaggregation
+from lookalike.masking.mondrian import Mondrian
+from lookalike.masking.pram import PRAM
+from lookalike.models import Run
+from lookalike.records import named
+from lookalike.schema import SchemaSource
+from lookalike.synthesis import RealTable, describe
+
+__all__ = [
+    "CAVEAT",
+    "MASKERS",
+    "PRAM",
+    "Masked",
+    "Masker",
+    "Microaggregation",
+    "Mondrian",
+    "mask",
+    "mask_described",
+    "masker_named",
+]
+
+MASKERS: list[type[Masker]] = [Mondrian, Microaggregation, PRAM]
+CAVEAT = "Masking is a baseline: each row is still one real person's, blurred. It is not synthetic."
+
+
+@dataclass(frozen=True)
+class Masked:
+    """The blurred table, and the columns that were treated in each way."""
+
+    table: io.Table
+    columns: dict[str, list[str]]
+
+
+def masker_named(name: str, settings: Mapping[str, object] | None = None) -> Masker:
+    """The anonymiser of this name, with some of its settings changed."""
+    return named(MASKERS, name, settings)
+
+
+def mask(
+    data: object,
+    method: Masker | str = "mondrian",
+    *,
+    quasi: Sequence[str] | None = None,
+    sensitive: str | None = None,
+    schema: SchemaSource = None,
+    seed: int | None = None,
+) -> Any:
+    """The real rows in their order, blurred, as the kind of frame that was given.
+
+    Args:
+        data: A path or a frame.
+        method: An anonymiser's name, or its settings, such as `Mondrian(k=10)`.
+        quasi: The columns that could tell who a row is. By default, all but the sensitive one.
+        sensitive: A column that is kept as it is, and that Mondrian's l and t protect.
+        schema: A YAML file or a mapping that overrides what is inferred.
+        seed: The same seed gives the same result.
+    """
+    method = masker_named(method) if isinstance(method, str) else method
+    masked = mask_described(describe(data, schema), method, quasi, sensitive, seed)
+    warnings.warn(CAVEAT, stacklevel=2)
+    return io.to_frame(masked.table)
+
+
+def mask_described(
+    real: RealTable,
+    method: Masker,
+    quasi: Sequence[str] | None,
+    sensitive: str | None,
+    seed: int | None,
+) -> Masked:
+    """Mask a table that is already read."""
+    rng = Run.start(seed).generator("masking")
+    with naming(real.table.path):
+        frame, fresh = _without_giveaways(real, rng)
+        chosen = list(dict.fromkeys([quasi] if isinstance(quasi, str) else quasi or []))
+        check_columns([*chosen, *filter(None, [sensitive])], frame.columns, "You name")
+        if sensitive in chosen:
+            raise LookalikeError(f"{sensitive!r} cannot be both masked and the sensitive column.")
+        if sensitive in fresh:
+            raise LookalikeError(f"{sensitive!r} is made anew, so it cannot be the sensitive one.")
+        names = [n for n in chosen or frame.columns if n != sensitive and n not in fresh]
+        if not names:
+            raise LookalikeError(f"There is nothing to mask: {listing(fresh)} are made anew.")
+        blurred = method.apply(Rows(real, frame, names, sensitive), rng)
+    changed = [column.name for column in blurred]
+    layout = real.table.layout.keeping(real.listable_levels(fresh))
+    as_text = changed if method.writes_ranges else []
+    kept = [name for name in frame.columns if name not in (*changed, *fresh)]
+    return Masked(
+        replace(
+            real.table, frame=frame.with_columns(blurred), layout=io.with_text(layout, as_text)
+        ),
+        {"Masked": changed, "Made anew": fresh, "Real values kept": kept},
+    )
+
+
+def _without_giveaways(real: RealTable, rng: np.random.Generator) -> tuple[pl.DataFrame, list[str]]:
+    """The rows with rare levels redrawn and identifiers, names and text made anew; and the last."""
+    columns, fresh = [], []
+    for column in real.table.frame:
+        name = column.name
+        with naming(f"Column {name!r}"):
+            codec = build_codec(real.schema.column(name), real.summaries[name])
+        if isinstance(codec, FreshCodec):
+            fresh.append(name)
+            draw = Draw(np.arange(len(column)), int(rng.integers(2**62)), rng)
+            unlinked = codec.model_copy(update={"pool": None})
+            column = unlinked.decode(codec.encode(column, rng), draw)
+        elif isinstance(codec, CategoryCodec):
+            column = codec.values.gather(codec.positions(column, rng))
+        columns.append(column.alias(name))
+    return pl.DataFrame(columns), fresh

@@ -1,0 +1,99 @@
+"""What an anonymiser is given, and how groups of rows are published."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from lookalike.columns import from_numbers, to_numbers
+from lookalike.errors import LookalikeError
+from lookalike.records import Settings
+from lookalike.summaries import Floats, Integers
+from lookalike.summaries.precision import grid_of
+from lookalike.synthesis import RealTable
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows to be masked, their quasi-identifiers and their sensitive column."""
+
+    real: RealTable
+    frame: pl.DataFrame
+    quasi: list[str]
+    sensitive: str | None
+
+    def is_ordered(self, name: str) -> bool:
+        """Whether a column holds numbers or times."""
+        return self.real.schema.column(name).kind in ("number", "time")
+
+    def codes(self, name: str) -> Integers:
+        """0, 1, 2... in the order of the values, with missing first."""
+        ranks = self.frame[name].rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
+        return ranks - ranks.min()
+
+    def coordinate(self, name: str) -> Floats:
+        """A number in standard deviations, with missing well below all; a category's codes."""
+        if not self.is_ordered(name) or self.frame[name].n_unique() == 1:
+            return self.codes(name).astype(float)
+        values = to_numbers(self.frame[name])
+        scaled = (values - np.nanmean(values)) / (np.nanstd(values) or 1)
+        return np.nan_to_num(scaled, nan=np.nanmin(scaled) - 3)
+
+    @cached_property
+    def people(self) -> Integers | None:
+        """Whose each row is, unless every row is another person's."""
+        return None if self.real.people is None else self.real.people.to_numpy()
+
+    def check_enough(self, k: int) -> None:
+        """Refuse groups of more people than there are."""
+        count = self.frame.height if self.people is None else len(np.unique(self.people))
+        if k > count:
+            raise LookalikeError(f"k is {k:,}, but the table has only {count:,} people. Lower it.")
+
+    def typical(self, groups: Integers) -> list[pl.Series]:
+        """Each quasi-identifier as its group's rounded mean, or its commonest level."""
+        return [self._typical(name, groups) for name in self.quasi]
+
+    def _typical(self, name: str, groups: Integers) -> pl.Series:
+        column, value = self.frame[name], pl.col("value")
+        if not self.is_ordered(name) or not column.count():
+            table = pl.DataFrame({"group": groups, "value": column})
+            return table.select(value.mode().sort().first().over("group").alias(name)).to_series()
+        numbers = pl.Series(to_numbers(column), nan_to_null=True)
+        table = pl.DataFrame({"group": groups, "value": numbers})
+        mean = pl.when(2 * value.count() > pl.len()).then(value.mean()).over("group")
+        summary = self.real.summaries[name].present().map(lambda v: pl.Series(to_numbers(v)))
+        grid = grid_of(summary, self.real.schema.column(name).decimals)
+        return from_numbers(grid.on_grid(table.select(mean).to_numpy()[:, 0]), column.dtype).alias(
+            name
+        )
+
+    def ranges(self, groups: Integers) -> list[pl.Series]:
+        """Each quasi-identifier as text: its group's `[least, greatest]`, or `{its, levels}`."""
+        columns = []
+        for name in self.quasi:
+            value = pl.col("value")
+            texts = value.unique().sort(nulls_last=True).cast(pl.String)
+            listed = pl.format("{{{}}}", texts.fill_null("missing").str.join(", "))
+            if self.is_ordered(name):
+                gap = pl.when(value.has_nulls()).then(pl.lit(" or missing")).otherwise(pl.lit(""))
+                listed = pl.format("[{}, {}]{}", texts.first(), texts.drop_nulls().last(), gap)
+            text = pl.when(value.n_unique() == 1).then(texts.first()).otherwise(listed)
+            table = pl.DataFrame({"group": groups, "value": self.frame[name]})
+            columns.append(table.select(text.over("group").alias(name)).to_series())
+        return columns
+
+
+class Masker(Settings):
+    """The settings of a way to blur rows."""
+
+    @property
+    def writes_ranges(self) -> bool:
+        """Whether the masked columns come out as text."""
+        return False
+
+    @abstractmethod
+    def apply(self, rows: Rows, rng: np.random.Generator) -> list[pl.Series]:
+        """The columns that it changes."""

@@ -1,0 +1,63 @@
+"""Searching for the nearest rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lookalike.columns import to_numbers
+from lookalike.metrics.encoding import Frame, Space, UndefinedError, is_number, row_keys
+from lookalike.summaries import Floats, Integers
+
+SEARCHED_ROWS = 25_000  # at a time
+
+
+class Nearest(NamedTuple):
+    """Arrays (query, k), from the nearest on."""
+
+    distances: Floats
+    rows: Integers
+
+
+def nearest(space: Space, queries: Frame, table: Frame, k: int = 1) -> Nearest:
+    """The k nearest rows of a table by Euclidean distance, which is exactly 0 for a copy."""
+    from sklearn.neighbors import NearestNeighbors
+
+    if table.height < k:
+        raise UndefinedError(f"It takes {k} rows.")
+    points, distances, rows = space(queries), [], []
+    for start in range(0, table.height, SEARCHED_ROWS):
+        searched = space(table.slice(start, SEARCHED_ROWS))
+        index = NearestNeighbors(n_neighbors=min(k, len(searched)), algorithm="brute").fit(searched)
+        for found in index.kneighbors(points, return_distance=False).T:
+            distances.append(np.linalg.norm(points - searched[found], axis=1).round(10))
+            rows.append(start + found)
+    order = np.argsort(distances, axis=0, kind="stable")[:k]
+    return Nearest(*(np.take_along_axis(np.array(a), order, 0).T for a in (distances, rows)))
+
+
+def spacing(space: Space, rows: Frame, table: Frame, k: int = 1) -> Floats:
+    """The distance from some rows of a table to their k-th nearest other row in it."""
+    return nearest(space, rows, table, k + 1).distances[:, k]
+
+
+def gower(queries: Frame, table: Frame, real: Frame) -> Floats:
+    """Gower's distances (query, row): the mean over columns of a difference from 0 to 1.
+
+    For a number that is min(|x - y| / the real range, 1). For a category, and where a value is
+    missing, it is whether the two differ.
+    """
+    total = np.zeros((queries.height, table.height), dtype=np.float32)
+    for a, b in zip(queries, table, strict=True):
+        if is_number(a) and real[a.name].drop_nulls().n_unique() > 1:
+            known = to_numbers(real[a.name].drop_nulls())
+            x, y = (
+                np.nan_to_num((to_numbers(c) - known.min()) / np.ptp(known), nan=-1e9).astype(
+                    np.float32
+                )
+                for c in (a, b)
+            )
+            total += np.abs(x[:, None] - y).clip(max=1)
+        else:
+            ours, theirs = row_keys(a.to_frame(), b.to_frame())
+            total += ours[:, None] != theirs
+    return total / queries.width

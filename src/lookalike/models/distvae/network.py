@@ -1,0 +1,107 @@
+"""DistVAE's network."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lookalike.models.base import Block, Domain
+from lookalike.models.devices import constant
+from lookalike.models.distvae import DistVAE
+from lookalike.models.distvae.splines import LinearSpline, RationalSpline
+from lookalike.models.neural.autoencoder import Autoencoder
+from lookalike.models.neural.generative import adam, as_batch, by_column
+from lookalike.models.neural.layers import Noise, tensor
+from lookalike.models.neural.levels import Levels
+from lookalike.models.scales import Linear
+from lookalike.models.training import Batch
+from lookalike.summaries import Floats
+
+LEVELS = 50  # where the loss has no closed form
+PRIOR_DRAWS = 5_000
+
+
+class Network(Autoencoder):
+    """The decoder gives a spline for each number, and logits for each category."""
+
+    lead = 0.02
+
+    def __init__(self, method: DistVAE, domain: Domain, rng: np.random.Generator) -> None:
+        super().__init__(domain, rng)
+        self.method, self.beta = method, method.beta
+        self.scale, self.levels = Linear.standard(domain.numbers), Levels(self.domain.sizes)
+        self.spline_size = 1 + method.segments * (3 if method.spline == "rational" else 1)
+        outputs = self.spline_size * len(domain.numbers) + self.levels.total
+        self.connect(method.encoder, method.latent, method.decoder, outputs)
+        self.optimiser = adam([self], method.learning_rate)
+
+        count, is_uniform = method.levels or LEVELS, method.weighting == "uniform"
+        self.is_closed = not method.levels and is_uniform and method.spline != "rational"
+        # Midpoints: at a level of 1 the loss would not mind a quantile that is far too high.
+        midpoints = (np.arange(count)[:, None, None] + 0.5) / count
+        # With 1 / 3a, a uniform number costs what it does unweighted, so beta keeps its meaning.
+        weights = np.ones_like(midpoints) if is_uniform else 1 / (3 * midpoints)
+        self.midpoints, self.weights = constant(midpoints), constant(weights / count)
+
+    def prepare(self, block: Block) -> Batch:
+        filled = self.gaps.filled(block)
+        present = 1.0 - np.isnan(block.numbers)
+        return as_batch(self.scale.apply(filled.numbers), filled.codes, present)
+
+    def mismatch(self, outputs: Tensor, numbers: Tensor, codes: Tensor, present: Tensor) -> Tensor:
+        spline, logits = self._distributions(outputs)
+        if self.is_closed:
+            costs = spline.crps(numbers) / 2
+        else:
+            costs = (spline.pinball(numbers, self.midpoints) * self.weights).sum(dim=0)
+        return (costs * present).sum(dim=0) + self.levels.cross_entropy(logits, codes).sum(dim=0)
+
+    def rows_from(self, outputs: Tensor, noise: Noise) -> Block:
+        spline, logits = self._distributions(outputs)
+        numbers = spline.quantile(noise.uniform(1, *spline.start.shape))[0]
+        return Block(self.scale.undo(numbers.numpy()), self.levels.draw(logits, noise).numpy())
+
+    @torch.inference_mode()
+    def cdf(self, number: int, values: Floats) -> Floats:
+        """The mean of F(x | z) over fixed draws from the prior, so it rises with x."""
+        outputs = self.decoder(self.noise.fixed().normal(self.dimensions, PRIOR_DRAWS))
+        spline, logits = self._distributions(outputs, slice(number, number + 1))
+        weights = torch.ones(PRIOR_DRAWS)
+        if number in self.gaps.numbers:  # each z counts by the chance that it leaves no gap
+            flag = self.gaps.first_flag + self.gaps.numbers.index(number)
+            weights = self.levels.softmax(logits)[self.levels.starts[flag, 0]]
+        scaled = tensor(self.scale.apply(values)[number])
+        shares = [(spline.cdf(x[:, None]) * weights).sum(dim=1) for x in scaled.split(64)]
+        return (torch.cat(shares) / weights.sum()).double().numpy().clip(0, 1)
+
+    @torch.inference_mode()
+    def log_likelihood(self, block: Block, latents: Floats) -> Floats:
+        """A number is an even mixture over levels a of a(1-a)/beta exp(-pinball/beta)."""
+        numbers, codes, present = by_column(self.prepare(block))
+        spline, logits = self._distributions(self.decoder(tensor(latents)))
+        a = self.midpoints
+        laplace = (a * (1 - a) / self.beta).log() - spline.pinball(numbers, a) / self.beta
+        densities = laplace.logsumexp(dim=0) - math.log(len(a)) - tensor(np.log(self.scale.units))
+        total = (densities * present).sum(dim=0) - self.levels.cross_entropy(logits, codes).sum(
+            dim=0
+        )
+        return total.double().numpy()
+
+    def _distributions(
+        self, outputs: Tensor, at: slice | None = None
+    ) -> tuple[LinearSpline, Tensor]:
+        """The splines of all numbers or of some, and the logits."""
+        shapes, logits = outputs.split([len(outputs) - self.levels.total, self.levels.total])
+        shapes = shapes.view(self.spline_size, len(self.domain.numbers), outputs.shape[1])
+        start, raw = (shapes[:, at] if at else shapes).split([1, self.spline_size - 1])
+        positive = functional.softplus(raw)
+        match self.method.spline:
+            case "linear":
+                return LinearSpline(start.squeeze(0), positive), logits
+            case "convex":
+                return LinearSpline(start.squeeze(0), positive.cumsum(dim=0)), logits
+            case "rational":
+                slopes, left, right = positive.chunk(3)
+                return RationalSpline(start.squeeze(0), slopes, left + 1e-3, right + 1e-3), logits

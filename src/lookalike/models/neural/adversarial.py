@@ -1,0 +1,30 @@
+"""What the adversarial methods share."""
+
+import torch
+from torch import Tensor
+
+from lookalike.models.neural.generative import Generative
+from lookalike.models.neural.layers import Noise
+from lookalike.models.training import Batch
+
+WATCHED_FAKES = 1_000
+
+
+class Adversarial(Generative):
+    """A generator has no likelihood, so it is watched by how near its rows come to real ones."""
+
+    lead = 0.1
+
+    def real(self, batch: Batch) -> Tensor:
+        """Rows as the discriminator sees them: (value, row)."""
+        raise NotImplementedError
+
+    def fake(self, rows: int, noise: Noise) -> Tensor:
+        """Generated rows in the same form."""
+        raise NotImplementedError
+
+    def losses(self, batch: Batch) -> Tensor:
+        """In d columns, d log(distance to the nearest draw) estimates -log(density) + c."""
+        fake = self.fake(WATCHED_FAKES, self.noise.fixed())
+        nearest = torch.cdist(self.real(batch).T, fake.T).amin(dim=1)
+        return self.domain.width * (nearest + 0.1).log()

@@ -1,0 +1,74 @@
+"""What the variational autoencoders share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lookalike.models.base import Block
+from lookalike.models.neural.generative import Generative, by_column
+from lookalike.models.neural.layers import Noise, Perceptron, tensor
+from lookalike.models.neural.levels import Levels
+from lookalike.models.optimiser import Optimiser
+from lookalike.models.training import Batch
+from lookalike.summaries import Floats
+
+
+class Autoencoder(Generative):
+    """Minimises `mismatch + beta * KL(q(z | row) || N(0, I))`, with q normal and diagonal.
+
+    A batch holds scaled numbers, codes, and whether each number is there.
+    """
+
+    beta: float
+    levels: Levels
+    optimiser: Optimiser
+
+    def connect(
+        self, encoder: Sequence[int], dimensions: int, decoder: Sequence[int], outputs: int
+    ) -> None:
+        """Make the encoder and the decoder, with hidden layers of these widths."""
+        self.dimensions, self.width = dimensions, len(self.domain.numbers) + self.levels.total
+        self.encoder = Perceptron([self.width, *encoder, 2 * dimensions], self.noise)
+        self.decoder = Perceptron([dimensions, *decoder, outputs], self.noise)
+
+    def mismatch(self, outputs: Tensor, numbers: Tensor, codes: Tensor, present: Tensor) -> Tensor:
+        """Each row's loss of reconstruction, given the decoder's outputs."""
+        raise NotImplementedError
+
+    def rows_from(self, outputs: Tensor, noise: Noise) -> Block:
+        """Rows without gaps, drawn given the decoder's outputs."""
+        raise NotImplementedError
+
+    def update(self, batch: Batch, pace: float) -> None:
+        self.optimiser.descend(self._objective(batch, self.noise).mean(), pace)
+
+    def losses(self, batch: Batch) -> Tensor:
+        return self._objective(batch, self.noise.fixed())
+
+    def draw(self, rows: int, noise: Noise) -> Block:
+        return self.rows_from(self.decoder(noise.normal(self.dimensions, rows)), noise)
+
+    @torch.inference_mode()
+    def encode(self, block: Block) -> tuple[Floats, Floats]:
+        means, log_variances = self._posterior(*by_column(self.prepare(block))[:2])
+        return means.double().numpy(), (log_variances.double() / 2).exp().numpy()
+
+    @torch.inference_mode()
+    def decode(self, latents: Floats, rng: np.random.Generator) -> Block:
+        return self.gaps.emptied(self.rows_from(self.decoder(tensor(latents)), Noise(rng)))
+
+    def _posterior(self, numbers: Tensor, codes: Tensor) -> tuple[Tensor, Tensor]:
+        means, log_variances = self.encoder(torch.cat([numbers, self.levels.one_hot(codes)])).chunk(
+            2
+        )
+        return means, log_variances.clamp(max=20)
+
+    def _objective(self, batch: Batch, noise: Noise) -> Tensor:
+        numbers, codes, present = by_column(batch)
+        means, log_variances = self._posterior(numbers, codes)
+        deviations = (log_variances / 2).exp()
+        outputs = self.decoder(torch.addcmul(means, deviations, noise.normal(*means.shape)))
+        divergence = (means.square() + deviations.square() - log_variances - 1).sum(dim=0) / 2
+        return self.mismatch(outputs, numbers, codes, present) + self.beta * divergence

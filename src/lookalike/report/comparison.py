@@ -1,0 +1,89 @@
+"""The report on several methods."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from lookalike.errors import printable
+from lookalike.report import charts
+from lookalike.report.pages import Document, number_text, render
+from lookalike.report.single import Report, level_text
+
+COLUMNS = {
+    "detection_auc": "Detection",
+    "utility_loss": "Skill lost",
+    "membership_auc": "Membership",
+}
+
+
+class Entry(NamedTuple):
+    """One method's report, and the time that it took to fit and to sample."""
+
+    method: str
+    settings: dict[str, Any]  # those that were changed
+    seconds: float
+    report: Report
+
+    @property
+    def label(self) -> str:
+        """The method with its settings."""
+        return " ".join([self.method, *(f"{key}={value}" for key, value in self.settings.items())])
+
+    def value(self, name: str) -> float:
+        """One of its figures."""
+        return self.report.evaluation.figures[name].score.value
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Document):
+    """Methods that learned the same rows, judged by the same holdout."""
+
+    entries: list[Entry]
+    notes: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        methods = [
+            {"method": e.method, "settings": e.settings, "seconds": e.seconds} | e.report.to_dict()
+            for e in self.entries
+        ]
+        return {"methods": methods, "notes": self.notes}
+
+    def to_html(self) -> str:
+        points = [
+            {
+                "number": str(number),
+                "seconds": e.seconds,
+                "detection": e.value("detection_auc"),
+                "membership": e.value("membership_auc"),
+            }
+            for number, e in enumerate(self.entries, 1)
+            if not math.isnan(e.value("detection_auc") + e.value("membership_auc"))
+        ]
+        chart = charts.trade_off(points) if points else ""
+        return render(
+            "comparison.html", entries=self.entries, notes=self.notes, columns=COLUMNS, chart=chart
+        )
+
+    def __rich__(self) -> RenderableType:
+        table = Table(
+            "Method",
+            "Seconds",
+            *COLUMNS.values(),
+            "Fid.",
+            "Util.",
+            "Priv.",
+            box=None,
+            pad_edge=False,
+        )
+        for column in table.columns[1:5]:
+            column.justify = "right"
+        for entry in self.entries:
+            figures = (number_text(entry.value(name)) for name in COLUMNS)
+            verdicts = map(level_text, entry.report.verdict.values())
+            table.add_row(Text(printable(entry.label)), f"{entry.seconds:.1f}", *figures, *verdicts)
+        reading = "An AUC of 0.5 is ideal, for detection and for the membership attack."
+        return Group(table, Text("\n" + "\n".join(map(printable, [reading, *self.notes]))))
