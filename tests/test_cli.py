@@ -194,3 +194,35 @@ def test_a_refusal_writes_nothing(run, line, message):
     result = run(line)
     assert (result.exit_code, message in result.stderr) == (2, True)
     assert [path.name for path in Path().iterdir()] == ["stays.csv"]
+
+
+def test_conditions_shares_and_imputation(run):
+    run(f"fit stays.csv -o model {HASTY}")
+    arguments = [
+        "sample",
+        "model",
+        "-o",
+        "out.csv",
+        "-n",
+        "50",
+        "--where",
+        "age >= 65",
+        "--share",
+        "sex = F: 80%",
+    ]
+    assert CliRunner().invoke(app, arguments).exit_code == 0
+    rows = pl.read_csv("out.csv")
+    assert (rows["age"].min(), (rows["sex"] == "F").sum()) == (65, 40)
+    for out in ("filled.csv --draws 2", "filled.parquet"):
+        assert run(f"impute model stays.csv -o {out}").exit_code == 0
+    real, first, second = (pl.read_csv(f"{name}.csv") for name in ("stays", "filled-1", "filled-2"))
+    assert first.drop("systolic").equals(real.drop("systolic"))
+    assert not first.equals(second)
+    assert pl.read_parquet("filled.parquet")["systolic"].count() == 400 > real["systolic"].count()
+
+
+def test_what_sdv_metadata_leaves_out_is_said(run):
+    columns = {"patient_id": {"sdtype": "id", "regex_format": "P[0-9]{6}"}}
+    Path("metadata.json").write_text(json.dumps({"columns": columns}))
+    result = run("inspect stays.csv --schema metadata.json")
+    assert "Not imported from SDV: the regex_format of 'patient_id'" in result.stderr

@@ -177,7 +177,11 @@ def test_odd_tables_get_reasons_and_no_error(columns):
 @pytest.mark.parametrize(
     ("method", "present", "absent"),
     [
-        (ll.Autoregressive(), ["bits_per_row"], ["elbo", "shadow_auc"]),
+        (
+            ll.Autoregressive(),
+            ["bits_per_row", "prediction", "imputation_crps"],
+            ["elbo", "shadow_auc"],
+        ),
         (
             ll.DistVAE(steps=60, encoder=(8,), decoder=(8,)),
             ["elbo", "psnr", "v_measure", "mig", "shadow_auc"],
@@ -199,6 +203,8 @@ def test_a_model_is_scored_by_what_it_offers(method, present, absent, normals, m
     assert all(method.name in found[name]["reason"] for name in absent)
     if "bits_per_row" in present:
         assert found["bits_per_row"]["value"] < found["bits_per_row"]["reference"] - 1
+        assert found["prediction"]["value"] > 0.8
+        assert found["imputation_rmse"]["value"] < 0.8 < found["imputation_rmse"]["reference"]
     if "elbo" in present:
         assert found["elbo"]["value"] < found["importance_weighted_bound"]["value"]
 

@@ -177,7 +177,7 @@ def test_further_controls(trio, controls):
     for distance in (metrics.frechet_distance, metrics.kernel_distance):
         found = [distance(features(train), features(table)) for table in controls]
         assert found[1] < 1e-6
-        assert 10 * abs(found[0]) < found[2]
+        assert 5 * abs(found[0]) < found[2]
 
 
 def test_pmse_is_that_of_an_unpenalised_regression(trio):

@@ -147,3 +147,46 @@ def test_a_rule_stores_nothing_rare(people, rng, hasty, tmp_path):
 def test_a_bad_rule_is_explained(people, rng, rules, message):
     with pytest.raises(ll.LookalikeError, match=message):
         found(people(N, **pay(rng)), {"rules": rules})
+
+
+def test_date_parts_make_real_dates(rng, synthesise):
+    day = pl.Series(rng.integers(19_000, 20_000, 1500)).cast(pl.Date)
+    frame = pl.DataFrame(
+        {
+            "arrival_year": day.dt.year(),
+            "arrival_month": day.dt.to_string("%B"),
+            "week": day.dt.week(),
+            "arrival_day_of_month": day.dt.day(),
+            "left": (day.cast(pl.Int64) + rng.integers(1, 9, 1500)).cast(pl.Date),
+        }
+    )
+    rows = synthesise(frame)
+    text = pl.format("{} {} {}", "arrival_year", "arrival_month", "arrival_day_of_month")
+    arrival = rows.select(text.str.to_date("%Y %B %d")).to_series()
+    assert (arrival.dt.week() == rows["week"]).all()
+    assert (rows["left"] - arrival).dt.total_days().is_between(1, 8).all()
+
+
+def test_declared_combinations(rng, synthesise):
+    seen = [("tea", 1, "cup"), ("tea", 2, "pot"), ("soup", 2, "cup"), ("soup", 1, None)]
+    rows = [*(seen[i] for i in rng.integers(4, size=400)), ("soup", 1, "pot")]
+    frame = pl.DataFrame(rows, ["dish", "size", "vessel"], orient="row")
+    assert set(
+        synthesise(frame, schema={"rules": ["combinations of dish, size, vessel"]}).rows()
+    ) == set(seen)
+
+
+def test_steps_found_and_declared(rng, synthesise):
+    frame = pl.DataFrame(
+        {"size": 2 + 5 * rng.geometric(0.01, 600), "fee": rng.gamma(2, 200, 600).round(2)}
+    )
+    rows = synthesise(frame, schema={"columns": {"fee": {"step": 25, "bounds": [60, None]}}})
+    assert (set(rows["size"] % 5), set(rows["fee"] % 25), rows["fee"].min()) == ({2}, {0}, 75)
+    assert rows["size"].n_unique() > 200
+
+
+def test_a_sentinel_stays_apart(rng, synthesise):
+    reading = np.where(rng.random(1000) < 0.1, -999, rng.normal(50, 10, 1000).round(1))
+    drawn = synthesise(pl.DataFrame({"reading": reading}))["reading"]
+    assert (drawn == -999).mean() == pytest.approx(0.1, abs=0.03)
+    assert drawn.filter(drawn != -999).min() > 10

@@ -10,6 +10,10 @@ class LookalikeError(ValueError):
     """A fault in the input or the request. Its message names the cause and the fix."""
 
 
+class Notice(UserWarning):
+    """Something that a user must know of a job that goes on all the same."""
+
+
 @contextmanager
 def naming(subject: object | None) -> Iterator[None]:
     """Put the file or column that is being worked on before the message of any error."""

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from lookalike.cli.options import (
     Data,
     Device,
-    SchemaFile,
+    SchemaFiles,
     Seed,
     Settings,
     Target,
@@ -43,7 +43,7 @@ def evaluate(
         Path | None, Option("--model", metavar="MODEL", help="A model file to score as well.")
     ] = None,
     everything: Annotated[bool, Option("--all", help="Take the slower measures too.")] = False,
-    schema: SchemaFile = None,
+    schema: SchemaFiles = None,
     outputs: Reports = None,
 ) -> None:
     """Judge a synthetic table's fidelity, utility and privacy."""
@@ -51,7 +51,7 @@ def evaluate(
         progress = stage("Judging")
         from lookalike import workflows
 
-        _check(outputs, [real, synthetic, holdout, model, schema])
+        _check(outputs, [real, synthetic, holdout, model, *(schema or [])])
         found = workflows.evaluate(
             real,
             synthetic,
@@ -80,7 +80,7 @@ def compare(
         list[str] | None, Option(metavar="KEY=A,B,C", help="A setting, and the values to try.")
     ] = None,
     target: Target = None,
-    schema: SchemaFile = None,
+    schema: SchemaFiles = None,
     seed: Seed = None,
     time_limit: TimeLimit = None,
     device: Device = "auto",
@@ -91,7 +91,7 @@ def compare(
         stage("Reading")
         from lookalike import workflows
 
-        _check(outputs, [data, schema])
+        _check(outputs, [data, *(schema or [])])
         found = workflows.compare(
             data,
             methods,
@@ -113,7 +113,7 @@ def quiz(
     synthetic: Synthetic,
     out: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The .html page to write.")],
     rows: Annotated[int, Option("-n", "--rows", min=1, help="Rows of each table.")] = 50,
-    schema: SchemaFile = None,
+    schema: SchemaFiles = None,
     seed: Seed = None,
 ) -> None:
     """Make a page on which a person tries to tell real rows from synthetic ones."""
@@ -121,7 +121,7 @@ def quiz(
         stage("Reading")
         from lookalike import report, workflows
 
-        report.check_destination(out, [real, synthetic, schema], (".html",))
+        report.check_destination(out, [real, synthetic, *(schema or [])], (".html",))
         report.write_text(out, workflows.quiz(real, synthetic, rows=rows, schema=schema, seed=seed))
     say(f"Wrote the quiz to {out}. It contains real rows: keep it as you keep the real table.")
 

@@ -10,11 +10,12 @@ import lookalike
 from lookalike.cli.options import (
     Data,
     Device,
+    Locale,
     MethodName,
     ModelFile,
     Out,
     Rows,
-    SchemaFile,
+    SchemaFiles,
     Seed,
     Settings,
     Target,
@@ -34,8 +35,9 @@ def synth(
     ] = None,
     method: MethodName = "autoregressive",
     settings: Settings = None,
-    schema: SchemaFile = None,
+    schema: SchemaFiles = None,
     target: Target = None,
+    locale: Locale = None,
     seed: Seed = None,
     time_limit: TimeLimit = None,
     device: Device = "auto",
@@ -51,10 +53,10 @@ def synth(
             method_named(method, pairs("--set", settings)),
             Run.start(seed, time_limit, device),
         )
-        real = synthesis.describe(data, schema, target)
-        path = io.destination(out, real.table.name, real.table.layout, [data, schema])
+        real = synthesis.describe(data, schema, target, locale)
+        path = io.destination(out, real.table.name, real.table.layout, [data, *(schema or [])])
         if report_file:
-            report.check_destination(report_file, [data, schema])
+            report.check_destination(report_file, [data, *(schema or [])])
         depth = Depth.USUAL if report_file else Depth.BRIEF
         made = workflows.synthesise(real, chosen, run, rows, depth, stage)
         stage("Writing")
@@ -70,7 +72,7 @@ def inspect(
     out: Annotated[
         Path, Option("-o", "--output", metavar="FILE", help="Where to write the schema.")
     ] = Path("-"),
-    schema: SchemaFile = None,
+    schema: SchemaFiles = None,
 ) -> None:
     """Show what is inferred, as a schema that is ready to edit."""
     with job() as stage:
@@ -80,7 +82,7 @@ def inspect(
         real = synthesis.describe(data, schema)
         text = report.schema_text(real, synthesis.Plan.of(real))
         if out != io.STDOUT:
-            io.check_writable(out, [data, schema])
+            io.check_writable(out, [data, *(schema or [])])
             report.write_text(out, text)
     if out == io.STDOUT:
         typer.echo(text, nl=False)
@@ -95,8 +97,9 @@ def fit(
     ],
     method: MethodName = "autoregressive",
     settings: Settings = None,
-    schema: SchemaFile = None,
+    schema: SchemaFiles = None,
     target: Target = None,
+    locale: Locale = None,
     seed: Seed = None,
     time_limit: TimeLimit = None,
     device: Device = "auto",
@@ -114,8 +117,8 @@ def fit(
         chosen.check_can_be_saved()
         if out == io.STDOUT:
             raise LookalikeError("A model is written to a file. Name one with -o.")
-        io.check_writable(out, [data, schema])
-        real = synthesis.describe(data, schema, target)
+        io.check_writable(out, [data, *(schema or [])])
+        real = synthesis.describe(data, schema, target, locale)
         model = synthesis.fit_described(real, chosen, run.showing(stage("Learning")))
         model.save(out)
     say(report.render_notes(model), f"Wrote the model to {out}.")
@@ -125,19 +128,68 @@ def sample(
     model_file: ModelFile,
     out: Out,
     rows: Rows = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="CONDITION", help='What every row must meet: "age >= 65".')
+    ] = None,
+    shares: Annotated[
+        list[str] | None,
+        Option("--share", metavar="TEXT", help='The share of one value: "ward = Maternity: 40%".'),
+    ] = None,
+    balance: Annotated[
+        str | None,
+        Option(metavar="COL", help="A category whose levels are to be equally frequent."),
+    ] = None,
     seed: Seed = None,
 ) -> None:
     """Draw rows from a saved model."""
     with job() as stage:
         stage("Loading")
         from lookalike import io, synthesis
+        from lookalike.synthesis.conditions import shares_from
 
         model = synthesis.load(model_file)
         path = io.destination(out, model.name, model.plan.layout, [model_file])
-        table = model.sample_table(rows, seed=seed, progress=stage("Sampling"))
+        table = model.sample_table(
+            rows,
+            seed=seed,
+            where=where,
+            shares=shares_from(shares or [], model.plan.kinds),
+            balance=balance,
+            progress=stage("Sampling"),
+        )
         stage("Writing")
         io.write(table, path)
     say(_wrote(table.frame.height, path))
+
+
+def impute(
+    model_file: ModelFile,
+    data: Data,
+    out: Out,
+    columns: Annotated[
+        list[str] | None,
+        Option("--column", metavar="COL", help="A column to fill in. [default: all]"),
+    ] = None,
+    draws: Annotated[
+        int | None,
+        Option(min=1, help="Write so many tables of random draws, OUT-1 and on, not best guesses."),
+    ] = None,
+    seed: Seed = None,
+) -> None:
+    """Fill in the gaps of a table. The output holds its real rows."""
+    with job() as stage:
+        stage("Loading")
+        from lookalike import io, synthesis
+
+        model, given = synthesis.load(model_file), io.read(data)
+        paths = io.destinations(out, draws or 1, given, [model_file, data])
+        tables = model.impute_table(
+            given, columns=columns, draws=draws, seed=seed, progress=stage("Imputing")
+        )
+        stage("Writing")
+        for table, path in zip(tables, paths, strict=True):
+            io.write(table if io.is_text(path) else model.typed(table), path)
+    say("\n".join(_wrote(given.frame.height, path) for path in paths))
 
 
 def mask(
@@ -154,7 +206,7 @@ def mask(
     sensitive: Annotated[
         str | None, Option(metavar="COL", help="The column that is kept, and that l and t protect.")
     ] = None,
-    schema: SchemaFile = None,
+    schema: SchemaFiles = None,
     seed: Seed = None,
 ) -> None:
     """Blur the real rows with a classical anonymiser: a baseline, not synthesis."""
@@ -164,7 +216,7 @@ def mask(
 
         chosen = masking.masker_named(method, pairs("--set", settings))
         real = synthesis.describe(data, schema)
-        path = io.destination(out, real.table.name, real.table.layout, [data, schema])
+        path = io.destination(out, real.table.name, real.table.layout, [data, *(schema or [])])
         stage("Masking")
         masked = masking.mask_described(real, chosen, quasi, sensitive, seed)
         io.write(masked.table, path)

@@ -29,9 +29,11 @@ MethodName = Annotated[
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method.")
 ]
-SchemaFile = Annotated[
-    Path | None, Option("--schema", metavar="FILE", help="YAML that overrides what is inferred.")
+SchemaFiles = Annotated[
+    list[Path] | None,
+    Option("--schema", metavar="FILE", help="YAML that overrides what is inferred, or SDV's JSON."),
 ]
+Locale = Annotated[str | None, Option(metavar="NAME", help="Of made-up people: de_DE, ja_JP.")]
 Target = Annotated[
     list[str] | None, Option("--target", metavar="COL", help="A column that will be predicted.")
 ]

@@ -1,5 +1,6 @@
 """Progress, notices and errors, on stderr."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -8,7 +9,7 @@ import typer
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from lookalike.errors import LookalikeError, printable
+from lookalike.errors import LookalikeError, Notice, printable
 
 MISTAKE, INTERRUPTED = 2, 130
 
@@ -47,8 +48,11 @@ def job() -> Iterator[Callable[[str], Callable[[float], None]]]:
         return lambda done: bar.update(task, total=1, completed=done)
 
     try:
-        with bar:
+        with bar, warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("default", Notice)
             yield stage
+        for warning in caught:
+            say(printable(str(warning.message)))
     except LookalikeError as error:
         _stop(f"Error: {error}", MISTAKE)
     except MemoryError:

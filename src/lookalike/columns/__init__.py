@@ -32,7 +32,7 @@ AnyCodec = Annotated[
 ]
 
 
-def build_codec(column: Column, summary: Summary) -> AnyCodec:
+def build_codec(column: Column, summary: Summary, locale: str | None = None) -> AnyCodec:
     """The codec for a column of a complete schema."""
     if not summary.filled:
         return CategoryCodec.build(Column(), summary)
@@ -44,4 +44,4 @@ def build_codec(column: Column, summary: Summary) -> AnyCodec:
         return CategoryCodec.build(column, summary)
     if summary.dtype == pl.Boolean:
         return CategoryCodec.coin(summary)
-    return FreshCodec.build(column, summary)
+    return FreshCodec.build(column, summary, locale)

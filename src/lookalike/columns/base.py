@@ -1,6 +1,7 @@
 """What every codec does."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,10 +12,12 @@ from numpy.typing import NDArray
 from lookalike.io.dtypes import DType
 from lookalike.records import Record
 from lookalike.schema import Column
-from lookalike.summaries import Integers, Marginal, Shares, Summary
+from lookalike.summaries import Floats, Integers, Marginal, Shares, Summary, Wish
 
 LEFT_EMPTY = "left empty, as too few people have a value"
 Feature = Marginal | Shares
+Flags = NDArray[np.bool_]
+Accepts = Callable[[pl.Series], Flags]
 Part = NDArray[Any]  # the floats of a Marginal, with NaN where missing, or the codes of Shares
 
 
@@ -25,6 +28,7 @@ class Draw:
     positions: Integers
     key: int  # the same in every block of a sample
     rng: np.random.Generator
+    sexes: Integers | None = None  # for names: 1 female, 2 male, 0 neither or unknown
 
 
 class Codec(Record):
@@ -49,6 +53,21 @@ class Codec(Record):
     @abstractmethod
     def decode(self, parts: list[Part], draw: Draw) -> pl.Series:
         """The values of drawn parts."""
+
+    def allows(self, values: pl.Series) -> Flags:
+        """Which values, gaps included, `encode` need not replace by a draw."""
+        return np.ones(len(values), dtype=bool)
+
+    def surprise(self, values: pl.Series) -> Floats | float:
+        """By how many nats each value is less probable than the parts that it is encoded as."""
+        return 0
+
+    def wish(self, accepts: Accepts, low: float, high: float) -> Wish | None:
+        """What the first part must be like, for a value that is accepted and lies within bounds.
+
+        If no value can be, the error says what values there are.
+        """
+        return None
 
     @property
     def examples(self) -> pl.Series:

@@ -6,11 +6,11 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.columns.base import Codec, Draw, Feature, Part
+from lookalike.columns.base import Accepts, Codec, Draw, Feature, Flags, Part
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.table import Level
 from lookalike.schema import Column
-from lookalike.summaries import Floats, Integers, Shares, Summary
+from lookalike.summaries import Floats, Integers, Shares, Summary, Wish
 
 MAX_CODES = 256
 SHARED_CODES = 32  # beyond MAX_CODES levels, the least frequent share this many codes
@@ -88,6 +88,20 @@ class CategoryCodec(Codec):
         at = start + draw.rng.random(len(codes)) * (end - start)
         chosen = np.searchsorted(self._shares_below, at, side="right") - 1
         return self.values.gather(chosen.clip(first, last - 1))
+
+    def allows(self, values: pl.Series) -> Flags:
+        return positions_in(self.values, values) >= 0
+
+    def surprise(self, values: pl.Series) -> Floats:
+        """That of a level among those that share its code."""
+        found = positions_in(self.values, values)
+        within = np.array(self.shares) / np.bincount(self._codes, self.shares)[self._codes]
+        return np.where(found >= 0, -np.log(within[found]), 0)
+
+    def wish(self, accepts: Accepts, low: float, high: float) -> Wish:
+        if not (accepted := accepts(self.values)).any():
+            raise LookalikeError(f"its levels are {listing(self.values)}.")
+        return Wish(levels=np.bincount(self._codes, accepted) > 0)
 
     @property
     def examples(self) -> pl.Series:

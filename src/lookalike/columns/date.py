@@ -5,13 +5,15 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.columns.base import Codec, Draw, Feature, Part
+from lookalike.columns.base import Accepts, Codec, Draw, Feature, Flags, Part
 from lookalike.columns.category import CategoryCodec
-from lookalike.columns.number import NumberCodec
+from lookalike.columns.number import NumberCodec, from_numbers, to_numbers
+from lookalike.errors import LookalikeError
 from lookalike.schema import Column
-from lookalike.summaries import Summary
+from lookalike.summaries import Floats, Summary, Wish
 
 Unit = Literal["day", "month start", "month end"]
+WEEK = 7
 UNEVEN_WEEK = 22.5  # the chi-squared statistic that an even week passes once in 1,000 tables
 
 
@@ -68,6 +70,31 @@ class DateCodec(Codec):
         if self.weekday:
             count = self._on_weekday(count, self.weekday.decode(parts[-1:], draw))
         return self._times(count, self.clock.decode(parts[1:2], draw) if self.clock else None)
+
+    def allows(self, values: pl.Series) -> Flags:
+        return self.day.allows(values)
+
+    def surprise(self, values: pl.Series) -> Floats | float:
+        return self.day.surprise(_count(values, self.unit))
+
+    def wish(self, accepts: Accepts, low: float, high: float) -> Wish | None:
+        """The days or months that hold the bounds, and those from which a weekday moves in."""
+        if self.remark:
+            return None
+        missing = self.day.marginal.missing > 0 and bool(
+            accepts(pl.Series([None], dtype=self.dtype))[0]
+        )
+        day = 86_400 if self.dtype == pl.Datetime else 1
+        first, last = to_numbers(self.examples) + np.array([-day, day]) * (day > 1)
+        if max(low, first) <= min(high, last):
+            start, end = _count(
+                from_numbers(np.clip([low, high], first, last), self.dtype), self.unit
+            )
+            reach = WEEK * bool(self.weekday)
+            return Wish(None, start - reach, end + reach, missing)
+        if missing:
+            return Wish(low=np.inf, high=-np.inf, missing=True)
+        raise LookalikeError("its values run from {} to {}.".format(*self.examples.dt.date()))
 
     @property
     def examples(self) -> pl.Series:

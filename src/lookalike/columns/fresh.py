@@ -26,7 +26,7 @@ class FreshCodec(Codec):
     stream: int = 0  # columns of one role need different streams, or they come out alike
 
     @classmethod
-    def build(cls, column: Column, summary: Summary) -> Self:
+    def build(cls, column: Column, summary: Summary, locale: str | None = None) -> Self:
         dtype = summary.dtype
         if dtype != pl.String and not dtype.is_numeric():
             raise LookalikeError(
@@ -39,7 +39,7 @@ class FreshCodec(Codec):
         repeats = len(summary.values) < 0.9 * summary.filled
         return cls(
             dtype=dtype,
-            maker=_maker(column, texts, is_text=dtype == pl.String),
+            maker=_maker(column, texts, locale, is_text=dtype == pl.String),
             missing=summary.missing_share if texts.people >= summary.least else 1,
             pool=int(float(f"{len(summary.values):.2g}")) if repeats else None,
         )
@@ -59,7 +59,11 @@ class FreshCodec(Codec):
     def decode(self, parts: list[Part], draw: Draw) -> pl.Series:
         count = len(draw.positions)
         numbers = draw.rng.integers(self.pool, size=count) if self.pool else draw.positions
-        values = self.maker.make(numbers, draw.key + self.stream)
+        key = draw.key + self.stream
+        if isinstance(self.maker, Persona):
+            values = self.maker.make(numbers, key, draw.sexes)
+        else:
+            values = self.maker.make(numbers, key)
         if self.dtype.is_numeric():  # integers stay wide until it is known which rows are kept
             wide = pl.Int64 if self.dtype.is_integer() else pl.Float64
             values = values.str.replace(r"(.)-", "${1}").str.head(18).cast(wide)
@@ -70,11 +74,11 @@ class FreshCodec(Codec):
         return "made anew" if self.missing < 1 else LEFT_EMPTY
 
 
-def _maker(column: Column, texts: Summary, *, is_text: bool) -> AnyMaker:
+def _maker(column: Column, texts: Summary, locale: str | None, *, is_text: bool) -> AnyMaker:
     if texts.people < texts.least:
         return Serial()
-    if is_text and column.detail not in (None, "code"):
-        return Persona.learn(texts, column.detail)
+    if is_text and column.detail not in (None, "code") and (locale or column.detail != "phone"):
+        return Persona.learn(texts, column.detail, locale)
     if column.kind == "identifier" and (serial := Serial.learn(texts)):
         return serial
     if column.kind == "identifier" and not is_text:  # hashes: negative, or of 19 digits or more

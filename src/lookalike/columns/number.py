@@ -5,9 +5,10 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.columns.base import LEFT_EMPTY, Codec, Draw, Feature, Part
+from lookalike.columns.base import LEFT_EMPTY, Accepts, Codec, Draw, Feature, Flags, Part
+from lookalike.errors import LookalikeError
 from lookalike.schema import Column
-from lookalike.summaries import Floats, Marginal, Summary
+from lookalike.summaries import Floats, Marginal, Summary, Wish
 from lookalike.summaries.protection import protected_marginal
 
 TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -54,10 +55,12 @@ class NumberCodec(Codec):
         dtype = summary.dtype
         decimals = 0 if dtype.is_integer() and column.decimals else column.decimals
         if column.bounds:
-            low, high = _inside(column.bounds, 0 if dtype.is_integer() else decimals)
+            low, high = _inside(
+                column.span, column.step or _unit(0 if dtype.is_integer() else decimals)
+            )
             summary = summary.map(lambda values: values.cast(pl.Float64).clip(low, high))
         numbers = summary.map(lambda values: pl.Series(to_numbers(values), nan_to_null=True))
-        return cls(dtype=dtype, marginal=protected_marginal(numbers, decimals))
+        return cls(dtype=dtype, marginal=protected_marginal(numbers, decimals, column.step))
 
     @property
     def features(self) -> list[Feature]:
@@ -73,6 +76,39 @@ class NumberCodec(Codec):
     def decode(self, parts: list[Part], draw: Draw) -> pl.Series:
         return from_numbers(self.marginal.nearest(parts[0]), self.dtype)
 
+    def allows(self, values: pl.Series) -> Flags:
+        return values.is_not_null().to_numpy() | (self.marginal.missing > 0)
+
+    def surprise(self, values: pl.Series) -> Floats | float:
+        """A tail beyond the range falls by a factor of e in each quarter of a deviation."""
+        if self.marginal.missing == 1:
+            return 0
+        numbers = to_numbers(values)
+        beyond = np.nan_to_num(np.abs(numbers - self.marginal.nearest(numbers)))
+        return 4 * beyond / self.marginal.moments[1]
+
+    def wish(self, accepts: Accepts, low: float, high: float) -> Wish:
+        marginal, gap = self.marginal, pl.Series([None], dtype=self.dtype)
+        missing = marginal.missing > 0 and bool(accepts(gap)[0])
+        values = np.array(marginal.atoms)
+        if marginal.knots:  # the first and the last that may be accepted, and some between
+            nearby = np.clip([[low], [high]], *marginal.bounds) + marginal.step * np.arange(-2, 3)
+            values = marginal.nearest(np.r_[nearby.ravel(), values, marginal.typical(100)])
+        values = values[accepts(from_numbers(values, self.dtype))]
+        if len(values):
+            if not marginal.knots or low == high:
+                low, high = values.min(), values.max()
+            return Wish(None, low, high, missing)
+        if missing:
+            return Wish(low=np.inf, high=-np.inf, missing=True)
+        if marginal.missing == 1:
+            raise LookalikeError("the column is empty.")
+        steps = f" in steps of {marginal.step:g}" if marginal.step else ""
+        gaps = "" if marginal.missing else ", and are never missing"
+        raise LookalikeError(
+            "its values run from {} to {}".format(*self.examples) + f"{steps}{gaps}."
+        )
+
     @property
     def examples(self) -> pl.Series:
         return from_numbers(np.array(self.marginal.bounds), self.dtype)
@@ -83,9 +119,13 @@ class NumberCodec(Codec):
         return LEFT_EMPTY if is_lost else None
 
 
-def _inside(bounds: tuple[float, float], decimals: int | None) -> tuple[float, float]:
-    """Bounds moved inwards to the column's precision, so that rounding cannot cross them."""
-    if decimals is None:
+def _unit(decimals: int | None) -> float:
+    return 0 if decimals is None else 10.0**-decimals
+
+
+def _inside(bounds: tuple[float, float], step: float) -> tuple[float, float]:
+    """Bounds moved inwards to multiples of a step, so that rounding cannot cross them."""
+    if not step:
         return bounds
-    low, high = np.round(np.array(bounds) * 10**decimals, 6)
-    return np.ceil(low) / 10**decimals, np.floor(high) / 10**decimals
+    low, high = np.round(np.array(bounds) / step, 6)
+    return np.round(np.ceil(low) * step, 12), np.round(np.floor(high) * step, 12)

@@ -4,14 +4,18 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from lookalike import metrics
+from lookalike.columns import to_numbers
+from lookalike.columns.category import positions_in
+from lookalike.evaluation import utility
 from lookalike.evaluation.figures import Measure, Score, beside
 from lookalike.evaluation.privacy import auc_score
 from lookalike.evaluation.shadow import shadow_attack
 from lookalike.evaluation.study import Depth, Study, shared
 from lookalike.metrics.encoding import Frame, some
-from lookalike.models import Block, Latent, Likelihood
+from lookalike.models import Block, Conditional, Latent, Likelihood
 from lookalike.models.gaps import Gaps
 from lookalike.models.neighbours import standardised
 from lookalike.summaries import Floats, Integers
@@ -19,6 +23,8 @@ from lookalike.synthesis import Synthesizer
 
 SCORED_ROWS = 4_000
 BOUNDED_ROWS, ANNEALED_ROWS = 100, 100
+PREDICTED_ROWS, IMPUTED_ROWS = 1_000, 300
+HIDDEN, COMPLETIONS = 0.2, 100
 FACTORS, FACTOR_LEVELS = 4, 10
 
 
@@ -122,6 +128,54 @@ def _disentanglement(study: Study) -> list[Score]:
     return _alone([*(score(*data) for score in scores), *metrics.dci(*data)])
 
 
+def _conditional(study: Study) -> Synthesizer:
+    if not isinstance((fitted := _fitted(study)).model, Conditional):
+        raise metrics.UndefinedError(f"{fitted.method.name} cannot tell some columns from others.")
+    return fitted
+
+
+def _prediction(study: Study) -> list[Score]:
+    """The first target, told by the model with no further training, beside boosted trees."""
+    fitted, test = _conditional(study), some(study.whole_holdout, PREDICTED_ROWS)
+    trial = utility.trials(study, "boosting")[0]
+    name, test = trial.target, test.filter(test[trial.target].is_not_null())
+    truth = study.comparable(test)[name]
+    if (
+        name in fitted.plan.remarks
+        or (fitted.plan.kinds[name] == "category") != trial.real.classifies
+    ):
+        raise metrics.UndefinedError(f"The model has not learned {name!r} as that kind of column.")
+    if trial.real.classifies:
+        chances = fitted.predict(test, name, probabilities=True)
+        codes = positions_in(pl.Series(chances.columns), truth) % (chances.width + 1)
+        found = metrics.Predictions(codes, np.pad(chances.to_numpy(), [(0, 0), (0, 1)]))
+    else:
+        guesses = np.nan_to_num(to_numbers(fitted.predict(test, name)), nan=trial.real.truth.mean())
+        found = metrics.Predictions(to_numbers(truth), guesses)
+    rival = metrics.train_and_test(
+        some(study.train, study.learned_rows), study.comparable(test), name
+    )
+    return [Score(found.headline(), rival.headline())]
+
+
+def _imputation(study: Study) -> list[Score]:
+    """A random fifth of the cells is hidden. The reference draws each from its own column."""
+    fitted, truth = _conditional(study), some(study.whole_holdout, IMPUTED_ROWS)
+    rng, names = np.random.default_rng(0), [n for n in study.names if n not in fitted.plan.remarks]
+    hidden = truth.with_columns(
+        truth[n].set(pl.Series(rng.random(truth.height) < HIDDEN), None) for n in names
+    )
+    drawn = [study.comparable(table) for table in fitted.impute(hidden, draws=COMPLETIONS, seed=0)]
+    known = [column.drop_nulls() for column in study.train]
+    blind = [
+        Frame([c.gather(rng.integers(len(c), size=truth.height)) for c in known]) for _ in drawn
+    ]
+    tables = study.comparable(truth), study.comparable(hidden)
+    return beside(
+        metrics.imputation_scores(*tables, drawn), lambda: metrics.imputation_scores(*tables, blind)
+    )
+
+
 @shared
 def shadow(study: Study) -> metrics.Attack:
     """The shadow attack on the model."""
@@ -158,6 +212,19 @@ MEASURES = [
             metrics.annealed_likelihood(_latent(study), _holdout(study)[:ANNEALED_ROWS])
         ),
         "annealed_log_likelihood | Annealed importance sampling | nats a row; higher is better",
+    ),
+    _measure(
+        USUAL,
+        _prediction,
+        "prediction | Prediction by conditioning | AUC or R²; beside boosted trees",
+    ),
+    _measure(
+        USUAL,
+        _imputation,
+        "imputation_rmse | Imputation error | in deviations; beside blind draws",
+        "imputation_crps | Imputation CRPS | likewise",
+        "imputation_coverage | Imputation, 90% intervals | the share that they cover",
+        "imputation_accuracy | Imputation accuracy | higher is better",
     ),
     _measure(
         USUAL,

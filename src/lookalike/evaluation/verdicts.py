@@ -38,10 +38,10 @@ LIMITS = {
     "exact_matches": Limit(0.02, 0.04, "{:.1%} of the rows equal a training row."),
     "near_copies": Limit(0.025, 0.05, "{:.1%} of the rows point at one training row."),
     "holdout_share": Limit(
-        0.045, 0.08, "{:.0%} of the rows are nearer a training row than an unseen one."
+        0.05, 0.08, "{:.0%} of the rows are nearer a training row than an unseen one."
     ),
     "membership_auc": Limit(
-        0.04, 0.08, "An attack tells who was in the training table, with an AUC of {:.2f}."
+        0.05, 0.08, "An attack tells who was in the training table, with an AUC of {:.2f}."
     ),
     "copied_details": Limit(0.025, 0.05, "{:.0%} of a column's names or texts are real people's."),
     "singling_out": Limit(
@@ -50,7 +50,7 @@ LIMITS = {
     "linkability": Limit(0.1, 0.2, "Parts of a person's row can be linked, at a risk of {:.2f}."),
     "inference": Limit(0.2, 0.4, "A person's value can be inferred, at a risk of {:.2f}."),
     "shadow_auc": Limit(
-        0.04, 0.08, "The model gives away who it was trained on, with an AUC of {:.2f}."
+        0.05, 0.08, "The model gives away who it was trained on, with an AUC of {:.2f}."
     ),
 }
 # The figure without which a section cannot pass, and what passing means

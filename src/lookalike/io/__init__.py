@@ -1,9 +1,10 @@
 """Files and frames to and from Polars, remembering how the input was written."""
 
-from lookalike.io.alike import read_like
+from lookalike.io.alike import cast_like, read_like, read_value
 from lookalike.io.atomic import check_writable, replacing
-from lookalike.io.files import STDOUT, destination, read, write
-from lookalike.io.frames import to_frame, with_text
+from lookalike.io.files import STDOUT, destination, destinations, is_text, read, write
+from lookalike.io.filling import fill_in
+from lookalike.io.frames import as_kind_of, retyped, to_frame, with_index_of
 from lookalike.io.parsing import Hint, parse
 from lookalike.io.table import Layout, Table
 
@@ -12,13 +13,20 @@ __all__ = [
     "Hint",
     "Layout",
     "Table",
+    "as_kind_of",
+    "cast_like",
     "check_writable",
     "destination",
+    "destinations",
+    "fill_in",
+    "is_text",
     "parse",
     "read",
     "read_like",
+    "read_value",
     "replacing",
+    "retyped",
     "to_frame",
-    "with_text",
+    "with_index_of",
     "write",
 ]

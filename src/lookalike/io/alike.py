@@ -1,65 +1,90 @@
 """Reading a second table as one that is already understood."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import polars as pl
 
 from lookalike.errors import LookalikeError, listing, naming
-from lookalike.io.files import read
 from lookalike.io.parsing import BLANK_WORDS, parse, without_slips
 from lookalike.io.table import AnySpelling, Layout, Table
 
 MOSTLY = 0.99  # the rest are slips, as they were in the real table
 
 
-def read_like(data: object, layout: Layout, dtypes: Mapping[str, pl.DataType | None]) -> Table:
-    """A table with these columns in these dtypes, whatever its own format and order.
+def read_like(
+    table: Table,
+    layout: Layout,
+    dtypes: Mapping[str, pl.DataType | None],
+    *,
+    optional: Collection[str] = (),
+    extras: bool = False,
+) -> Table:
+    """These columns of a table in these dtypes, whatever its own format, and how it spells them.
 
-    A column without a dtype may be absent, and stays as it is. Numbers that an integer dtype cannot
-    hold stay floats.
+    A column without a dtype may be absent too, and stays as it is. Numbers that an integer dtype
+    cannot hold stay floats.
     """
-    table = read(data)
+    names, columns = table.frame.columns, []
+    spellings: dict[str, AnySpelling] = {}
     with naming(table.path):
-        lacking = [name for name, dtype in dtypes.items() if dtype and name not in table.frame]
-        extra = [name for name in table.frame.columns if name not in dtypes]
+        lacking = [n for n, dtype in dtypes.items() if dtype and n not in (*names, *optional)]
+        extra = [name for name in names if name not in dtypes and (lacking or not extras)]
         faults = [f"lacks the columns {listing(lacking)}"] * bool(lacking)
         faults += [f"has the columns {listing(extra)}, which the real one lacks"] * bool(extra)
         if faults:
             raise LookalikeError(f"The table {' and '.join(faults)}. Give both the same columns.")
-        columns = [
-            _typed(table, name, layout, dtype) if dtype else table.frame[name]
-            for name, dtype in dtypes.items()
-            if name in table.frame
-        ]
-    return replace(table, frame=pl.DataFrame(columns))
+        for name in filter(set(names).__contains__, dtypes):
+            column, dtype, spelling = table.frame[name], dtypes[name], layout.spellings.get(name)
+            if dtype and _is_written(column, dtype):
+                column, spelling = _parsed(column, table.layout, spelling)
+                spellings |= {name: spelling} if spelling else {}
+            columns.append(cast_like(column, dtype) if dtype else column)
+    return replace(
+        table,
+        frame=pl.DataFrame(columns),
+        layout=table.layout.model_copy(update={"spellings": spellings}),
+    )
 
 
-def _typed(table: Table, name: str, layout: Layout, dtype: pl.DataType) -> pl.Series:
-    column = table.frame[name]
-    if dtype == pl.String:
-        if column.dtype.is_float() and (column % 1 == 0).all():  # codes that a gap made floats
-            column = column.cast(pl.Int64, strict=False)
-        return without_slips(column.cast(pl.String))
-    if column.dtype == pl.String or (column.dtype.is_integer() and dtype.is_temporal()):
-        column = _parsed(table, name, layout.spellings.get(name))
-    return _cast(column, dtype)
+def read_value(value: pl.Series, spelling: AnySpelling | None, dtype: pl.DataType) -> pl.Series:
+    """One typed or written value, for a column of a dtype. Among timestamps a date stays one."""
+    given = value.item()
+    if _is_written(value, dtype):
+        value = _parsed(value, Layout(source="csv", dtypes={value.name: value.dtype}), spelling)[0]
+    if value.has_nulls() or (value.dtype == pl.String != dtype):
+        raise LookalikeError(f"{given!r} does not read as one of its values, which are {dtype}.")
+    return value if value.dtype == pl.Date and dtype == pl.Datetime else cast_like(value, dtype)
 
 
-def _parsed(table: Table, name: str, spelling: AnySpelling | None) -> pl.Series:
+def _is_written(column: pl.Series, dtype: pl.DataType) -> bool:
+    return column.dtype == pl.String != dtype or (column.dtype.is_integer() and dtype.is_temporal())
+
+
+def _parsed(
+    column: pl.Series, layout: Layout, spelling: AnySpelling | None
+) -> tuple[pl.Series, AnySpelling | None]:
     """Text read in the real table's spelling where that fits, and else in a spelling of its own."""
-    text = table.frame[name].cast(pl.String).str.strip_chars()
-    blank_words = list(spelling.blanks) if spelling else []
+    text, blank_words = (
+        column.cast(pl.String).str.strip_chars(),
+        list(spelling.blanks) if spelling else [],
+    )
     text = text.set(
         (text.str.contains(BLANK_WORDS) | text.is_in(blank_words)).fill_null(True), None
     )
     if spelling and (values := spelling.read(text)).count() >= MOSTLY * text.count():
-        return values.alias(name)
-    return parse(replace(table, frame=text.to_frame()), {}).frame.to_series()
+        return values.alias(text.name), spelling
+    own = parse(Table("table", text.to_frame(), layout), {})
+    return own.frame.to_series(), own.layout.spellings.get(text.name)
 
 
-def _cast(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+def cast_like(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """A column in another table's dtype, if its values are of that kind."""
     have = column.dtype
+    if dtype == pl.String:
+        if have.is_float() and (column % 1 == 0).all():  # codes that a gap made floats
+            column = column.cast(pl.Int64, strict=False)
+        return without_slips(column.cast(pl.String))
     if have == dtype or column.null_count() == len(column):
         return column.cast(dtype)
     if (have.is_numeric() or have == pl.Boolean) and (dtype.is_numeric() or dtype == pl.Boolean):

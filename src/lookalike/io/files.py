@@ -89,6 +89,25 @@ def destination(out: Path, name: str, layout: Layout, inputs: Iterable[Path | No
     return path
 
 
+def destinations(out: Path, count: int, table: Table, inputs: Iterable[Path | None]) -> list[Path]:
+    """The files for so many versions of a table. Several are numbered: out-1.csv, out-2.csv."""
+    paths = [destination(out, table.name, table.layout, inputs)]
+    if count > 1:
+        if out == STDOUT:
+            raise LookalikeError("Several tables cannot go to stdout. Name a file or a folder.")
+        suffix = _suffix(paths[0])
+        stem = paths[0].name[: -len(suffix)]
+        paths = [paths[0].with_name(f"{stem}-{number + 1}{suffix}") for number in range(count)]
+        for path in paths if paths[0].parent.is_dir() else []:
+            check_writable(path, inputs)
+    return paths
+
+
+def is_text(path: Path) -> bool:
+    """Whether a destination gets delimited text."""
+    return path == STDOUT or FORMATS[_suffix(path)] in ("csv", "tsv")
+
+
 def write(table: Table, path: Path) -> None:
     """Write to a `destination`, whole or not at all."""
     if path == STDOUT:

@@ -2,7 +2,7 @@
 
 import base64
 import sys
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -17,13 +17,12 @@ ORDERED = "ordered category"
 
 def from_frame(data: object) -> Table:
     """Take in a frame without changing it."""
-    pandas = sys.modules.get("pandas")
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return Table.of(data.lazy().collect(), "polars")
     if isinstance(data, pa.Table):
         check_names(data.column_names)
         return Table.of(_to_polars(data), "arrow", arrow_schema=_packed(data.schema))
-    if pandas and isinstance(data, pandas.DataFrame):
+    if _is_pandas(data):
         return _from_pandas(data)
     raise LookalikeError(
         f"Expected a path or a pandas, Polars or Arrow table, but got a {type(data).__name__}."
@@ -41,19 +40,40 @@ def to_frame(table: Table) -> Any:
     return arrow if layout.source == "arrow" else _to_pandas(arrow, layout)
 
 
-def with_text(layout: Layout, names: Collection[str]) -> Layout:
-    """The layout in which these columns hold plain text."""
+def retyped(layout: Layout, dtypes: Mapping[str, pl.DataType]) -> Layout:
+    """The layout in which some columns plainly have other dtypes."""
     changed: dict[str, Any] = {
-        field: {name: value for name, value in getattr(layout, field).items() if name not in names}
+        field: {name: value for name, value in getattr(layout, field).items() if name not in dtypes}
         for field in ("spellings", "categories", "cell_formats")
     }
-    changed["dtypes"] = layout.dtypes | dict.fromkeys(names, pl.String())
-    changed["pandas_dtypes"] = layout.pandas_dtypes | dict.fromkeys(names, "object")
+    in_pandas = {
+        name: "float64" if dtype.is_numeric() else "object" for name, dtype in dtypes.items()
+    }
+    changed |= {
+        "dtypes": layout.dtypes | dict(dtypes),
+        "pandas_dtypes": layout.pandas_dtypes | in_pandas,
+    }
     if layout.arrow_schema:
-        fields = _unpacked(layout.arrow_schema)
-        texts = [f.with_type(pa.large_string()) if f.name in names else f for f in fields]
-        changed["arrow_schema"] = _packed(pa.schema(texts))
+        new, old = pl.DataFrame(schema=dtypes).to_arrow().schema, _unpacked(layout.arrow_schema)
+        fields = [new.field(field.name) if field.name in dtypes else field for field in old]
+        changed["arrow_schema"] = _packed(pa.schema(fields))
     return layout.model_copy(update=changed)
+
+
+def as_kind_of(data: object, result: pl.DataFrame | pl.Series) -> Any:
+    """Rows or a column as the kind of frame that `data` is, with its index if it has one."""
+    if isinstance(data, pa.Table):
+        return result.to_arrow()
+    return with_index_of(data, result.to_pandas()) if _is_pandas(data) else result
+
+
+def with_index_of(data: Any, result: Any) -> Any:
+    """Equally many rows, labelled as those of a pandas frame are."""
+    return result.set_axis(data.index) if _is_pandas(data) else result
+
+
+def _is_pandas(data: object) -> bool:
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
 def _unpacked(packed: str) -> pa.Schema:

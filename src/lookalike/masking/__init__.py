@@ -10,7 +10,7 @@ import polars as pl
 
 from lookalike import io
 from lookalike.columns import CategoryCodec, Draw, FreshCodec, build_codec
-from lookalike.errors import LookalikeError, check_columns, listing, naming
+from lookalike.errors import LookalikeError, Notice, check_columns, listing, naming
 from lookalike.masking.base import Masker, Rows
 from lookalike.masking.microaggregation import Microaggregation
 from lookalike.masking.mondrian import Mondrian
@@ -71,7 +71,7 @@ def mask(
     """
     method = masker_named(method) if isinstance(method, str) else method
     masked = mask_described(describe(data, schema), method, quasi, sensitive, seed)
-    warnings.warn(CAVEAT, stacklevel=2)
+    warnings.warn(CAVEAT, Notice, stacklevel=2)
     return io.to_frame(masked.table)
 
 
@@ -98,12 +98,10 @@ def mask_described(
         blurred = method.apply(Rows(real, frame, names, sensitive), rng)
     changed = [column.name for column in blurred]
     layout = real.table.layout.keeping(real.listable_levels(fresh))
-    as_text = changed if method.writes_ranges else []
+    as_text = dict.fromkeys(changed if method.writes_ranges else [], pl.String())
     kept = [name for name in frame.columns if name not in (*changed, *fresh)]
     return Masked(
-        replace(
-            real.table, frame=frame.with_columns(blurred), layout=io.with_text(layout, as_text)
-        ),
+        replace(real.table, frame=frame.with_columns(blurred), layout=io.retyped(layout, as_text)),
         {"Masked": changed, "Made anew": fresh, "Real values kept": kept},
     )
 
@@ -114,7 +112,7 @@ def _without_giveaways(real: RealTable, rng: np.random.Generator) -> tuple[pl.Da
     for column in real.table.frame:
         name = column.name
         with naming(f"Column {name!r}"):
-            codec = build_codec(real.schema.column(name), real.summaries[name])
+            codec = build_codec(real.schema.column(name), real.summaries[name], real.schema.locale)
         if isinstance(codec, FreshCodec):
             fresh.append(name)
             draw = Draw(np.arange(len(column)), int(rng.integers(2**62)), rng)

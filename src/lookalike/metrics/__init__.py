@@ -38,6 +38,7 @@ from lookalike.metrics.features import (
     kernel_distance,
     learned_features,
 )
+from lookalike.metrics.imputation import crps, imputation_scores
 from lookalike.metrics.likelihood import (
     annealed_likelihood,
     code_length,
@@ -74,6 +75,7 @@ __all__ = [
     "column_errors",
     "column_shapes",
     "corr_dist",
+    "crps",
     "dci",
     "dcr_distvae",
     "dcr_range",
@@ -85,6 +87,7 @@ __all__ = [
     "factor_vae_score",
     "frechet_distance",
     "holdout_share",
+    "imputation_scores",
     "inception_score",
     "inference",
     "kde_log_likelihood",

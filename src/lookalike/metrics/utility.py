@@ -131,7 +131,7 @@ def _named(learner: str, classifies: bool) -> Any:
         raise LookalikeError(f"There is no learner {learner!r}. Use linear, forest or boosting.")
     forest = RandomForestClassifier if classifies else RandomForestRegressor
     features = "sqrt" if classifies else 0.3
-    return forest(30, max_features=features, min_samples_leaf=3, n_jobs=-1, random_state=0)
+    return forest(30, max_features=features, min_samples_leaf=3, random_state=0)
 
 
 class Compatibility(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from lookalike.models.autoregressive import Autoregressive
 from lookalike.models.base import (
     Block,
+    Conditional,
     Discriminating,
     Domain,
     Latent,
@@ -35,6 +36,7 @@ __all__ = [
     "Autoregressive",
     "Block",
     "Condensation",
+    "Conditional",
     "Copula",
     "Discriminating",
     "DistVAE",

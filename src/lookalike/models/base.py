@@ -7,11 +7,12 @@ from itertools import chain
 from typing import ClassVar, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lookalike.errors import LookalikeError
 from lookalike.models.run import Run
 from lookalike.records import Record, Settings
-from lookalike.summaries import Floats, Integers, Marginal, Shares
+from lookalike.summaries import Floats, Integers, Marginal, Shares, Wish
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ class Block:
         return self.numbers[index] if index < first_code else self.codes[index - first_code]
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return type(self)(self.numbers[:, rows], self.codes[:, rows])
+        chosen = np.arange(len(self))[rows]  # `take` keeps each column contiguous
+        return type(self)(self.numbers.take(chosen, axis=1), self.codes.take(chosen, axis=1))
 
     @property
     def width(self) -> int:
@@ -132,6 +134,30 @@ class Likelihood(Protocol):
 
     def log_prob(self, block: Block) -> Floats:
         """Numbers on a grid count by their probability, and others by their density."""
+
+
+@runtime_checkable
+class Conditional(Protocol):
+    """A model that draws some columns given others. Columns are numbered as in `Block.column`."""
+
+    def sample_given(
+        self, tries: int, wishes: Mapping[int, Wish], rng: np.random.Generator
+    ) -> Block:
+        """Fair draws among the rows that meet the wishes: as many as so many tries yield."""
+
+    def complete(
+        self,
+        block: Block,
+        known: NDArray[np.bool_],
+        wishes: Mapping[int, Wish],
+        draws: int,
+        rng: np.random.Generator,
+    ) -> tuple[Block, Floats]:
+        """At least so many completions of each row in turn, and their log-weights (row, draw).
+
+        `known` is (column, row), and the wishes are for the other cells. The mean weight of a row
+        is the probability of its known cells.
+        """
 
 
 @runtime_checkable

@@ -16,7 +16,7 @@ from lookalike.report.single import Report, level_text
 COLUMNS = {
     "detection_auc": "Detection",
     "utility_loss": "Skill lost",
-    "membership_auc": "Membership",
+    "membership_auc": "Attack",
 }
 
 

@@ -97,6 +97,33 @@ class Rule(Record):
     def restore(self, drawn: pl.DataFrame) -> pl.DataFrame:
         """Drawn rows with the rule made true."""
 
+    def deduce(self, given: pl.DataFrame) -> pl.DataFrame:
+        """Rows with those gaps filled in that their other cells settle."""
+        return given
+
+    def align(self, drawn: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
+        """Rows drawn for the given ones, moved onto known cells that the model could not see."""
+        return drawn
+
+    def settle(self, filled: pl.DataFrame, guessed: pl.DataFrame) -> pl.DataFrame:
+        """Rows with the rule made true where that takes moving only a cell that was guessed."""
+        return filled
+
+    def is_broken(self, rows: pl.DataFrame) -> np.ndarray:
+        """Which whole rows `restore` would change, by more than a rounding."""
+        stand_ins = [c.alias(name) for name, c in self.reduce(rows).items() if c is not None]
+        restored, broken = (
+            self.restore(rows.with_columns(stand_ins)),
+            np.zeros(rows.height, dtype=bool),
+        )
+        for name in self.writes:
+            if rows[name].dtype.is_float():
+                pair = to_numbers(rows[name]), to_numbers(restored[name])
+                broken |= ~np.isclose(*pair, rtol=1e-4, atol=0.011, equal_nan=True)
+            else:
+                broken |= rows[name].ne_missing(restored[name]).to_numpy()
+        return broken
+
     @property
     def sets_only_gaps(self) -> bool:
         """Whether the rule says where values are missing, and nothing of the values."""
@@ -122,11 +149,6 @@ class Words:
         spellings |= {name: name for name in longest_first if re.search(r"[^\W\d]", name)}
         pieces = re.split(rf"(?<!\w)({'|'.join(map(re.escape, spellings))})(?!\w)", text)
         return cls(re.sub(r"\s", "", "$".join(pieces[::2])), [spellings[p] for p in pieces[1::2]])
-
-
-def quoted(name: str) -> str:
-    """A column's name as a rule spells it."""
-    return name if name.isidentifier() else f"`{name}`"
 
 
 def disagreements(key: np.ndarray, others: np.ndarray) -> tuple[int, Floats]:

@@ -8,6 +8,8 @@ from pydantic import Field
 
 from lookalike.errors import LookalikeError
 from lookalike.rules.base import Evidence, Words
+from lookalike.rules.calendar import Calendar
+from lookalike.rules.combinations import Combinations
 from lookalike.rules.decides import Decides
 from lookalike.rules.follows import Follows
 from lookalike.rules.formula import Formula
@@ -15,9 +17,12 @@ from lookalike.rules.one_hot import OneHot
 from lookalike.rules.order import Order
 
 # Where two rules would set the same column, the kind that stands first here wins.
-_Kinds = OneHot | Formula | Decides | Follows | Order
+_Kinds = Combinations | OneHot | Calendar | Formula | Decides | Follows | Order
 AnyRule = Annotated[_Kinds, Field(discriminator="type")]
-FORMS = "a <= b, a < b, a = b + c - d, a = b * c, a -> b, a follows b, and one of a, b, c"
+FORMS = (
+    "a <= b; a < b; a = b + c - d; a = b * c; a -> b; a follows b; one of a, b, c; "
+    "combinations of a, b; date of year, month, day"
+)
 
 
 def find_rules(evidence: Evidence) -> list[AnyRule]:
@@ -32,7 +37,11 @@ def find_rules(evidence: Evidence) -> list[AnyRule]:
             )
     if evidence.schema.find_rules:
         columns = evidence.schema.columns
-        limited = {name for name, column in columns.items() if column.bounds or column.levels}
+        limited = {
+            name
+            for name, column in columns.items()
+            if column.bounds or column.levels or column.step
+        }
         for kind in get_args(_Kinds):
             for ways in kind.find(evidence):
                 if all(ways[0].text != rule.text for rule in rules):

@@ -20,8 +20,8 @@ from lookalike.rules.base import (
     Words,
     chance_of_differing,
     disagreements,
-    quoted,
 )
+from lookalike.schema.model import quoted
 from lookalike.summaries import summarise
 
 MAX_NUMBER_LEVELS = 200  # a number with more values is a measure, and takes no part
@@ -127,6 +127,20 @@ class Decides(Rule):
             return drawn.with_columns(looked_up)
         matched = pl.Series(chosen >= 0)  # a number too rare to be listed keeps what was drawn
         return drawn.with_columns(c.zip_with(matched, drawn[c.name]) for c in looked_up)
+
+    def deduce(self, given: pl.DataFrame) -> pl.DataFrame:
+        """A mirror tells the key, and the key its commonest combination."""
+        for source, names in (
+            *((name, [self.key]) for name in self.mirrors),
+            (self.key, self._decided),
+        ):
+            listed = self._table.filter(
+                self._table[source].is_first_distinct() & self._table[source].is_not_null()
+            )
+            found = pl.Series(positions_in(listed[source], given[source]))
+            found = found.set(found < 0, None)
+            given = given.with_columns(given[n].fill_null(listed[n].gather(found)) for n in names)
+        return given
 
     def _choose(self, drawn: dict[str, np.ndarray], chance: np.ndarray) -> np.ndarray:
         """For each row a combination that agrees with it, in proportion to its rows, or -1."""

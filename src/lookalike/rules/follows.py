@@ -15,8 +15,8 @@ from lookalike.rules.base import (
     Words,
     chance_of_differing,
     disagreements,
-    quoted,
 )
+from lookalike.schema.model import quoted
 
 FEW_LEVELS = 6  # only in so small a category is each level tried as a mark
 MAX_SOURCE_LEVELS = 30

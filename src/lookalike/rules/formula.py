@@ -10,7 +10,8 @@ import polars as pl
 from lookalike.columns import from_numbers, to_numbers
 from lookalike.errors import LookalikeError
 from lookalike.io.dtypes import DType
-from lookalike.rules.base import CONVINCING, Evidence, Rule, Words, quoted
+from lookalike.rules.base import CONVINCING, Evidence, Rule, Words
+from lookalike.schema.model import quoted
 from lookalike.summaries import Floats
 from lookalike.summaries.precision import decimals_of
 
@@ -126,6 +127,41 @@ class Formula(Rule):
         value = self._rounded(self._value(drawn))
         value = value.clip(0) if self.yielding else value
         return drawn.with_columns(from_numbers(value, self.dtype).alias(self.target))
+
+    def deduce(self, given: pl.DataFrame) -> pl.DataFrame:
+        """Where just one of its columns is missing, the formula is solved for that."""
+        known = [
+            given[self.target].fill_null(
+                from_numbers(self._rounded(self._value(given)), self.dtype)
+            )
+        ]
+        target, is_sum = to_numbers(given[self.target]), self.terms[0][0] in "+-"
+        for sign, name in self.terms:
+            if given[name].has_nulls():
+                rest = self._value(given.with_columns(pl.lit(0.0 if is_sum else 1.0).alias(name)))
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    solved = {
+                        "+": target - rest,
+                        "-": rest - target,
+                        "*": target / rest,
+                        "/": rest / target,
+                    }[sign]
+                solved = np.where(np.isfinite(solved), solved, np.nan)
+                solved = self._rounded(solved) if is_sum else solved.round(6)
+                known.append(given[name].fill_null(from_numbers(solved, given[name].dtype)))
+        return given.with_columns(known)
+
+    def settle(self, filled: pl.DataFrame, guessed: pl.DataFrame) -> pl.DataFrame:
+        """The target is solved for if it was guessed, and otherwise the greatest guessed term."""
+        names = [self.target, *(name for _, name in self.terms)]
+        sizes = np.array([np.where(guessed[n], np.abs(to_numbers(filled[n])), -1) for n in names])
+        sizes[0] = np.where(guessed[self.target], np.inf, -1)
+        moved = np.where(sizes.max(axis=0) >= 0, sizes.argmax(axis=0), -1)
+        blanks = (filled[name].set(pl.Series(moved == i), None) for i, name in enumerate(names))
+        solved = self.deduce(filled.with_columns(blanks))
+        return filled.with_columns(
+            solved[n].fill_null(filled[n]).zip_with(guessed[n], filled[n]) for n in names
+        )
 
     def _rounded(self, values: Floats) -> Floats:
         return values if self.decimals is None else np.round(values, self.decimals) + 0.0

@@ -9,7 +9,8 @@ import polars as pl
 
 from lookalike.errors import LookalikeError
 from lookalike.io.dtypes import DType
-from lookalike.rules.base import CONVINCING, Evidence, Rule, Words, quoted
+from lookalike.rules.base import CONVINCING, Evidence, Rule, Words
+from lookalike.schema.model import quoted
 
 
 class OneHot(Rule):
@@ -57,8 +58,9 @@ class OneHot(Rule):
         return list(self.flags)
 
     def reduce(self, real: pl.DataFrame) -> dict[str, pl.Series | None]:
-        which = real.select(self.writes).cast(pl.Int8).to_numpy().argmax(axis=1)
-        return dict.fromkeys(self.flags) | {self.writes[0]: pl.Series(which).cast(pl.String)}
+        flags = np.array([real[name].cast(pl.Int8).fill_null(0) for name in self.flags])
+        which = pl.Series(flags.argmax(axis=0)).set(pl.Series(flags.sum(axis=0) == 0), None)
+        return dict.fromkeys(self.flags) | {self.writes[0]: which.cast(pl.String)}
 
     def restore(self, drawn: pl.DataFrame) -> pl.DataFrame:
         which = drawn[self.writes[0]].cast(pl.Int64)

@@ -10,7 +10,8 @@ import polars as pl
 from lookalike.columns import from_numbers, to_numbers
 from lookalike.errors import LookalikeError
 from lookalike.io.dtypes import DType
-from lookalike.rules.base import Evidence, Rule, Words, quoted
+from lookalike.rules.base import Evidence, Rule, Words
+from lookalike.schema.model import quoted
 from lookalike.summaries import Floats, Marginal
 from lookalike.summaries.precision import grid_of
 
@@ -126,6 +127,29 @@ class Order(Rule):
         too_low = nearest <= anchor if self.strict else nearest < anchor
         mended = np.where(wrong, self.grid.on_grid(nearest + too_low * step), moved)
         return drawn.with_columns(from_numbers(sign * mended + 0.0, self.dtype).alias(name))
+
+    def align(self, drawn: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
+        """Where only the far end of a gap is known, the drawn gap is laid off from there."""
+        (anchor,), (moved,) = self.reads, self.writes
+        is_open = given[anchor].is_null() & given[moved].is_not_null() & drawn[moved].is_not_null()
+        if not self.by_gap or not is_open.any():
+            return drawn
+        start = to_numbers(given[moved]) - to_numbers(drawn[moved]) + to_numbers(drawn[anchor])
+        start = from_numbers(self.grid.on_grid(start), drawn[anchor].dtype).alias(anchor)
+        end = given[moved].cast(drawn[moved].dtype, strict=False)
+        return drawn.with_columns(c.zip_with(is_open, drawn[c.name]) for c in (start, end))
+
+    def settle(self, filled: pl.DataFrame, guessed: pl.DataFrame) -> pl.DataFrame:
+        for name in (self.high, self.low):
+            if guessed[name].any():
+                way = {
+                    "moves_high": name == self.high,
+                    "by_gap": False,
+                    "dtype": filled[name].dtype,
+                }
+                mended = self.model_copy(update=way).restore(filled)[name]
+                filled = filled.with_columns(mended.zip_with(guessed[name], filled[name]))
+        return filled
 
     def can_follow(self, earlier: Rule) -> bool:
         same_way = isinstance(earlier, Order) and earlier.moves_high == self.moves_high

@@ -26,10 +26,11 @@ IDENTIFIERS = _set("id ids uuid guid pid uid mrn identifier subjid usubjid")
 NUMBERINGS = _set("no nr nbr num number key ref reference index idx code nummer")
 POSTCODES = _set("zip zipcode postcode postal postalcode plz")
 MEASURES = _set("year yr age day days week month hour time timestamp date epoch rank")
-PERSONAL_CODES = _set(
-    "phone telephone tel mobile cellphone fax telefon ssn iban passport username login password "
-    "ip licence license"
-)
+PHONES = _set("phone telephone tel mobile cellphone fax telefon")
+PERSONAL_CODES = _set("ssn iban passport username login password ip licence license")
+SEXES = _set("sex gender geschlecht sexe sexo")
+SEX_WORDS = dict.fromkeys(_set("f w female woman women weiblich femme mujer"), 1)
+SEX_WORDS |= dict.fromkeys(_set("m male man men männlich homme hombre"), 2)
 FIRST_NAMES = _set("firstname forename givenname middlename fname vorname prenom")
 LAST_NAMES = _set("lastname surname familyname maidenname lname nachname apellido")
 NAME_WORDS = _set("name names fullname nom nombre")
@@ -85,6 +86,8 @@ class Header:
             return "last_name"
         if words and words[-1] in NAME_WORDS and (self.has(PEOPLE) or "full" in words):
             return "name"
+        if words and words[-1] in PHONES:
+            return "phone"
         if (words and words[-1] in PERSONAL_CODES) or self.has(_set("ipaddress cardnumber")):
             return "code"
         return (

@@ -1,10 +1,11 @@
 """The schema: what the user declares, and what inference fills in."""
 
+import math
 import re
 from collections.abc import Collection
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, FiniteFloat, field_validator, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
 
 from lookalike.errors import check_columns
 from lookalike.io import Hint
@@ -12,13 +13,14 @@ from lookalike.records import Record
 from lookalike.summaries import MIN_PEOPLE
 
 Kind = Literal["number", "category", "time", "identifier", "personal", "text"]
-Detail = Literal["name", "first_name", "last_name", "email", "address", "code"]
+Detail = Literal["name", "first_name", "last_name", "email", "address", "phone", "code"]
 
 TIME_FORMAT = r"[^%]*(%(-?[dmHI]|[YybBaAMSpz]|:z|\.[369]?f)[^%]*)+"
 # The kind that each optional field belongs to, and so implies
 FIELD_KINDS: dict[str, Kind] = {
     "bounds": "number",
     "decimals": "number",
+    "step": "number",
     "decimal_mark": "number",
     "levels": "category",
     "format": "time",
@@ -26,12 +28,26 @@ FIELD_KINDS: dict[str, Kind] = {
 }
 
 
+def quoted(name: str) -> str:
+    """A column's name as a rule spells it."""
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def _null_is_none(value: object) -> object:
+    return None if value in ("", "~", "null", "none") else value
+
+
+Bound = Annotated[FiniteFloat | None, BeforeValidator(_null_is_none)]
+Name = Annotated[str | None, BeforeValidator(_null_is_none)]
+
+
 class Column(Record):
     """What one column means. Whatever is left out is inferred."""
 
     kind: Kind | None = None
     public: bool = False  # rare values need no protection
-    bounds: tuple[FiniteFloat, FiniteFloat] | None = None
+    bounds: tuple[Bound, Bound] | None = None  # either may be left open
+    step: FiniteFloat | None = Field(default=None, gt=0)
     decimals: int | None = Field(default=None, ge=0, le=12)
     decimal_mark: Literal[".", ","] | None = None
     levels: list[str] | None = Field(default=None, min_length=1)
@@ -50,9 +66,15 @@ class Column(Record):
                 raise ValueError(f"`{name}` belongs to the kind {kind}, not {self.stated_kind}")
         if self.format is not None and not re.fullmatch(TIME_FORMAT, self.format):
             raise ValueError("a format is made of %Y %y %m %b %B %d %a %A %H %I %M %S %.f %p %z")
-        if self.bounds and self.bounds[0] > self.bounds[1]:
+        if self.span[0] > self.span[1]:
             raise ValueError("the lower bound is above the upper one")
         return self
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The bounds, which are infinite where there is none."""
+        low, high = self.bounds or (None, None)
+        return -math.inf if low is None else low, math.inf if high is None else high
 
     @property
     def stated_kind(self) -> Kind | None:
@@ -86,15 +108,11 @@ class Schema(Record):
     """What a table means. `person=None`, when given, says that every row is another person's."""
 
     columns: dict[str, Column] = {}
-    person: str | None = None
+    person: Name = None
+    locale: Name = None  # of made-up names, addresses and phone numbers
     rules: list[str] = []
     find_rules: bool = True
     drawn_from_data: bool = False  # marks what `inspect` wrote
-
-    @field_validator("person", mode="before")
-    @classmethod
-    def _null_is_none(cls, person: object) -> object:
-        return None if person in ("", "~", "null", "none") else person
 
     def column(self, name: str) -> Column:
         """What is known of a column."""

@@ -15,11 +15,10 @@ STREET = (
     r"(?i)^\d+\w?,? .+ (street|st|road|rd|avenue|ave|lane|ln|drive|dr|way|boulevard|blvd|court|ct"
     r"|place|pl|square|terrace)\b|^\D+(stra(ss|ß)e|str\.|weg|gasse|straat) \d+|^\d+,? rue "
 )
+PHONE = r"^(\+\d[\d ().-]{7,18}\d|(\d[ .-])?(\(\d{2,5}\) ?|\d{3}[ .-])\d{3,4}[ .-]\d{4}( ?x\d+)?)$"
 CODES = "|".join(
     f"^({pattern})$"
     for pattern in (
-        r"\+\d[\d ().-]{7,18}\d",  # international phone number
-        r"(\d[ .-])?(\(\d{2,5}\) ?|\d{3}[ .-])\d{3,4}[ .-]\d{4}( ?x\d+)?",  # national one
         r"\d{3}-\d\d-\d{4}",  # social security number
         r"\d{4}([ -]\d{4}){3}",  # card number
         r"[A-Z]{2}\d\d( ?[A-Z0-9]{4}){3,7} ?[A-Z0-9]{0,3}",  # IBAN
@@ -34,16 +33,16 @@ def personal_detail(header: Header, summary: Summary) -> Detail | None:
     """The kind of personal detail that a column holds, if any."""
     values = summary.values
     if values.dtype != pl.String:
-        is_code = header.detail == "code" and values.dtype.is_numeric() and (values > 1e5).any()
-        return "code" if is_code else None
+        is_long = values.dtype.is_numeric() and (values > 1e5).any()
+        return header.detail if header.detail in ("phone", "code") and is_long else None
     sample = values.gather_every(len(values) // SAMPLE_SIZE + 1).str.strip_chars()
     if _share(sample, EMAIL) > 0.5:
         return "email"
-    if _share(sample, CODES) > 0.5 and not header.has(POSTCODES):
-        return "code"
+    if _share(sample, f"{PHONE}|{CODES}") > 0.5 and not header.has(POSTCODES):
+        return "phone" if _share(sample, PHONE) > 0.5 else "code"
     # "Street" may be paved or not, and "Phone" yes or no.
     numbered = _share(sample, r"\d") > 0.5
-    if header.detail in ("address", "code") and (numbered or summary.rare_share > 0.5):
+    if header.detail in ("address", "phone", "code") and (numbered or summary.rare_share > 0.5):
         return header.detail
     if header.detail in ("name", "first_name", "last_name"):
         return header.detail

@@ -1,42 +1,77 @@
 """The schema as a YAML file that a person can read and edit."""
 
+import json
 import os
-from collections.abc import Mapping
+import warnings
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
-from lookalike.errors import LookalikeError, printable
+from lookalike.errors import LookalikeError, Notice, naming, printable
 from lookalike.records import faults
 from lookalike.schema.model import Schema
+from lookalike.schema.sdv import Import, is_sdv
 
 MAX_BYTES = 5_000_000
-SchemaSource = Schema | Mapping[str, Any] | str | os.PathLike[str] | None
+OneSource = Schema | Mapping[str, Any] | str | os.PathLike[str]
+SchemaSource = OneSource | Sequence[OneSource] | None
 
 
-def load_schema(source: SchemaSource) -> Schema:
-    """A schema from a YAML file, or from a mapping of the same form."""
-    if isinstance(source, Schema):
-        return source
-    where, content = "The schema", source
-    if isinstance(source, str | os.PathLike):
-        where, content = f"The schema {source}", _read(Path(source))
+def load_schema(source: SchemaSource, name: str = "table", columns: Collection[str] = ()) -> Schema:
+    """A table's schema from a YAML file or a mapping of that form, or from SDV's JSON.
+
+    Of several sources, the later ones add to the earlier and override them.
+    """
+    sources = [source] if isinstance(source, str) or not isinstance(source, Sequence) else source
+    merged: dict[str, Any] = {"columns": {}, "rules": []}
+    for own in sources:
+        where = f"The schema {own}" if isinstance(own, str | os.PathLike) else "The schema"
+        content = _read(Path(own)) if isinstance(own, str | os.PathLike) else own
+        if is_sdv(content):
+            with naming(where):
+                content = _from_sdv(content, name, columns)
+        stated = _validated(content or {}, where).model_dump(exclude_unset=True)
+        for column, fields in stated.pop("columns", {}).items():
+            merged["columns"][column] = merged["columns"].get(column, {}) | fields
+        merged |= stated | {"rules": merged["rules"] + stated.get("rules", [])}
+    return _validated(merged, "The schema")
+
+
+def _validated(content: object, where: str) -> Schema:
     try:
-        return Schema.model_validate(content or {})
+        return Schema.model_validate(content)
     except ValidationError as error:
         raise LookalikeError(f"{where} is not valid. {faults(error)}.") from error
+
+
+def _from_sdv(content: object, name: str, columns: Collection[str]) -> dict[str, Any]:
+    imported = Import(name, columns)
+    try:
+        imported.read(content)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise LookalikeError(f"it is not in any form that SDV writes (at {error}).") from error
+    if imported.left_out:
+        warnings.warn(
+            f"Not imported from SDV: {'; '.join(imported.left_out)}.", Notice, stacklevel=2
+        )
+    return imported.schema
 
 
 def _read(path: Path) -> Any:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise LookalikeError(f"The schema {path} is over the limit of {MAX_BYTES:,} bytes.")
+        if path.suffix.lower() == ".json":
+            return json.loads(path.read_bytes())
         # This loader keeps every scalar as text, so `levels: [yes, no, 01]` means what it says.
         return yaml.load(path.read_bytes(), yaml.BaseLoader)
     except OSError as error:
         raise LookalikeError(f"Cannot read the schema {path}: {error.strerror}.") from error
+    except (json.JSONDecodeError, UnicodeError) as error:
+        raise LookalikeError(f"The schema {path} is not valid JSON: {error}") from error
     except (yaml.YAMLError, RecursionError) as error:
         cause = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
         raise LookalikeError(f"The schema {path} is not valid YAML: {cause}") from error
@@ -56,6 +91,7 @@ def to_yaml(schema: Schema, remarks: Mapping[str, str]) -> str:
             "columns:",
             *(f"{line:{width}}  # {printable(remarks[name])}" for name, line in entries.items()),
             f"person: {_inline(schema.person)}  # whose rows these are; null: one row a person",
+            f"locale: {_inline(schema.locale)}  # of made-up people, such as de_DE",
             "rules:" if schema.rules else "rules: []",
             *(f"  - {_inline(rule)}" for rule in schema.rules),
             f"find_rules: {_inline(schema.find_rules)}  # false: keep only the rules above",

@@ -2,5 +2,6 @@
 
 from lookalike.summaries.counts import MIN_PEOPLE, Summary, summarise
 from lookalike.summaries.marginal import Floats, Integers, Marginal, Shares
+from lookalike.summaries.wish import Wish
 
-__all__ = ["MIN_PEOPLE", "Floats", "Integers", "Marginal", "Shares", "Summary", "summarise"]
+__all__ = ["MIN_PEOPLE", "Floats", "Integers", "Marginal", "Shares", "Summary", "Wish", "summarise"]

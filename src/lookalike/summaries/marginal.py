@@ -46,6 +46,7 @@ class Marginal(Record):
     levels: list[float] = []
     missing: float = 0
     step: float = 0
+    origin: float = 0  # a point of the grid
     decimals: int | None = None
     # Of the values that are not atoms, the share rounded to each unit or to a coarser one
     roundness: list[tuple[float, float]] = []
@@ -112,7 +113,17 @@ class Marginal(Record):
         """The nearest values of the column's precision."""
         if self.decimals is None:
             return values
-        return np.round(np.round(values / self.step) * self.step, self.decimals) + 0.0
+        steps = np.round((values - self.origin) / self.step)
+        return np.round(self.origin + steps * self.step, self.decimals) + 0.0
+
+    def half_step_above(self, values: Floats) -> Floats:
+        """Halfway from the grid point at or below each value to the next."""
+        if not self.step:
+            return values
+        return (
+            self.origin
+            + (np.floor(np.round((values - self.origin) / self.step, 6)) + 0.5) * self.step
+        )
 
     def nearest(self, values: Floats) -> Floats:
         """The nearest values that can be drawn. NaN stays NaN."""
@@ -128,9 +139,10 @@ class Marginal(Record):
             atoms = self._atoms[:-1]
             edges = np.r_[-np.inf, (atoms[1:] + atoms[:-1]) / 2, np.inf]
             return edges[np.searchsorted(atoms, values, side="right")]
-        step, (low, high) = self.step, self.bounds
-        edges = (np.floor(np.round(values / step, 6)) + 0.5) * step if step else values
-        return np.select([values < low, values >= high], [-np.inf, np.inf], edges)
+        low, high = self.bounds
+        return np.select(
+            [values < low, values >= high], [-np.inf, np.inf], self.half_step_above(values)
+        )
 
     def rounded(self, values: Floats, uniforms: Floats) -> Floats:
         """Round some of the values that are not atoms, as people round prices."""

@@ -37,8 +37,11 @@ def grid_of(summary: Summary, decimals: int | None) -> Marginal:
     units = np.round(summary.values.to_numpy() * 10.0**decimals)
     units = units[np.abs(units) < 2**53].astype(np.int64)
     # Among few values a common divisor is chance, or is one of the values itself.
-    multiple = max(int(np.gcd.reduce(units)), 1) if len(units) >= 2 * summary.least else 1
-    return Marginal(step=multiple / 10**decimals, decimals=decimals)
+    if len(units) < 2 * summary.least:
+        return Marginal(step=1 / 10**decimals, decimals=decimals)
+    multiple = max(int(np.gcd.reduce(units - units[0])), 1)  # 2, 7, 12... have a step of 5
+    step, origin = multiple / 10**decimals, int(units[0]) % multiple / 10**decimals
+    return Marginal(step=step, origin=origin, decimals=decimals)
 
 
 def with_roundness(grid: Marginal, values: Floats) -> Marginal:
@@ -47,6 +50,8 @@ def with_roundness(grid: Marginal, values: Floats) -> Marginal:
     If a share m of them are multiples of a unit, m' of the unit before it, and r is the ratio of
     the two units, then that share is c in m = c + (m' - c) r.
     """
+    if grid.origin:
+        return grid
     values = values[:: len(values) // SAMPLE_SIZE + 1]
     finest = grid.decimals if grid.decimals is not None else 6
     found: list[tuple[float, float]] = []

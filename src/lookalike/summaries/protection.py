@@ -12,7 +12,7 @@ import polars as pl
 
 from lookalike.summaries.counts import Summary
 from lookalike.summaries.marginal import Floats, Integers, Marginal
-from lookalike.summaries.precision import grid_of, with_roundness
+from lookalike.summaries.precision import decimals_of, grid_of, with_roundness
 from lookalike.summaries.smoothing import smoothed
 
 MAX_ATOMS = 2_000
@@ -21,12 +21,18 @@ GAPS = 16  # the widest gaps between values each get a knot on both sides
 FEW_VALUES = 32  # so few values, unevenly spaced, are taken for codes: they gain no new ones
 
 
-def protected_marginal(summary: Summary, decimals: int | None = None) -> Marginal:
-    """The distribution of a summary of floats, at the given precision or at its own."""
+def protected_marginal(
+    summary: Summary, decimals: int | None = None, step: float | None = None
+) -> Marginal:
+    """The distribution of a summary of floats, at the given precision or step, or at its own."""
     missing, summary = summary.missing_share, summary.present()
     if summary.people < summary.least:
         return Marginal(missing=1)
-    grid = grid_of(summary, decimals)
+    grid = (
+        Marginal(step=step, decimals=decimals_of(np.array([step])))
+        if step
+        else grid_of(summary, decimals)
+    )
     exact = summary.values.to_numpy()
     if (grid.on_grid(exact) != exact).any():
         summary = summary.map(lambda values: pl.Series(grid.on_grid(values.to_numpy())))
@@ -50,6 +56,7 @@ def protected_marginal(summary: Summary, decimals: int | None = None) -> Margina
         levels=(ranks * len(values) / summary.rows).tolist(),
         missing=missing,
         step=grid.step,
+        origin=grid.origin,
         decimals=grid.decimals,
         roundness=grid.roundness,
     )
@@ -94,7 +101,7 @@ def _knots(values: Floats, people: Integers, least: int, grid: Marginal) -> tupl
             means.append(values[group].mean())
             used = group[-1]
     inner = np.array(means)
-    inner = np.unique((np.floor(inner / grid.step) + 0.5) * grid.step if grid.step else inner)
+    inner = np.unique(grid.half_step_above(inner))
     inner = inner[(low < inner - grid.step / 2) & (inner + grid.step / 2 < high)]
     return np.r_[low, inner, high], np.r_[0, np.searchsorted(values, inner) / count, 1]
 
@@ -103,9 +110,9 @@ def _outer_edges(ends: Floats, grid: Marginal) -> Floats:
     """Half a step beyond the first and the last grid point between two ends."""
     if not grid.step:
         return ends
-    in_steps = np.round(ends / grid.step, 6)
+    in_steps = np.round((ends - grid.origin) / grid.step, 6)
     first, last = np.ceil(in_steps[0]), np.floor(in_steps[1])
-    return np.array([first - 0.5, max(first, last) + 0.5]) * grid.step
+    return np.array([first - 0.5, max(first, last) + 0.5]) * grid.step + grid.origin
 
 
 def _one_each(people: Integers, positions: range, wanted: int) -> Iterator[int]:

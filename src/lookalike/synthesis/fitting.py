@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lookalike.errors import naming
+from lookalike.errors import Notice, naming
 from lookalike.models import (
     Block,
     Method,
@@ -34,6 +34,7 @@ def fit(
     *,
     schema: SchemaSource = None,
     target: Targets = None,
+    locale: str | None = None,
     seed: int | None = None,
     time_limit: float | str | None = None,
     device: str = "auto",
@@ -45,8 +46,10 @@ def fit(
         data: A pandas, Polars or Arrow table, or the path of a CSV, TSV, Parquet, JSON Lines or
             xlsx file.
         method: A method's name, or its settings, such as `Autoregressive(width=96)`.
-        schema: A YAML file or a mapping that overrides what is inferred. It may be partial.
+        schema: A YAML file or a mapping that overrides what is inferred. It may be partial, or
+            be SDV's metadata, or a list of several such.
         target: The column or columns that will be predicted, for the methods that use one.
+        locale: The language and country of made-up people, such as "de_DE".
         seed: The same seed gives the same model, unless the time limit cuts training short.
         time_limit: The most time to spend, in seconds or as text such as "5m".
         device: "auto", "cpu", or a PyTorch device such as "cuda".
@@ -54,11 +57,11 @@ def fit(
     """
     run = Run.start(seed, time_limit, device, progress)
     method = method_named(method) if isinstance(method, str) else method
-    synthesizer = fit_described(describe(data, schema, target), method, run)
+    synthesizer = fit_described(describe(data, schema, target, locale), method, run)
     if method.caveat:
-        warnings.warn(method.caveat, stacklevel=2)
+        warnings.warn(method.caveat, Notice, stacklevel=2)
     if synthesizer.outcome.cut_short:
-        warnings.warn(synthesizer.outcome.remark, stacklevel=2)
+        warnings.warn(synthesizer.outcome.remark, Notice, stacklevel=2)
     return synthesizer
 
 

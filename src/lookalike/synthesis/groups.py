@@ -49,6 +49,7 @@ def gather_groups(
     drawn: pl.DataFrame,
     groups: Sequence[Group],
     made_anew: Collection[str],
+    unattached: Collection[str],
     rng: np.random.Generator,
 ) -> pl.DataFrame:
     """Gather independent rows into groups that stand together, in a random order.
@@ -57,8 +58,8 @@ def gather_groups(
     columns from a row that is much like it.
     """
     runs = np.zeros(drawn.height, dtype=np.int64)
-    # Made-up values that are never missing say nothing of their row, so they keep their order.
-    staying = [name for name in made_anew if not drawn[name].null_count()]
+    # Made-up values that say nothing of their row, not even by a gap, keep their order.
+    staying = [name for name in unattached if not drawn[name].null_count()]
     for group in groups:
         keys = [
             pl.Series(runs),

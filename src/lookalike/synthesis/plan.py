@@ -1,7 +1,8 @@
 """The way from real rows to a model's arrays, and from drawn arrays back to rows."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from typing import Self
@@ -11,12 +12,14 @@ import polars as pl
 
 from lookalike import io
 from lookalike.columns import AnyCodec, CategoryCodec, Draw, Feature, FreshCodec, Part, build_codec
+from lookalike.columns.base import Flags
 from lookalike.errors import naming
 from lookalike.models import Block, Domain
 from lookalike.records import Record
 from lookalike.rules import AnyRule, Evidence, find_rules
 from lookalike.schema import Column, Kind
-from lookalike.summaries import Marginal, Shares, summarise
+from lookalike.schema.headers import SEX_WORDS, SEXES, Header
+from lookalike.summaries import Marginal, Shares, Wish, summarise
 from lookalike.synthesis.groups import Group, find_groups, gather_groups
 from lookalike.synthesis.real import RealTable
 
@@ -32,6 +35,7 @@ class Plan(Record):
     groups: list[Group]
     codecs: dict[str, AnyCodec]  # for the columns as the rules leave them
     targets: list[str] = []
+    sex: str | None = None  # the column that made-up first names are to suit
 
     @classmethod
     def of(cls, real: RealTable) -> Self:
@@ -49,7 +53,7 @@ class Plan(Record):
         codecs = {}
         for name, column in columns.items():
             with naming(f"Column {name!r}"):
-                codecs[name] = build_codec(column, summaries[name])
+                codecs[name] = build_codec(column, summaries[name], schema.locale)
 
         distinct = {name: summaries[name].levels.height for name in columns}
         groups = find_groups(_reduced(rules, frame), schema, real.people, distinct)
@@ -63,6 +67,7 @@ class Plan(Record):
             rules=rules,
             groups=groups,
             codecs=codecs,
+            sex=_sex_column(codecs),
             targets=list(real.targets),
         )
 
@@ -91,20 +96,58 @@ class Plan(Record):
     @cached_property
     def dtypes(self) -> dict[str, pl.DataType]:
         """The working dtype of each column."""
+        return dict(self.example.schema)
+
+    @cached_property
+    def example(self) -> pl.DataFrame:
+        """One row from the middle of every distribution."""
         middle, domain = np.array([0.5]), self.domain
         numbers = [number.draw(middle) for number in domain.numbers]
         codes = [category.draw(middle) for category in domain.categories]
         draw = Draw(np.arange(1), 0, np.random.default_rng(0))
-        return dict(self.decode(Block.of(numbers, codes, 1), draw).schema)
+        return self.decode(Block.of(numbers, codes, 1), draw)
 
-    def read(self, data: object) -> pl.DataFrame:
-        """Other rows of the same table, from a path or a frame, ready to be encoded."""
-        dtypes = self.dtypes | dict.fromkeys(self.remarks, pl.String())  # only their gaps count
-        return io.read_like(data, self.layout, dtypes).frame
+    def own_codec(self, name: str | None) -> AnyCodec | None:
+        """The codec of a column's own values, unless a rule has something stand in for them."""
+        return None if name is None or name in self._replaced else self.codecs.get(name)
+
+    @cached_property
+    def _replaced(self) -> set[str]:
+        return set(_stand_ins(self.rules, self.example))
+
+    def first_part(self, name: str) -> int:
+        """Where a column's first part stands in a `Block`."""
+        return self.owners.index(name)
+
+    def understand(self, table: io.Table, optional: Collection[str] = ()) -> io.Table:
+        """Other rows of the same table in the working dtypes. Further columns are left out."""
+        dtypes = self.dtypes | {
+            n: None for n, c in self.codecs.items() if isinstance(c, FreshCodec)
+        }
+        return io.read_like(table, self.layout, dtypes, optional=optional, extras=True)
+
+    def whole(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Understood rows with every column. Of those made anew, only the gaps count."""
+        columns = []
+        for name, dtype in self.dtypes.items():
+            column = frame.get_column(name, default=pl.Series(name, [None] * frame.height, dtype))
+            if isinstance(self.codecs.get(name), FreshCodec):
+                some_value = pl.zeros(frame.height, eager=True).cast(dtype)
+                column = some_value.set(column.is_null() & (name in frame), None)
+            columns.append(column.alias(name))
+        return pl.DataFrame(columns)
+
+    def read(self, data: object, optional: Collection[str] = ()) -> pl.DataFrame:
+        """Rows from a path or a frame, ready to be encoded."""
+        return self.whole(self.understand(io.read(data), optional).frame)
+
+    def reduced(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The columns as the rules leave them."""
+        return _reduced(self.rules, frame)
 
     def encode(self, frame: pl.DataFrame, rng: np.random.Generator) -> Block:
         """Real rows as a model sees them."""
-        reduced = _reduced(self.rules, frame)
+        reduced = self.reduced(frame)
         numbers: list[Part] = []
         codes: list[Part] = []
         for name, codec in self.codecs.items():
@@ -113,18 +156,62 @@ class Plan(Record):
                     (numbers if isinstance(feature, Marginal) else codes).append(part)
         return Block.of(numbers, codes, frame.height)
 
+    def observe(
+        self, frame: pl.DataFrame, rng: np.random.Generator, wanted: Collection[str]
+    ) -> tuple[Block, Flags]:
+        """Encoded rows, and which cells (column, row) are known. A wanted gap is not."""
+        reduced, sought = self.reduced(frame), self._sought(wanted)
+        known = [
+            self.codecs[name].allows(reduced[name])
+            & ~(reduced[name].is_null().to_numpy() & (name in sought))
+            for name in self.owners
+        ]
+        return self.encode(frame, rng), np.reshape(known, (len(known), frame.height))
+
+    def wishes_for_values(self, wanted: Collection[str]) -> dict[int, Wish]:
+        """That the wanted columns are not missing."""
+        names = [name for name in self._sought(wanted) if name in self.owners]
+        wishes = {
+            name: self.codecs[name].wish(lambda v: v.is_not_null().to_numpy(), -np.inf, np.inf)
+            for name in names
+        }
+        return {self.first_part(name): wish for name, wish in wishes.items() if wish}
+
+    def _sought(self, wanted: Collection[str]) -> list[str]:
+        """The wanted columns' codecs, and the stand-ins that are made from them."""
+        touched = (r for r in self.rules if not set(wanted).isdisjoint([*r.reads, *r.writes]))
+        stand_ins = (name for rule in touched for name in rule.writes if name in self._replaced)
+        return [
+            n
+            for n in dict.fromkeys([*wanted, *stand_ins])
+            if n in self.codecs and n not in self.remarks
+        ]
+
     def decode(self, block: Block, draw: Draw, *, in_order: bool = False) -> pl.DataFrame:
         """A model's arrays as rows that keep every rule. Unless `in_order`, they form groups."""
         drawn = {Marginal: iter(block.numbers), Shares: iter(block.codes)}
-        columns = []
-        for name, codec in self.codecs.items():
-            parts = [
-                next(drawn[type(feature)]) if feature.varies else feature.draw(np.zeros(len(block)))
-                for feature in codec.features
+        parts = {
+            name: [
+                next(drawn[type(f)]) if f.varies else f.draw(np.zeros(len(block)))
+                for f in codec.features
             ]
-            columns.append(codec.decode(parts, draw).alias(name))
+            for name, codec in self.codecs.items()
+        }
+        if self.sex:
+            sexes = (
+                self.codecs[self.sex]
+                .decode(parts[self.sex], draw)
+                .cast(pl.String)
+                .str.to_lowercase()
+            )
+            draw = replace(draw, sexes=sexes.replace_strict(SEX_WORDS, default=0).to_numpy())
+        columns = [
+            codec.decode(parts[name], draw).alias(name) for name, codec in self.codecs.items()
+        ]
         groups = [] if in_order else self.groups
-        frame = gather_groups(pl.DataFrame(columns), groups, self.remarks, draw.rng)
+        frame = gather_groups(
+            pl.DataFrame(columns), groups, self.remarks, self._unattached, draw.rng
+        )
         for rule in self.rules:
             frame = rule.restore(frame)
         return frame.select(pl.nth([frame.get_column_index(name) for name in self.kinds]))
@@ -133,6 +220,16 @@ class Plan(Record):
     def remarks(self) -> dict[str, str]:
         """What becomes of each column whose values are not learned."""
         return {name: codec.remark for name, codec in self.codecs.items() if codec.remark}
+
+    @property
+    def _unattached(self) -> list[str]:
+        """The made-up columns that say nothing of their row."""
+        suited = [
+            n
+            for n, c in self.codecs.items()
+            if self.sex and isinstance(c, FreshCodec) and c.role != "value"
+        ]
+        return [name for name in self.remarks if name not in suited]
 
     def label(self, name: str) -> str:
         """What to call a codec: after its column, or after all those that it stands in for."""
@@ -179,3 +276,12 @@ def _coordinated(codecs: dict[str, AnyCodec], groups: list[Group]) -> dict[str, 
         )
         for name, codec in fresh.items()
     }
+
+
+def _sex_column(codecs: dict[str, AnyCodec]) -> str | None:
+    """The category that tells women from men, if there is a made-up person for it to apply to."""
+    if any(isinstance(codec, FreshCodec) and codec.role != "value" for codec in codecs.values()):
+        for name, codec in codecs.items():
+            if isinstance(codec, CategoryCodec) and Header.of(name).has(SEXES):
+                return name
+    return None

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lookalike import io
+from lookalike.columns.makers.locales import checked_locale
 from lookalike.errors import LookalikeError, check_columns, listing, naming
 from lookalike.io.table import Level
 from lookalike.schema import Schema, SchemaSource, infer, load_schema, people_of
@@ -60,9 +61,14 @@ class RealTable:
         return replace(self, table=replace(self.table, frame=frame), summaries=summaries)
 
 
-def describe(data: object, schema: SchemaSource = None, target: Targets = None) -> RealTable:
+def describe(
+    data: object, schema: SchemaSource = None, target: Targets = None, locale: str | None = None
+) -> RealTable:
     """Read a path or a frame, and infer whatever the schema leaves out."""
-    declared, table = load_schema(schema), io.read(data)
+    table = io.read(data)
+    declared = load_schema(schema, table.name, table.frame.columns)
+    if locale := locale or declared.locale:
+        declared = declared.model_copy(update={"locale": checked_locale(locale)})
     with naming(table.path):
         declared.check_names(table.frame.columns)
         typed = io.parse(table, {name: column.hint for name, column in declared.columns.items()})

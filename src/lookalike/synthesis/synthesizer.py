@@ -1,37 +1,40 @@
 """The fitted object: sampling, saving and loading."""
 
 import os
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, SerializeAsAny
 
 from lookalike import io
-from lookalike.columns import Draw, from_numbers, to_numbers
-from lookalike.errors import LookalikeError, check_columns, whole_number
+from lookalike.columns import Draw
+from lookalike.errors import LookalikeError, whole_number
 from lookalike.models import (
+    Conditional,
     Latent,
     Method,
     Model,
     NoColumns,
     Outcome,
     Progress,
-    Quantiles,
     method_named,
 )
 from lookalike.records import Record
 from lookalike.summaries import Floats
 from lookalike.synthesis import model_file
-from lookalike.synthesis.distributions import Modelled, Sampled
+from lookalike.synthesis.completion import Completion
+from lookalike.synthesis.conditions import Where, conditions_of
+from lookalike.synthesis.distributions import Distributions
+from lookalike.synthesis.drawing import Shares, Stream, draw_rows, strata_of
 from lookalike.synthesis.plan import Plan
+from lookalike.synthesis.posterior import log_probabilities
 
-BLOCK_ROWS = 4_096  # part of what a seed means: changing it changes every sample
-MEASURED_ROWS = 50_000
+MOST_DRAWS = 1_000
 
 
 def _saved_method(saved: Any) -> Method:
@@ -74,35 +77,132 @@ class Synthesizer:
         """How training ended."""
         return self._fitted.outcome
 
-    def sample(self, rows: int | None = None, *, seed: int | None = None) -> Any:
+    def sample(
+        self,
+        rows: int | None = None,
+        *,
+        seed: int | None = None,
+        where: Where = None,
+        shares: Shares | None = None,
+        balance: str | None = None,
+    ) -> Any:
         """New rows, as the kind of frame that was fitted. A file gives a Polars frame.
 
-        A row depends only on the model, the seed and its position, so a larger sample begins
-        with a smaller one. By default there are as many rows as the real table has.
-        """
-        return io.to_frame(self.sample_table(rows, seed=seed))
+        A row depends only on the model, the request, the seed and its position, so a larger sample
+        begins with a smaller one.
 
-    def write(
-        self, out: str | os.PathLike[str], rows: int | None = None, *, seed: int | None = None
-    ) -> None:
-        """Write new rows to a file, with numbers and dates spelled as the input had them."""
+        Args:
+            rows: How many. By default, as many as the real table has.
+            seed: The same seed gives the same rows.
+            where: What every row must meet: texts such as `"age >= 65"`, or a mapping from columns
+                to a value, a list of values, None for a gap, or a tuple `(low, high)`.
+            shares: The shares of some values of one column, as in `{"ward": {"Maternity": 0.5}}`.
+            balance: A category whose levels are to be equally frequent.
+        """
+        return io.to_frame(
+            self.sample_table(rows, seed=seed, where=where, shares=shares, balance=balance)
+        )
+
+    def write(self, out: str | os.PathLike[str], rows: int | None = None, **request: Any) -> None:
+        """Write what `sample` gives to a file, spelled as the input had its numbers and dates."""
         path = io.destination(Path(out), self.name, self.plan.layout, [self.source])
-        io.write(self.sample_table(rows, seed=seed), path)
+        io.write(self.sample_table(rows, **request), path)
 
     def sample_table(
-        self, rows: int | None = None, *, seed: int | None = None, progress: Progress | None = None
+        self,
+        rows: int | None = None,
+        *,
+        seed: int | None = None,
+        where: Where = None,
+        shares: Shares | None = None,
+        balance: str | None = None,
+        progress: Progress = lambda _: None,
     ) -> io.Table:
         """New rows in the working dtypes."""
         rows = self.plan.rows if rows is None else whole_number(rows, "The number of rows")
-        key = _key(seed)
-        blocks = []
-        for start in range(0, max(rows, 1), BLOCK_ROWS):
-            rng = np.random.default_rng([key, start // BLOCK_ROWS])
-            draw = Draw(np.arange(start, start + BLOCK_ROWS), key, rng)
-            blocks.append(self.plan.decode(self.model.sample(BLOCK_ROWS, rng), draw))
-            if progress:
-                progress(start / max(rows, 1))
-        return io.Table(self.name, pl.concat(blocks).head(rows).rechunk(), self.plan.layout)
+        stream = Stream(self.plan, self.model, _key(seed), conditions_of(where, self.plan))
+        frame = draw_rows(stream, strata_of(shares, balance, self.plan), rows, progress)
+        return io.Table(self.name, frame, self.plan.layout)
+
+    def impute(
+        self,
+        data: object,
+        *,
+        columns: Sequence[str] | None = None,
+        draws: int | None = None,
+        seed: int | None = None,
+    ) -> Any:
+        """The same rows in the same kind of frame, with gaps filled and all else untouched.
+
+        A gap gets its expected value or its likeliest level, given the rest of its row. It stays
+        where a rule wants one, and in identifiers, personal details and free text.
+
+        Args:
+            data: A path or a frame with the model's columns.
+            columns: The only columns to fill in.
+            draws: Give a list of so many frames, in which the gaps are drawn at random instead.
+                Unlike best guesses, draws keep the spread of the data.
+            seed: The same seed gives the same values.
+        """
+        tables = self.impute_table(io.read(data), columns=columns, draws=draws, seed=seed)
+        frames = [io.with_index_of(data, io.to_frame(self.typed(table))) for table in tables]
+        return frames[0] if draws is None else frames
+
+    def impute_table(
+        self,
+        given: io.Table,
+        *,
+        columns: Sequence[str] | None = None,
+        draws: int | None = None,
+        seed: int | None = None,
+        progress: Progress = lambda _: None,
+    ) -> list[io.Table]:
+        """Filled copies of a table as it was read, so that a text file keeps its exact cells."""
+        if draws is not None and not 0 < whole_number(draws, "The number of draws") <= MOST_DRAWS:
+            raise LookalikeError(f"The number of draws must be from 1 to {MOST_DRAWS:,}.")
+        completion, understood = self._completion(seed), self.plan.understand(given)
+        columns = [columns] if isinstance(columns, str) else columns
+        filled = completion.imputed(self.plan.whole(understood.frame), columns, draws, progress)
+        return [io.fill_in(given, understood, frame) for frame in filled]
+
+    def typed(self, table: io.Table) -> io.Table:
+        """A table from a text file with its numbers and times read. Any other has types already."""
+        if not table.layout.is_text:
+            return table
+        understood = self.plan.understand(table)
+        return replace(understood, frame=table.frame.with_columns(understood.frame))
+
+    def predict(
+        self,
+        data: object,
+        column: str,
+        *,
+        probabilities: bool = False,
+        quantiles: Sequence[float] | None = None,
+    ) -> Any:
+        """Each row's likeliest level or expected value of a column, given its other columns.
+
+        The result is of the kind of frame that was given. With `probabilities` it has a column for
+        each level, and with `quantiles` one for each of those, such as `[0.05, 0.5, 0.95]`.
+        """
+        completion, frame = self._completion(0), self.plan.read(data, optional=[column])
+        if probabilities:
+            return io.as_kind_of(data, completion.probabilities(frame, column))
+        if quantiles is not None:
+            return io.as_kind_of(data, completion.quantiles(frame, column, quantiles))
+        return io.as_kind_of(data, completion.predicted(frame, column))
+
+    def log_prob(self, data: object) -> Floats:
+        """The natural logarithm of each row's probability. The lowest are the most unusual."""
+        return log_probabilities(self.plan, self._completion(0).model, self.plan.read(data))
+
+    def _completion(self, seed: int | None) -> Completion:
+        if not isinstance(self.model, Conditional):
+            raise LookalikeError(
+                f"This {self.method.name} model cannot tell some columns from the others. "
+                "That takes the default method, and a table whose values vary."
+            )
+        return Completion(self.plan, self.model, np.random.default_rng(_key(seed)))
 
     def cdf(self, column: str, value: ArrayLike) -> Any:
         """The chance that a number or time which is not missing is at most each value.
@@ -110,41 +210,15 @@ class Synthesizer:
         `distvae` computes it from its prior. Other methods, times, and columns that a rule sets
         are measured on 50,000 drawn rows.
         """
-        distribution, dtype = self._distribution(column), self.plan.dtypes[column]
-        given = pl.Series(np.ravel(value).tolist(), strict=False)
-        if (
-            given.null_count()
-            or given.dtype.is_temporal() != dtype.is_temporal()
-            or (given.dtype == pl.String)
-        ):
-            raise LookalikeError(f"Column {column!r} holds {dtype} values, but got {value!r}.")
-        numbers = to_numbers(given.cast(dtype) if dtype.is_temporal() else given)
-        shares = np.where(np.isnan(numbers), np.nan, distribution.cdf(np.nan_to_num(numbers)))
-        return shares.reshape(np.shape(value)) if np.ndim(value) else shares.item()
+        return self._distributions.cdf(column, value)
 
     def quantile(self, column: str, level: ArrayLike) -> Any:
         """The least value at which `cdf` reaches each level from 0 to 1."""
-        levels = np.ravel(level)
-        if levels.dtype.kind not in "fi" or not ((levels >= 0) & (levels <= 1)).all():
-            raise LookalikeError(f"A level lies from 0 to 1, but got {level!r}.")
-        numbers = self._distribution(column).quantile(levels)
-        values = from_numbers(numbers, self.plan.dtypes[column])
-        return values.to_numpy().reshape(np.shape(level)) if np.ndim(level) else values.item()
-
-    def _distribution(self, column: str) -> Modelled | Sampled:
-        plan = self.plan
-        check_columns([column], plan.kinds, "The column is")
-        if plan.kinds[column] not in ("number", "time") or column in plan.remarks:
-            raise LookalikeError(f"Column {column!r} holds no learned numbers or times.")
-        is_free = column in plan.owners and all(column not in rule.writes for rule in plan.rules)
-        if is_free and isinstance(self.model, Quantiles) and plan.kinds[column] == "number":
-            index = plan.owners.index(column)
-            return Modelled(plan.domain.numbers[index], partial(self.model.cdf, index))
-        return Sampled(np.sort(to_numbers(self._measured[column].drop_nulls())))
+        return self._distributions.quantile(column, level)
 
     @cached_property
-    def _measured(self) -> pl.DataFrame:
-        return self.sample_table(MEASURED_ROWS, seed=0).frame
+    def _distributions(self) -> Distributions:
+        return Distributions(self.plan, self.model)
 
     def encode(self, data: object) -> Floats:
         """The mean latent vector of each row of a path or a frame, as an array (row, dimension)."""

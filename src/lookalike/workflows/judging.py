@@ -74,7 +74,7 @@ def _read_alike(real: RealTable, data: object, role: str) -> pl.DataFrame:
         name: dtype if schema.column(name).is_learned else None for name, dtype in typed.items()
     }
     with naming(None if isinstance(data, str | os.PathLike) else role):
-        return io.read_like(data, real.table.layout, dtypes).frame
+        return io.read_like(io.read(data), real.table.layout, dtypes).frame
 
 
 def _check_holdout(study: Study) -> None:

@@ -1,10 +1,10 @@
 """Names, mail addresses and street addresses of people who are made up."""
 
-from functools import cache
 from typing import Literal, Self
 
 import polars as pl
 
+from lookalike.columns.makers.locales import FAMILY_FIRST, pool
 from lookalike.columns.makers.scramble import hashed, scrambled
 from lookalike.records import Record
 from lookalike.schema import Detail
@@ -21,9 +21,10 @@ class Persona(Record):
     detail: Detail
     surname_first: bool = False
     case: Literal["upper", "lower"] | None = None
+    locale: str | None = None
 
     @classmethod
-    def learn(cls, texts: Summary, detail: Detail) -> Self:
+    def learn(cls, texts: Summary, detail: Detail, locale: str | None) -> Self:
         """Only the letter case and the order of names are taken from the column."""
 
         def mostly(pattern: str) -> bool:
@@ -31,43 +32,58 @@ class Persona(Record):
 
         upper, lower = mostly(r"\p{Lu}"), mostly(r"\p{Ll}")
         return cls(
-            detail="last_name" if detail == "name" and not mostly(r"\S\s") else detail,
+            detail="last_name"
+            if detail == "name" and mostly(r"^[\p{Latin}\p{Cyrillic}'-]+$")
+            else detail,
+            locale=locale,
             surname_first=mostly(","),
             case=None if upper == lower else "upper" if upper else "lower",
         )
 
-    def make(self, numbers: Integers, key: int) -> pl.Series:
-        """The detail for each row number."""
-        first_names, last_names = _names()
-        picks = scrambled(numbers, [len(first_names), len(last_names)], key)
-        first, last = first_names.gather(picks[0]), last_names.gather(picks[1])
-        chance = hashed(numbers, key)
+    def make(self, numbers: Integers, key: int, sexes: Integers | None = None) -> pl.Series:
+        """The detail for each row number. A first name suits the row's sex, where that is known."""
+        chance, locale = hashed(numbers, key), self.locale
+        if locale and self.detail in ("address", "phone"):
+            values = pool(locale, "street_address" if self.detail == "address" else "phone_number")
+            return values.gather(scrambled(numbers, [len(values)], key)[0])
+        first, last = self._names(numbers, key, "")
+        for sex, ending in enumerate(("_female", "_male"), 1) if sexes is not None else ():
+            suits = pl.Series(sexes) == sex
+            first, last = (
+                a.zip_with(suits, b)
+                for a, b in zip(self._names(numbers, key, ending), (first, last), strict=True)
+            )
         match self.detail:
             case "first_name":
                 made = first
             case "last_name":
                 made = last
             case "email":
+                local = (
+                    (first + "." + last)
+                    .str.to_lowercase()
+                    .str.normalize("NFKD")
+                    .str.replace_all("[^a-z.]", "")
+                )
+                local = local.str.replace(r"^\..*|.*\.$", "user")  # a name in another script
                 domain = pl.Series(DOMAINS).gather(chance % len(DOMAINS))
-                made = first + "." + last + pl.Series(numbers + 10).cast(pl.String) + "@" + domain
-                made = made.str.to_lowercase()
+                made = local + pl.Series(numbers + 10).cast(pl.String) + "@" + domain
             case "address":
-                street = last_names.gather(chance % len(last_names))
+                street = pool(None, "last_name").gather(chance % len(pool(None, "last_name")))
                 kind = pl.Series(STREETS).gather((chance >> 20) % len(STREETS))
                 made = (
                     pl.Series((chance >> 30) % 999 + 1).cast(pl.String) + " " + street + " " + kind
                 )
             case _:
-                made = last + ", " + first if self.surname_first else first + " " + last
+                between = ", " if self.surname_first else FAMILY_FIRST.get(str(locale)[:2])
+                made = first + " " + last if between is None else last + between + first
         if self.case:
             made = made.str.to_uppercase() if self.case == "upper" else made.str.to_lowercase()
         return made
 
-
-@cache
-def _names() -> tuple[pl.Series, pl.Series]:
-    """Long lists, drawn evenly, so that a made-up name is seldom that of someone real."""
-    from faker.providers.person.en import Provider as English
-    from faker.providers.person.en_US import Provider as American
-
-    return pl.Series(sorted(set(English.first_names))), pl.Series(sorted(American.last_names))
+    def _names(self, numbers: Integers, key: int, ending: str) -> list[pl.Series]:
+        """First names and surnames. In some languages a surname has a sex too."""
+        lists = [pool(self.locale, f"first_name{ending}")]
+        lists.append(pool(self.locale, f"last_name{ending}" if self.locale else "last_name"))
+        picks = scrambled(numbers, list(map(len, lists)), key)
+        return [names.gather(pick) for names, pick in zip(lists, picks, strict=True)]

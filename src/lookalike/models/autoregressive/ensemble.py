@@ -1,17 +1,19 @@
 """Several networks, each of which draws its share of the rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logsumexp
 
+from lookalike.models.autoregressive import conditioning
 from lookalike.models.autoregressive.sampler import Sampler
 from lookalike.models.base import Block, Domain
-from lookalike.models.threads import side_by_side
-from lookalike.summaries import Floats
+from lookalike.models.threads import Result, side_by_side
+from lookalike.summaries import Floats, Wish
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,45 @@ class Ensemble:
     def sample(self, rows: int, rng: np.random.Generator) -> Block:
         """Equally many rows from each member, shuffled together."""
         each = -(-rows // len(self.members))
-        generators = rng.spawn(len(self.members))
-        jobs = [partial(m.sample, each, g) for m, g in zip(self.members, generators, strict=True)]
-        return Block.joined(side_by_side(jobs))[rng.permutation(each * len(jobs))[:rows]]
+        drawn = Block.joined(self._of_each(lambda member, own: member.sample(each, own), rng))
+        return drawn[rng.permutation(len(drawn))[:rows]]
+
+    def sample_given(
+        self, tries: int, wishes: Mapping[int, Wish], rng: np.random.Generator
+    ) -> Block:
+        """What each member keeps of its share of the tries, shuffled together."""
+        each = -(-tries // len(self.members))
+        rows = Block.joined(
+            self._of_each(lambda m, g: conditioning.sample_given(m, each, wishes, g), rng)
+        )
+        return rows[rng.permutation(len(rows))]
+
+    def complete(
+        self,
+        block: Block,
+        known: NDArray[np.bool_],
+        wishes: Mapping[int, Wish],
+        draws: int,
+        rng: np.random.Generator,
+    ) -> tuple[Block, Floats]:
+        """Each member's share of the draws. Their orders differ, so each suits other gaps."""
+        members, each = len(self.members), -(-draws // len(self.members))
+        found = self._of_each(
+            lambda m, g: conditioning.complete(m, block, known, wishes, each, g), rng
+        )
+        by_row = np.arange(members * len(block) * each).reshape(members, -1, each).swapaxes(0, 1)
+        return Block.joined(b for b, _ in found)[by_row.ravel()], np.hstack(
+            [logs for _, logs in found]
+        )
 
     def log_prob(self, block: Block) -> Floats:
         """The logarithm of the members' mean probability."""
-        logs = side_by_side([partial(member.log_prob, block) for member in self.members])
-        return logsumexp(logs, axis=0) - np.log(len(logs))
+        known = np.ones((block.width, len(block)), dtype=bool)
+        logs = self.complete(block, known, {}, 1, np.random.default_rng(0))[1]
+        return logsumexp(logs, axis=1) - np.log(len(self.members))
+
+    def _of_each(
+        self, job: Callable[[Sampler, np.random.Generator], Result], rng: np.random.Generator
+    ) -> list[Result]:
+        pairs = zip(self.members, rng.spawn(len(self.members)), strict=True)
+        return side_by_side([partial(job, *pair) for pair in pairs])

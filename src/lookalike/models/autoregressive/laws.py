@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.special import expit, ndtri
+from numpy.typing import NDArray
+from scipy.special import ndtri
 from torch import Tensor
 
 from lookalike.models.autoregressive.axis import OUTPUT_BINS, Axis
 from lookalike.models.autoregressive.calibration import Correction
 from lookalike.models.autoregressive.heads import Mixture
-from lookalike.summaries import Floats, Integers
+from lookalike.summaries import Floats, Integers, Wish
 from lookalike.summaries.marginal import NEARBY
 
 
@@ -28,6 +29,10 @@ class LevelLaw:
     def draw(self, rng: np.random.Generator) -> Integers:
         """One level for each row."""
         return _choose(self.chances, rng)
+
+    def parts_within(self, wish: Wish) -> NDArray[np.bool_]:
+        """The levels that it allows."""
+        return np.asarray(wish.levels)
 
     def probability(self, codes: Integers) -> Floats:
         """That of each row's level."""
@@ -65,6 +70,15 @@ class NumberLaw:
             values[is_copy] = axis.marginal.nearest(source_values[is_copy])
         return values
 
+    def parts_within(self, wish: Wish) -> NDArray[np.bool_]:
+        """The parts that may meet it: all but the own values that do not."""
+        parts, first = (
+            np.ones(len(self.chances), dtype=bool),
+            self.mixture.centres.shape[1] + len(self.copied),
+        )
+        parts[first : first + len(self.axis.own)] = wish.is_met(self.axis.own)
+        return parts
+
     def probability(self, values: Floats) -> Floats:
         """That `draw` gives each value, before it rounds some further; off a grid, its density."""
         axis, at = self.axis, self.axis.place(values)
@@ -80,8 +94,8 @@ class NumberLaw:
             around = axis.line.interval(values[is_spread] + np.array([[-reach], [reach]]))[0]
             ends[:, is_spread], unit[is_spread] = around, 2 * reach
         ends = np.interp(ends, self.correction.wanted, self.correction.drawn)[:, None]
-        centres, precisions = self.mixture.centres[0].numpy(), self.mixture.precisions[0].numpy()
-        below = (bumps * expit((ndtri(ends) - centres) * precisions)).sum(axis=1)
+        standard = (torch.from_numpy(ndtri(ends)) - self.mixture.centres) * self.mixture.precisions
+        below = standard.sigmoid_().mul_(torch.from_numpy(bumps)).sum(dim=1).numpy()
         below += (bins * (ends * OUTPUT_BINS - np.arange(len(bins))[:, None]).clip(0, 1)).sum(
             axis=1
         )

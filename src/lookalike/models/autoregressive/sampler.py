@@ -14,10 +14,9 @@ from lookalike.models.autoregressive.laws import LevelLaw, NumberLaw, corrected
 from lookalike.models.autoregressive.network import Network
 from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.base import Block, Domain
-from lookalike.summaries import Floats
+from lookalike.summaries import Integers
 
 PANEL = 16  # columns
-LEAST_PROBABLE = 1e-30
 
 
 class Sampler:
@@ -72,15 +71,6 @@ class Sampler:
             walk.put(law.draw(rng))
         return walk.block
 
-    @torch.inference_mode()
-    def log_prob(self, block: Block) -> Floats:
-        """The sum over columns of the log-probability of each value, given those before it."""
-        walk, total = Walk(self, len(block), np.random.default_rng(0)), np.zeros(len(block))
-        for column, law in walk:
-            total += np.log(law.probability(block.column(column)).clip(LEAST_PROBABLE))
-            walk.put(block.column(column))
-        return total
-
 
 class Walk:
     """Rows whose columns are settled one after another: each law that it yields wants a `put`."""
@@ -120,6 +110,14 @@ class Walk:
             inputs, self.scores[index] = placed.inputs, torch.from_numpy(placed.scores)
         found = torch.from_numpy(inputs + self.network.first_inputs[column])
         torch.index_select(self.sampler.embeddings, 0, found, out=self.embedded[self.turn])
+
+    def keep(self, rows: Integers) -> None:
+        """Go on with these rows alone. One may be kept several times."""
+        index, settled = torch.from_numpy(rows), self.turn + 1
+        self.block, self.scores = self.block[rows], self.scores.index_select(1, index)
+        embedded = torch.empty(len(self.order), len(rows), self.embedded.shape[2])
+        torch.index_select(self.embedded[:settled], 1, index, out=embedded[:settled])
+        self.embedded, self.from_far = embedded, self.from_far.index_select(1, index)
 
     def _level_law(self, column: int, hidden: Tensor) -> LevelLaw:
         shares, corrections = (

@@ -1,0 +1,56 @@
+"""How well hidden cells are recovered."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lookalike import io
+from lookalike.columns import to_numbers
+from lookalike.metrics.encoding import Frame, is_number, on_tables, row_keys
+from lookalike.models.smote import majority
+from lookalike.summaries import Floats
+
+
+def crps(draws: Floats, truth: Floats) -> Floats:
+    """For draws (draw, row): mean |X - y| less half the mean |X - X'| of two different draws."""
+    count = len(draws)
+    weights = (2 * np.arange(count) - count + 1) / (count * max(count - 1, 1))
+    return np.abs(draws - truth).mean(axis=0) - weights @ np.sort(draws, axis=0)
+
+
+class Recovery(NamedTuple):
+    """Means over columns, with numbers in standard deviations."""
+
+    rmse: float  # of the mean of the draws
+    crps: float
+    coverage: float  # of their central 90%
+    accuracy: float  # of their commonest level
+
+
+@on_tables
+def imputation_scores(truth: Frame, hidden: Frame, completions: Sequence[Frame]) -> Recovery:
+    """Score the cells that `hidden` lacks and `truth` has. One completion is a best guess."""
+    numbers, accuracies = [], []
+    completions = [io.read(table).frame for table in completions]
+    for column in truth:
+        is_scored = hidden[column.name].is_null() & column.is_not_null()
+        true, *drawn = (table[column.name].filter(is_scored) for table in (truth, *completions))
+        if not len(true):
+            continue
+        if not is_number(column):
+            keys, *votes = row_keys(*(own.to_frame() for own in (true, *drawn)))
+            accuracies.append(np.mean(majority(np.transpose(votes)) == keys))
+        elif unit := np.nanstd(values := to_numbers(column)):
+            y, draws = (
+                to_numbers(true),
+                np.array([to_numbers(own) for own in drawn]),
+            )
+            draws[np.isnan(draws)] = np.nanmean(values)
+            low, high = np.quantile(draws, [0.05, 0.95], axis=0)
+            error = np.sqrt(np.mean((draws.mean(axis=0) - y) ** 2))
+            numbers.append(
+                [error / unit, crps(draws, y).mean() / unit, np.mean((low <= y) & (y <= high))]
+            )
+    of_numbers = np.mean(numbers, axis=0).tolist() if numbers else [np.nan] * 3
+    return Recovery._make([*of_numbers, float(np.mean(accuracies)) if accuracies else np.nan])

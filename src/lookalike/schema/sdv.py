@@ -1,0 +1,161 @@
+"""SDV's metadata and constraints, turned into a schema. No code that they name is ever loaded."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from lookalike.errors import LookalikeError, listing
+from lookalike.schema.model import TIME_FORMAT, quoted
+
+KINDS = {
+    "numerical": "number",
+    "datetime": "time",
+    "categorical": "category",
+    "ordinal": "category",
+    "boolean": "category",
+    "id": "identifier",
+    "text": "text",
+    "unknown": "text",
+}
+DETAILS = {name: name for name in ("name", "first_name", "last_name", "email", "address")}
+DETAILS |= {"street_address": "address", "phone_number": "phone"}
+CLASS_KEYS = ("class_name", "constraint_class", "constraint")
+NUDGE = 1e-5  # makes a strict bound a plain one
+
+
+def is_sdv(content: object) -> bool:
+    """Whether a file holds SDV's constraints or metadata, of any version."""
+    if isinstance(content, list):
+        return bool(content) and isinstance(content[0], Mapping)
+    if not isinstance(content, Mapping):
+        return False
+    columns = content.get("columns")
+    typed = isinstance(columns, Mapping) and any("sdtype" in (c or {}) for c in columns.values())
+    return typed or any(key in content for key in ("tables", "fields", "constraints", *CLASS_KEYS))
+
+
+@dataclass
+class Import:
+    """The schema so far, and what could not be carried over."""
+
+    name: str
+    names: Collection[str]  # of the table's columns
+    columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+    rules: list[str] = field(default_factory=list)
+    others: dict[str, Any] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """In the form of a schema file."""
+        return {"columns": self.columns, "rules": self.rules} | self.others
+
+    def read(self, content: Any) -> None:
+        """Take in metadata, or a list of constraints."""
+        if isinstance(content, list) or any(key in content for key in CLASS_KEYS):
+            for constraint in content if isinstance(content, list) else [content]:
+                self._constraint(constraint)
+            return
+        table = self._own_table(content["tables"]) if "tables" in content else content
+        for name, column in (table.get("columns") or table.get("fields") or {}).items():
+            self.columns[name] = self._column(name, column)
+        if key := table.get("sequence_key") or next(iter(table.get("entity_columns") or []), None):
+            self.others["person"] = key
+        if table.get("sequence_index"):
+            self.left_out.append("sequence_index (a person's rows form no sequence)")
+        if isinstance(keys := table.get("primary_key"), list) and len(keys) > 1:
+            self.left_out.append("the composite primary_key")
+        self.left_out += ["column_relationships"] * bool(table.get("column_relationships"))
+        self.left_out += ["relationships to other tables"] * bool(content.get("relationships"))
+        self.read(table.get("constraints") or content.get("constraints") or [])
+
+    def _own_table(self, tables: Mapping[str, Any]) -> Any:
+        alike = [
+            n for n, t in tables.items() if set(t.get("columns") or t["fields"]) == set(self.names)
+        ]
+        if self.name not in tables and len(alike or tables) != 1:
+            raise LookalikeError(
+                f"it has the tables {listing(tables)}. Name the file after one of them."
+            )
+        self.name = self.name if self.name in tables else next(iter(alike or tables))
+        return tables[self.name]
+
+    def _column(self, name: str, column: Mapping[str, Any]) -> dict[str, Any]:
+        sdtype = column.get("pii_category") or column.get("sdtype") or column["type"]
+        if column.get("pii") is False and sdtype not in KINDS.keys() - {"unknown"}:
+            return {"kind": "category"}
+        if sdtype not in KINDS or (column.get("pii") and sdtype == "categorical"):
+            return {"kind": "personal"} | ({"detail": DETAILS[sdtype]} if sdtype in DETAILS else {})
+        made: dict[str, Any] = {"kind": KINDS[sdtype]}
+        if "int" in str(column.get("computer_representation") or column.get("subtype")).lower():
+            made |= {"decimals": 0} if sdtype == "numerical" else {}
+        if form := (column.get("datetime_format") or column.get("format") or "").replace(
+            ".%f", "%.f"
+        ):
+            made |= {"format": form} if re.fullmatch(TIME_FORMAT, form) else {}
+            self.left_out += [f"the datetime_format of {name!r}"] * ("format" not in made)
+        if column.get("regex_format") or column.get("regex"):
+            self.left_out.append(f"the regex_format of {name!r} (its pattern is learned instead)")
+        return made
+
+    def _constraint(self, constraint: Mapping[str, Any]) -> None:
+        kind = next((constraint[key] for key in CLASS_KEYS if key in constraint), "without a class")
+        given = (
+            constraint.get("parameters") or constraint.get("constraint_parameters") or constraint
+        )
+        table = given.get("table_name") or constraint.get("table_name")
+        named = [
+            v
+            for k, value in given.items()
+            if "column_name" in k
+            for v in (value if isinstance(value, list) else [value])
+        ]
+        if table not in (None, self.name) and not set(named) <= set(self.names):
+            return  # another table's
+        kind = kind.rpartition(".")[2]
+        if rules := list(_rules(kind, given)):
+            self.rules += rules
+        elif kind == "FixedIncrements":
+            self.columns.setdefault(given["column_name"], {})["step"] = given["increment_value"]
+        elif bounds := _bounds(kind, given):
+            column = self.columns.setdefault(given["column_name"], {})
+            column["bounds"] = [
+                old if new is None else new
+                for old, new in zip(column.get("bounds", [None] * 2), bounds, strict=True)
+            ]
+        else:
+            self.left_out.append(f"the constraint {kind}" + f" on {listing(named)}" * bool(named))
+
+
+def _rules(kind: str, given: Mapping[str, Any]) -> Iterator[str]:
+    if kind in ("Inequality", "Range"):
+        sign = "<" if given.get("strict_boundaries", kind == "Range") else "<="
+        places = ("low", "middle", "high") if kind == "Range" else ("low", "high")
+        names = [quoted(given[f"{place}_column_name"]) for place in places]
+        yield from (f"{low} {sign} {high}" for low, high in pairwise(names))
+    elif form := {"FixedCombinations": "combinations of", "OneHotEncoding": "one of"}.get(kind):
+        yield f"{form} {', '.join(map(quoted, given['column_names']))}"
+
+
+def _bounds(kind: str, given: Mapping[str, Any]) -> list[float | None] | None:
+    """Those of a constraint on one number."""
+    is_strict, relation = (
+        given.get("strict_boundaries", kind == "ScalarRange"),
+        given.get("relation", ""),
+    )
+    ends = {
+        "Positive": (0, None),
+        "Negative": (None, 0),
+        "ScalarRange": (given.get("low_value"), given.get("high_value")),
+        "ScalarInequality": (given.get("value"), None)
+        if ">" in relation
+        else (None, given.get("value")),
+    }.get(kind)
+    if not ends or any(isinstance(end, str) for end in ends):  # the latter: dates
+        return None
+    nudge = NUDGE * (is_strict or relation in ("<", ">"))
+    return [
+        None if end is None else end + side * nudge for end, side in zip(ends, (1, -1), strict=True)
+    ]

@@ -1,0 +1,168 @@
+"""Drawing rows: any rows, those that meet conditions, or a column's values in given shares."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lookalike.columns import CategoryCodec, Draw
+from lookalike.errors import LookalikeError, check_columns
+from lookalike.models import Block, Conditional, Model, Progress
+from lookalike.summaries import Wish
+from lookalike.synthesis.conditions import Condition, condition_on
+from lookalike.synthesis.plan import Plan
+
+BLOCK_ROWS = 4_096  # part of what a seed means: changing it changes every sample
+TRIES = 4 * BLOCK_ROWS  # likewise, under conditions
+PATIENCE = 12  # so many blocks of tries without a row, and a request is refused
+
+Shares = Mapping[str, Mapping[Any, float]]
+Stratum = tuple[float, list[Condition]]
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Rows without end, in blocks that depend only on the key and their number."""
+
+    plan: Plan
+    model: Model
+    key: int
+    conditions: Sequence[Condition] = ()
+    number: int = 0  # among the `streams` of one sample, which share out its identifiers
+    streams: int = 1
+
+    def take(self, rows: int, progress: Progress) -> pl.DataFrame:
+        """The first so many."""
+        blocks: list[pl.DataFrame] = []
+        for block in self._meeting() if self.conditions else self._any():
+            blocks.append(block)
+            if (drawn := sum(map(len, blocks))) >= rows:
+                break
+            progress(drawn / rows)
+        return pl.concat(blocks).head(rows)
+
+    def _any(self) -> Iterator[pl.DataFrame]:
+        for index in count():
+            rng = np.random.default_rng([self.key, index])
+            draw = Draw(index * BLOCK_ROWS + np.arange(BLOCK_ROWS), self.key, rng)
+            yield self.plan.decode(self.model.sample(BLOCK_ROWS, rng), draw)
+
+    def _meeting(self) -> Iterator[pl.DataFrame]:
+        """The model is steered where it can be, and each decoded row is then checked."""
+        wishes, start, found = wishes_for(self.conditions, self.plan), 0, 0
+        for index in count():
+            rng = np.random.default_rng([self.key, index, self.number + 1])
+            if len(block := self._steered(wishes, rng)):
+                rows = self._checked(block, start, rng)
+                start, found = (
+                    start + (len(block) if self.plan.groups else len(rows)),
+                    found + len(rows),
+                )
+                yield rows
+            if not found and index + 1 == PATIENCE:
+                raise LookalikeError(
+                    f"None of {PATIENCE * TRIES:,} rows met {_all_of(self.conditions)}. That is "
+                    "impossible under the rules, or too rare to draw. Ask for a wider range."
+                )
+
+    def _steered(self, wishes: Mapping[int, Wish], rng: np.random.Generator) -> Block:
+        if isinstance(self.model, Conditional):
+            return self.model.sample_given(TRIES, wishes, rng)
+        block = Block.joined(self.model.sample(BLOCK_ROWS, rng) for _ in range(TRIES // BLOCK_ROWS))
+        is_met = np.ones(len(block), dtype=bool)
+        for part, wish in wishes.items():
+            values = block.column(part)
+            is_met &= wish.is_met(
+                self.plan.domain.numbers[part].nearest(values) if wish.levels is None else values
+            )
+        return block[is_met]
+
+    def _checked(self, block: Block, start: int, rng: np.random.Generator) -> pl.DataFrame:
+        def decoded(places: np.ndarray, rng: np.random.Generator) -> pl.DataFrame:
+            return self.plan.decode(
+                block, Draw((start + places) * self.streams + self.number, self.key, rng)
+            )
+
+        rows = decoded(np.arange(len(block)), deepcopy(rng))
+        is_met = np.logical_and.reduce([c.holds(rows[c.column]) for c in self.conditions])
+        if self.plan.remarks and not self.plan.groups and not is_met.all():
+            rows = decoded(np.cumsum(is_met) - is_met, rng)  # so that identifiers leave no holes
+        return rows.filter(is_met)
+
+
+def _all_of(conditions: Sequence[Condition]) -> str:
+    return " and ".join(f"`{condition.text}`" for condition in conditions)
+
+
+def wishes_for(conditions: Sequence[Condition], plan: Plan) -> dict[int, Wish]:
+    """What the conditions ask of the model's own columns. What no value can meet is refused."""
+    wishes = {}
+    for name in dict.fromkeys(c.column for c in conditions):
+        if codec := plan.own_codec(name):
+            own = [condition for condition in conditions if condition.column == name]
+            lows, highs = zip(*(condition.hull for condition in own), strict=True)
+
+            def accepts(values: pl.Series, own: list[Condition] = own) -> np.ndarray:
+                return np.logical_and.reduce([condition.holds(values) for condition in own])
+
+            try:
+                wish = codec.wish(accepts, max(lows), min(highs))
+            except LookalikeError as error:
+                raise LookalikeError(f"No row can meet {_all_of(own)}: {error}") from error
+            if wish and codec.features[0].varies:
+                wishes[plan.first_part(name)] = wish
+    return wishes
+
+
+def strata_of(shares: Shares | None, balance: str | None, plan: Plan) -> list[Stratum]:
+    """The shares of some values of one column. Its other values make up the rest."""
+    if len([*(shares or {}), *filter(None, [balance])]) > 1:
+        raise LookalikeError("The shares of only one column can be set.")
+    check_columns([*(shares or {}), *filter(None, [balance])], plan.kinds, "Shares are set for")
+    if balance:
+        codec = plan.own_codec(balance)
+        if not isinstance(codec, CategoryCodec):
+            raise LookalikeError(
+                f"{balance!r} is no learned category. Give the share of each value."
+            )
+        shares = {balance: dict.fromkeys(codec.examples, 1 / len(codec.examples))}
+    if not shares:
+        return [(1, [])]
+    ((name, wanted),) = shares.items()
+    if not isinstance(wanted, Mapping) or not all(
+        isinstance(s, int | float) and s >= 0 for s in wanted.values()
+    ):
+        raise LookalikeError(f"The shares of {name!r} must map its values to numbers from 0 to 1.")
+    if (rest := 1 - sum(wanted.values())) < -1e-6:
+        raise LookalikeError(f"The shares of {name!r} add up to {1 - rest:g}, which is over 1.")
+    strata = [(share, [condition_on(name, "in", [value], plan)]) for value, share in wanted.items()]
+    strata.append((rest, [condition_on(name, "not in", list(wanted), plan)]))
+    return [stratum for stratum in strata if stratum[0] > 1e-6]
+
+
+def draw_rows(
+    stream: Stream, strata: Sequence[Stratum], rows: int, progress: Progress
+) -> pl.DataFrame:
+    """Rows from a stream for each stratum, mixed so that every beginning has their shares."""
+    streams = [
+        replace(stream, conditions=[*stream.conditions, *own], number=number, streams=len(strata))
+        for number, (_, own) in enumerate(strata)
+    ]
+    for own in streams:
+        wishes_for(own.conditions, own.plan)
+    if len(streams) == 1:
+        return streams[0].take(rows, progress).rechunk()
+    turns = [  # a stratum's k-th row comes at about k / its share
+        (np.arange(size) + np.random.default_rng([stream.key, 0, 0, number]).random(size)) / share
+        for number, (share, _) in enumerate(strata)
+        for size in [int(rows * share) + len(strata) + 2]
+    ]
+    first = np.argsort(np.concatenate(turns))[:rows]
+    owners = np.repeat(np.arange(len(turns)), list(map(len, turns)))[first]
+    counts = np.bincount(owners, minlength=len(streams)).tolist()
+    parts = [own.take(size, progress) for own, size in zip(streams, counts, strict=True)]
+    return pl.concat(parts)[np.argsort(np.argsort(first))]
