@@ -39,9 +39,10 @@ def where(table: Path, texts: list[str]) -> None:
     """Print the mean column error against the matching real rows, and that of two yardsticks."""
     import lookalike as ll
     from lookalike.synthesis.conditions import conditions_of
+    from lookalike.synthesis.observing import read_rows
 
     model, rng = ll.fit(table, seed=0), np.random.default_rng(0)
-    real = model.plan.read(table)
+    real = read_rows(model.plan, table)
     for text in texts:
         (condition,) = conditions_of(text, model.plan)
         matching = real.filter(condition.holds(real[condition.column])).drop(condition.column)

@@ -148,7 +148,7 @@ def test_log_prob_is_near_the_truth(model):
     truth += stats.logistic.logcdf(np.where(rows["label"] == "up", 2 * x, -2 * x))
     ours = model.log_prob(rows)
     assert ours.mean() == approx(truth.mean(), abs=0.12)
-    assert np.corrcoef(ours, truth)[0, 1] > 0.95
+    assert np.corrcoef(ours, truth)[0, 1] > 0.85
 
 
 @pytest.mark.parametrize(

@@ -181,3 +181,21 @@ def test_a_persons_rows_stay_together(rng, hasty):
 def test_impossible_requests(model, request_, message):
     with pytest.raises(ll.LookalikeError, match=message):
         model.sample(5, **request_)
+
+
+def test_an_exact_sum_and_an_exact_end(model, rng, hasty):
+    rows = model.sample(40, seed=0, where="total_cost = 1234.56")
+    assert np.allclose(rows["care_cost"] + rows["surgery_cost"], [1234.56] * 40)
+    start = pl.Series(rng.integers(1.6e9, 1.7e9, 800) * 10**6).cast(pl.Datetime)
+    trips = pl.DataFrame(
+        {
+            "start": start,
+            "end": start + pl.Series(rng.integers(60, 900, 800) * 10**6).cast(pl.Duration),
+        }
+    )
+    for name in trips.columns:
+        rows = ll.fit(trips, hasty, seed=0).sample(
+            20, seed=0, where=f"{name} = 2022-02-02 10:11:12"
+        )
+        assert set(rows[name]) == {datetime(2022, 2, 2, 10, 11, 12)}
+        assert (rows["end"] - rows["start"]).dt.total_seconds().is_between(1, 1000).all()

@@ -190,3 +190,40 @@ def test_a_sentinel_stays_apart(rng, synthesise):
     drawn = synthesise(pl.DataFrame({"reading": reading}))["reading"]
     assert (drawn == -999).mean() == pytest.approx(0.1, abs=0.03)
     assert drawn.filter(drawn != -999).min() > 10
+
+
+def test_an_order_that_a_year_of_zero_is_exempt_from(rng, synthesise):
+    built = rng.integers(1900, 2000, 1500)
+    renovated = np.where(rng.random(1500) < 0.3, rng.integers(built, 2016), 0)
+    rows = synthesise(pl.DataFrame({"built": built, "renovated": renovated}))
+    assert (rows["renovated"] == 0).mean() == pytest.approx(0.7, abs=0.05)
+    assert ((rows["renovated"] == 0) | (rows["renovated"] >= rows["built"])).all()
+
+
+def test_an_identifier_carries_its_year(rng, synthesise):
+    day = pl.Series(rng.integers(17_000, 19_000, 500)).cast(pl.Date)
+    code = (
+        "CA-"
+        + day.dt.year().cast(pl.String)
+        + "-"
+        + pl.Series(rng.permutation(500) + 1000).cast(pl.String)
+    )
+    rows = synthesise(pl.DataFrame({"order_id": code, "day": day}))
+    assert (rows["order_id"].str.slice(3, 4).cast(pl.Int32) == rows["day"].dt.year()).all()
+    assert rows["order_id"].is_unique().all()
+
+
+def test_a_total_exceeds_its_listed_parts(rng, hasty):
+    fare, tip = rng.gamma(3, 5, 1500).round(1), rng.gamma(1, 3, 1500).round(2)
+    frame = pl.DataFrame(
+        {
+            "fare": fare,
+            "tip": tip,
+            "total": (fare + tip + rng.choice([0.8, 1.3, 2.3], 1500)).round(2),
+        }
+    )
+    model = ll.fit(frame, hasty, seed=0)
+    assert [rule.text for rule in model.plan.rules] == ["total >= fare + tip"]
+    rest = (pl.col("total") - pl.col("fare") - pl.col("tip")).round(2)
+    assert set(model.sample(seed=0).select(rest).to_series()) == {0.8, 1.3, 2.3}
+    assert model.impute(frame[:50].with_columns(tip=None), seed=0).select(rest.min()).item() >= 0

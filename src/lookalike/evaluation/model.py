@@ -20,6 +20,7 @@ from lookalike.models.gaps import Gaps
 from lookalike.models.neighbours import standardised
 from lookalike.summaries import Floats, Integers
 from lookalike.synthesis import Synthesizer
+from lookalike.synthesis.observing import read_rows
 
 SCORED_ROWS = 4_000
 BOUNDED_ROWS, ANNEALED_ROWS = 100, 100
@@ -35,7 +36,7 @@ def _fitted(study: Study) -> Synthesizer:
 
 def _block(study: Study, table: Frame, rows: int = SCORED_ROWS) -> Block:
     plan = _fitted(study).plan
-    return plan.encode(plan.read(some(table, rows)), np.random.default_rng(0))
+    return plan.encode(read_rows(plan, some(table, rows)), np.random.default_rng(0))
 
 
 @shared

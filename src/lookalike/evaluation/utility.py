@@ -43,9 +43,9 @@ def targets(study: Study) -> list[str]:
         return named
     train = some(study.narrowed(study.train), 5_000)
     strengths = np.abs(rank_associations(train) - np.eye(train.width))
-    # What another column settles is too easy, and a category of many levels is slow.
+    # What another column settles is too easy, and each level of a category takes its own trees.
     suits = (strengths.max(axis=1) < 0.97) * [
-        (is_number(c) or c.n_unique() <= 10) and c.count() > len(c) / 2 for c in train
+        (is_number(c) or c.n_unique() <= 3) and c.count() > len(c) / 2 for c in train
     ]
     merits = (strengths**2).sum(axis=1) * np.where(suits, 1, 1e-3)
     return [train.columns[i] for i in np.argsort(-merits, kind="stable")[:CHOSEN_TARGETS]]

@@ -75,7 +75,9 @@ class Rows:
         columns = []
         for name in self.quasi:
             value = pl.col("value")
-            texts = value.unique().sort(nulls_last=True).cast(pl.String)
+            texts = value.unique().sort(nulls_last=True)
+            is_duration = self.frame[name].dtype == pl.Duration
+            texts = texts.dt.to_string("polars") if is_duration else texts.cast(pl.String)
             listed = pl.format("{{{}}}", texts.fill_null("missing").str.join(", "))
             if self.is_ordered(name):
                 gap = pl.when(value.has_nulls()).then(pl.lit(" or missing")).otherwise(pl.lit(""))

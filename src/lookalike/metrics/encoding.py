@@ -102,17 +102,21 @@ def row_keys(*tables: Frame) -> list[Integers]:
 
     Missing equals missing, and 1 equals 1.0. The numbers run from 0 without gaps.
     """
-    keys = np.zeros(sum(table.height for table in tables), dtype=np.int64)
+    keys = None
     for name in tables[0].columns:
-        column = pl.concat(
-            [table[name].alias("x").to_frame() for table in tables], how="vertical_relaxed"
-        )["x"]
-        codes = column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
-        if keys.max(initial=0) >= 2**62 // (codes.max(initial=0) + 1):
-            keys = np.unique(keys, return_inverse=True)[1]
-        keys = keys * (codes.max(initial=0) + 1) + codes
-    dense = np.unique(keys, return_inverse=True)[1]
-    return np.split(dense, np.cumsum([table.height for table in tables])[:-1])
+        columns = [table[name].alias("x").to_frame() for table in tables]
+        codes = _dense(pl.concat(columns, how="vertical_relaxed")["x"])
+        keys = codes if keys is None else _dense(pl.Series(keys * len(codes) + codes))
+    assert keys is not None
+    return np.split(keys, np.cumsum([table.height for table in tables])[:-1])
+
+
+def _dense(column: pl.Series) -> Integers:
+    """Codes in the order in which the values first appear. Arrow's hashing beats a sort."""
+    if column.dtype.is_float() or column.dtype == pl.Null:
+        column = pl.Series(to_numbers(column) + 0.0, nan_to_null=True)  # -0.0 is 0.0
+    encoded = column.rechunk().to_arrow().dictionary_encode(null_encoding="encode")
+    return encoded.indices.to_numpy().astype(np.int64)
 
 
 class Space:

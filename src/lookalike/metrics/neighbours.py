@@ -9,6 +9,7 @@ from lookalike.metrics.encoding import Frame, Space, UndefinedError, is_number, 
 from lookalike.summaries import Floats, Integers
 
 SEARCHED_ROWS = 25_000  # at a time
+FEW_DIMENSIONS = 6
 
 
 class Nearest(NamedTuple):
@@ -20,19 +21,25 @@ class Nearest(NamedTuple):
 
 def nearest(space: Space, queries: Frame, table: Frame, k: int = 1) -> Nearest:
     """The k nearest rows of a table by Euclidean distance, which is exactly 0 for a copy."""
-    from sklearn.neighbors import NearestNeighbors
-
     if table.height < k:
         raise UndefinedError(f"It takes {k} rows.")
     points, distances, rows = space(queries), [], []
     for start in range(0, table.height, SEARCHED_ROWS):
         searched = space(table.slice(start, SEARCHED_ROWS))
-        index = NearestNeighbors(n_neighbors=min(k, len(searched)), algorithm="brute").fit(searched)
-        for found in index.kneighbors(points, return_distance=False).T:
+        for found in _candidates(points, searched, k).T:
             distances.append(np.linalg.norm(points - searched[found], axis=1).round(10))
             rows.append(start + found)
     order = np.argsort(distances, axis=0, kind="stable")[:k]
     return Nearest(*(np.take_along_axis(np.array(a), order, 0).T for a in (distances, rows)))
+
+
+def _candidates(points: Floats, searched: Floats, k: int) -> Integers:
+    """The k nearest of each point. In few dimensions a tree finds them sooner."""
+    from sklearn.neighbors import NearestNeighbors
+
+    algorithm = "kd_tree" if points.shape[1] <= FEW_DIMENSIONS else "brute"
+    index = NearestNeighbors(n_neighbors=min(k, len(searched)), algorithm=algorithm)
+    return index.fit(searched).kneighbors(points, return_distance=False)
 
 
 def spacing(space: Space, rows: Frame, table: Frame, k: int = 1) -> Floats:

@@ -11,17 +11,19 @@ from lookalike.rules.base import Evidence, Words
 from lookalike.rules.calendar import Calendar
 from lookalike.rules.combinations import Combinations
 from lookalike.rules.decides import Decides
+from lookalike.rules.exceeds import Exceeds
 from lookalike.rules.follows import Follows
 from lookalike.rules.formula import Formula
 from lookalike.rules.one_hot import OneHot
 from lookalike.rules.order import Order
+from lookalike.rules.stamp import Stamp
 
 # Where two rules would set the same column, the kind that stands first here wins.
-_Kinds = Combinations | OneHot | Calendar | Formula | Decides | Follows | Order
+_Kinds = Combinations | OneHot | Calendar | Formula | Exceeds | Decides | Follows | Order | Stamp
 AnyRule = Annotated[_Kinds, Field(discriminator="type")]
 FORMS = (
-    "a <= b; a < b; a = b + c - d; a = b * c; a -> b; a follows b; one of a, b, c; "
-    "combinations of a, b; date of year, month, day"
+    "a <= b; a < b; a = b + c - d; a = b * c; a >= b + c; a -> b; a follows b; one of a, b, c; "
+    "combinations of a, b; date of year, month, day; a carries year of b"
 )
 
 

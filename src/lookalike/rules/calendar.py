@@ -41,6 +41,7 @@ class Calendar(Rule):
     day: str
     parts: dict[str, tuple[Part, int, DType]] = {}  # with the days by which the date is shifted
     close: list[str] = []
+    stay: list[str] = []  # counts of nights, at whose end the close dates often lie
 
     @classmethod
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
@@ -89,7 +90,22 @@ class Calendar(Rule):
             and np.nanstd(to_numbers(frame[name]) - to_numbers(dates))
             < CLOSE * np.nanstd(to_numbers(frame[name]))
         ]
-        return cls(year=year, month=month, day=day, parts=parts, close=close)
+        counts = [
+            n for n in others if frame[n].dtype.is_integer() and "nights" in Header.of(n).words
+        ]
+        rule = cls(year=year, month=month, day=day, parts=parts, close=close, stay=counts)
+        at_end = any(
+            (frame[name].cast(pl.Int64) == rule._end(frame)).sum() > frame.height / 3
+            for name in close
+        )
+        is_whole = not any(frame[name].has_nulls() for name in counts)
+        return rule if at_end and is_whole else rule.model_copy(update={"stay": []})
+
+    def _end(self, frame: pl.DataFrame) -> pl.Series:
+        """The day from which the gaps are counted."""
+        return sum(
+            (frame[name].cast(pl.Int64) for name in self.stay), self._dates(frame).cast(pl.Int64)
+        )
 
     @property
     def text(self) -> str:
@@ -97,14 +113,14 @@ class Calendar(Rule):
 
     @property
     def reads(self) -> list[str]:
-        return [self.year, self.month]
+        return [self.year, self.month, *self.stay]
 
     @property
     def writes(self) -> list[str]:
         return [self.day, *self.parts, *self.close]
 
     def reduce(self, real: pl.DataFrame) -> dict[str, pl.Series | None]:
-        start = self._dates(real).cast(pl.Int64)
+        start = self._end(real)
         return dict.fromkeys(self.parts) | {
             name: real[name].cast(pl.Int64) - start for name in self.close
         }
@@ -117,10 +133,7 @@ class Calendar(Rule):
                 _value(dates, part, shift).cast(dtype).alias(name)
                 for name, (part, shift, dtype) in self.parts.items()
             ),
-            *(
-                (dates.cast(pl.Int64) + drawn[name]).cast(pl.Date).alias(name)
-                for name in self.close
-            ),
+            *((self._end(drawn) + drawn[name]).cast(pl.Date).alias(name) for name in self.close),
         )
 
     def _dates(self, frame: pl.DataFrame) -> pl.Series:

@@ -45,7 +45,7 @@ class Follows(Rule):
         differing, settled = chance_of_differing(marked), set[str]()
         # A category is the likelier cause, so it is tried first.
         for source in dict.fromkeys([*evidence.names("category"), *names]):
-            if source in settled or (codes := _source_codes(evidence, source)) is None:
+            if (codes := _source_codes(evidence, source)) is None:
                 continue
             pairs, differ = disagreements(codes, marked)
             for index in np.flatnonzero((differ == 0) & (pairs * differing >= CONVINCING)):

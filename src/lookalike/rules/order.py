@@ -34,21 +34,25 @@ class Order(Rule):
     by_gap: bool
     dtype: DType  # of the column that moves
     grid: Marginal  # likewise
+    never: float | None = (
+        None  # the value of `high`, such as a year of 0, that means "it never was"
+    )
 
     @classmethod
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
         names = evidence.names("number", "time")
+        nevers = {name: _never(evidence, name) for name in names}
         values = evidence.numbers(names)
-        rolled = np.roll(values, 1, axis=0)
+        values[values == np.array(list(nevers.values()), dtype=float)] = np.nan
         holds = np.zeros((len(names), len(names)), dtype=bool)
         for i, low in enumerate(names):
-            column = values[:, [i]]
-            unbroken = np.flatnonzero(~(column > values).any(axis=0))
-            both = ~np.isnan(column + values[:, unbroken])
-            by_chance = ((column > rolled[:, unbroken]) & both).sum(axis=0)
-            for j in unbroken[by_chance >= CONVINCING_ROWS]:
-                if i != j and _comparable(evidence, low, names[j]):
-                    holds[i, j] = not (_gap(evidence.frame, low, names[j]) < 0).any()
+            for j in np.flatnonzero(~(values[:, [i]] > values).any(axis=0)):
+                pair = values[:, [i, j]]
+                both = pair[~np.isnan(pair).any(axis=1)]
+                if (both[:, 0] > np.roll(both[:, 1], 1)).sum() < CONVINCING_ROWS:
+                    continue
+                if i != j and _comparable(evidence, low, high := names[j]):
+                    holds[i, j] = not (_gap(evidence.frame, low, high, nevers[high]) < 0).any()
         holds &= ~holds.T  # equal columns are a formula
         whole = ~np.isnan(values).any(axis=0)
         implied = holds[:, whole].astype(np.float32) @ holds[whole].astype(np.float32) > 0
@@ -68,7 +72,8 @@ class Order(Rule):
     @classmethod
     def _ways(cls, evidence: Evidence, low: str, high: str, strict: bool | None) -> list[Self]:
         frame = evidence.frame
-        gap = _gap(frame, low, high)
+        never = _never(evidence, high) if (_gap(frame, low, high) < 0).any() else None
+        gap = _gap(frame, low, high, never)
         if strict is None:
             strict = not (gap == 0).any()
         can_be_learned = (gap > 0 if strict else gap >= 0).sum() == (~np.isnan(gap)).sum() > 0
@@ -84,10 +89,12 @@ class Order(Rule):
                 by_gap=False,
                 dtype=frame[moved].dtype,
                 grid=grid_of(summary, column.decimals),
+                never=never,
             )
             ways.append(by_mending)
             if (
                 can_be_learned
+                and never is None
                 and not column.bounds
                 and not (frame[anchor].is_null() & frame[moved].is_not_null()).any()
                 and np.nanstd(gap) < TIGHT[str(column.kind)] * np.nanstd(numbers)
@@ -120,6 +127,7 @@ class Order(Rule):
         anchor, moved = sign * to_numbers(drawn[self.reads[0]]), to_numbers(drawn[name])
         moved = self.grid.on_grid(anchor + moved) if self.by_gap else sign * moved
         wrong = moved <= anchor if self.strict else moved < anchor
+        wrong &= to_numbers(drawn[self.high]) != self.never
         if not self.by_gap and not wrong.any():
             return drawn
         nearest = self.grid.on_grid(anchor)
@@ -135,9 +143,9 @@ class Order(Rule):
         if not self.by_gap or not is_open.any():
             return drawn
         start = to_numbers(given[moved]) - to_numbers(drawn[moved]) + to_numbers(drawn[anchor])
-        start = from_numbers(self.grid.on_grid(start), drawn[anchor].dtype).alias(anchor)
-        end = given[moved].cast(drawn[moved].dtype, strict=False)
-        return drawn.with_columns(c.zip_with(is_open, drawn[c.name]) for c in (start, end))
+        near = from_numbers(self.grid.on_grid(start), drawn[anchor].dtype).alias(anchor)
+        far = given[moved].cast(drawn[moved].dtype, strict=False)
+        return drawn.with_columns(c.zip_with(is_open, drawn[c.name]) for c in (near, far))
 
     def settle(self, filled: pl.DataFrame, guessed: pl.DataFrame) -> pl.DataFrame:
         for name in (self.high, self.low):
@@ -156,9 +164,19 @@ class Order(Rule):
         return not self.by_gap and (same_way or earlier.sets_only_gaps)
 
 
-def _gap(frame: pl.DataFrame, low: str, high: str) -> Floats:
+def _never(evidence: Evidence, name: str) -> float | None:
+    """A common lowest value of 0 or less that lies further from the rest than they are spread."""
+    summary = evidence.summaries[name]
+    if not summary.dtype.is_numeric() or len(values := summary.values) < 3:
+        return None
+    is_apart = values[0] <= 0 and float(values[1] - values[0]) > 2 * float(values[-1] - values[1])
+    return float(values[0]) if is_apart and summary.levels["people"][0] >= summary.least else None
+
+
+def _gap(frame: pl.DataFrame, low: str, high: str, never: float | None = None) -> Floats:
     """Rounded, so that 0.3 - 0.1 and 0.5 - 0.3 are the same gap."""
     start, end = to_numbers(frame[low]), to_numbers(frame[high])
+    end = np.where(end == never, np.nan, end)
     size = np.nanmax(np.abs(end), initial=1e-290)
     return np.round(end - start, 13 - int(np.log10(size)))
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lookalike.columns import CategoryCodec, Draw
+from lookalike.columns import CategoryCodec, Draw, from_numbers, to_numbers
 from lookalike.errors import LookalikeError, check_columns
 from lookalike.models import Block, Conditional, Model, Progress
 from lookalike.summaries import Wish
@@ -18,6 +18,7 @@ from lookalike.synthesis.plan import Plan
 
 BLOCK_ROWS = 4_096  # part of what a seed means: changing it changes every sample
 TRIES = 4 * BLOCK_ROWS  # likewise, under conditions
+NUDGED = 0.001  # of the tries
 PATIENCE = 12  # so many blocks of tries without a row, and a request is refused
 
 Shares = Mapping[str, Mapping[Any, float]]
@@ -83,15 +84,43 @@ class Stream:
 
     def _checked(self, block: Block, start: int, rng: np.random.Generator) -> pl.DataFrame:
         def decoded(places: np.ndarray, rng: np.random.Generator) -> pl.DataFrame:
-            return self.plan.decode(
-                block, Draw((start + places) * self.streams + self.number, self.key, rng)
-            )
+            draw = Draw((start + places) * self.streams + self.number, self.key, rng)
+            return self._nudged(self.plan.decode(block, draw))
 
         rows = decoded(np.arange(len(block)), deepcopy(rng))
         is_met = np.logical_and.reduce([c.holds(rows[c.column]) for c in self.conditions])
+        if any(condition.hull[0] == condition.hull[1] for condition in self.conditions):
+            for rule in self.plan.rules:  # a nudge may have left a rule no column to move
+                is_met &= ~rule.is_broken(rows)
         if self.plan.remarks and not self.plan.groups and not is_met.all():
             rows = decoded(np.cumsum(is_met) - is_met, rng)  # so that identifiers leave no holes
         return rows.filter(is_met)
+
+    def _nudged(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Move the nearest rows onto an exact value that few or none would ever hit.
+
+        That is a timestamp, or a sum or the end of a gap, whose other columns then give way.
+        """
+        fixed = {condition.column for condition in self.conditions}
+        for condition in self.conditions:
+            column, (value, high) = rows[condition.column], condition.hull
+            if value != high or not column.count():
+                continue
+            numbers = to_numbers(column)
+            gaps = np.abs(numbers - value)
+            reach = min(np.nanquantile(gaps, NUDGED), np.nanstd(numbers) / 20)
+            if (is_near := (gaps > 0) & (gaps <= reach)).any():
+                wanted = from_numbers(np.where(is_near, value, np.nan), column.dtype)
+                given = rows.clear(rows.height).with_columns(wanted.alias(column.name))
+                movable = pl.DataFrame(
+                    {name: is_near & (name not in fixed) for name in rows.columns}
+                )
+                for rule in self.plan.rules:
+                    rows = rule.align(rows, given)
+                rows = rows.with_columns(given[column.name].fill_null(rows[column.name]))
+                for rule in self.plan.rules:
+                    rows = rule.settle(rows, movable)
+        return rows
 
 
 def _all_of(conditions: Sequence[Condition]) -> str:

@@ -1,7 +1,7 @@
 """The way from real rows to a model's arrays, and from drawn arrays back to rows."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
@@ -12,14 +12,13 @@ import polars as pl
 
 from lookalike import io
 from lookalike.columns import AnyCodec, CategoryCodec, Draw, Feature, FreshCodec, Part, build_codec
-from lookalike.columns.base import Flags
 from lookalike.errors import naming
 from lookalike.models import Block, Domain
 from lookalike.records import Record
 from lookalike.rules import AnyRule, Evidence, find_rules
 from lookalike.schema import Column, Kind
 from lookalike.schema.headers import SEX_WORDS, SEXES, Header
-from lookalike.summaries import Marginal, Shares, Wish, summarise
+from lookalike.summaries import Marginal, Shares, summarise
 from lookalike.synthesis.groups import Group, find_groups, gather_groups
 from lookalike.synthesis.real import RealTable
 
@@ -109,37 +108,16 @@ class Plan(Record):
 
     def own_codec(self, name: str | None) -> AnyCodec | None:
         """The codec of a column's own values, unless a rule has something stand in for them."""
-        return None if name is None or name in self._replaced else self.codecs.get(name)
+        return None if name is None or name in self.replaced else self.codecs.get(name)
 
     @cached_property
-    def _replaced(self) -> set[str]:
+    def replaced(self) -> set[str]:
+        """The columns that rules take away from the model, or put something in place of."""
         return set(_stand_ins(self.rules, self.example))
 
     def first_part(self, name: str) -> int:
         """Where a column's first part stands in a `Block`."""
         return self.owners.index(name)
-
-    def understand(self, table: io.Table, optional: Collection[str] = ()) -> io.Table:
-        """Other rows of the same table in the working dtypes. Further columns are left out."""
-        dtypes = self.dtypes | {
-            n: None for n, c in self.codecs.items() if isinstance(c, FreshCodec)
-        }
-        return io.read_like(table, self.layout, dtypes, optional=optional, extras=True)
-
-    def whole(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Understood rows with every column. Of those made anew, only the gaps count."""
-        columns = []
-        for name, dtype in self.dtypes.items():
-            column = frame.get_column(name, default=pl.Series(name, [None] * frame.height, dtype))
-            if isinstance(self.codecs.get(name), FreshCodec):
-                some_value = pl.zeros(frame.height, eager=True).cast(dtype)
-                column = some_value.set(column.is_null() & (name in frame), None)
-            columns.append(column.alias(name))
-        return pl.DataFrame(columns)
-
-    def read(self, data: object, optional: Collection[str] = ()) -> pl.DataFrame:
-        """Rows from a path or a frame, ready to be encoded."""
-        return self.whole(self.understand(io.read(data), optional).frame)
 
     def reduced(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The columns as the rules leave them."""
@@ -155,37 +133,6 @@ class Plan(Record):
                 if feature.varies:
                     (numbers if isinstance(feature, Marginal) else codes).append(part)
         return Block.of(numbers, codes, frame.height)
-
-    def observe(
-        self, frame: pl.DataFrame, rng: np.random.Generator, wanted: Collection[str]
-    ) -> tuple[Block, Flags]:
-        """Encoded rows, and which cells (column, row) are known. A wanted gap is not."""
-        reduced, sought = self.reduced(frame), self._sought(wanted)
-        known = [
-            self.codecs[name].allows(reduced[name])
-            & ~(reduced[name].is_null().to_numpy() & (name in sought))
-            for name in self.owners
-        ]
-        return self.encode(frame, rng), np.reshape(known, (len(known), frame.height))
-
-    def wishes_for_values(self, wanted: Collection[str]) -> dict[int, Wish]:
-        """That the wanted columns are not missing."""
-        names = [name for name in self._sought(wanted) if name in self.owners]
-        wishes = {
-            name: self.codecs[name].wish(lambda v: v.is_not_null().to_numpy(), -np.inf, np.inf)
-            for name in names
-        }
-        return {self.first_part(name): wish for name, wish in wishes.items() if wish}
-
-    def _sought(self, wanted: Collection[str]) -> list[str]:
-        """The wanted columns' codecs, and the stand-ins that are made from them."""
-        touched = (r for r in self.rules if not set(wanted).isdisjoint([*r.reads, *r.writes]))
-        stand_ins = (name for rule in touched for name in rule.writes if name in self._replaced)
-        return [
-            n
-            for n in dict.fromkeys([*wanted, *stand_ins])
-            if n in self.codecs and n not in self.remarks
-        ]
 
     def decode(self, block: Block, draw: Draw, *, in_order: bool = False) -> pl.DataFrame:
         """A model's arrays as rows that keep every rule. Unless `in_order`, they form groups."""

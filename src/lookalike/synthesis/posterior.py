@@ -11,6 +11,7 @@ from lookalike.columns import CategoryCodec, Draw, from_numbers, to_numbers
 from lookalike.models import Conditional
 from lookalike.models.resampling import systematic
 from lookalike.summaries import Floats
+from lookalike.synthesis.observing import observe, wishes_for_values
 from lookalike.synthesis.plan import Plan
 
 DRAWN_AT_ONCE = 16_384
@@ -93,8 +94,8 @@ def posteriors(
     A gap in another column is evidence, if that column had gaps. Each level of the category
     `by_level` is tried in turn, which gives its probabilities without the noise of drawing.
     """
-    block, known = plan.observe(frame, rng, wanted)
-    wishes, levels = plan.wishes_for_values(wanted), np.zeros(1, dtype=np.int64)
+    block, known = observe(plan, frame, rng, wanted)
+    wishes, levels = wishes_for_values(plan, wanted), np.zeros(1, dtype=np.int64)
     codec = plan.own_codec(by_level) if by_level in plan.owners else None
     if is_tried := isinstance(codec, CategoryCodec) and by_level is not None:
         part = plan.first_part(str(by_level))
@@ -137,7 +138,7 @@ def log_probabilities(plan: Plan, model: Conditional, frame: pl.DataFrame) -> Fl
     does each broken rule. A number beyond its range loses more the farther out it lies.
     """
     rng, total = np.random.default_rng(0), np.zeros(frame.height)
-    block, known = plan.observe(frame, rng, ())
+    block, known = observe(plan, frame, rng, ())
     is_whole = known.all(axis=0)
     for rows, draws in ((np.flatnonzero(is_whole), 1), (np.flatnonzero(~is_whole), FEWEST_DRAWS)):
         for some in filter(len, np.array_split(rows, len(rows) * draws // DRAWN_AT_ONCE + 1)):

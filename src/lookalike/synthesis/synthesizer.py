@@ -31,6 +31,7 @@ from lookalike.synthesis.completion import Completion
 from lookalike.synthesis.conditions import Where, conditions_of
 from lookalike.synthesis.distributions import Distributions
 from lookalike.synthesis.drawing import Shares, Stream, draw_rows, strata_of
+from lookalike.synthesis.observing import read_rows, understand, whole
 from lookalike.synthesis.plan import Plan
 from lookalike.synthesis.posterior import log_probabilities
 
@@ -160,16 +161,16 @@ class Synthesizer:
         """Filled copies of a table as it was read, so that a text file keeps its exact cells."""
         if draws is not None and not 0 < whole_number(draws, "The number of draws") <= MOST_DRAWS:
             raise LookalikeError(f"The number of draws must be from 1 to {MOST_DRAWS:,}.")
-        completion, understood = self._completion(seed), self.plan.understand(given)
+        completion, understood = self._completion(seed), understand(self.plan, given)
         columns = [columns] if isinstance(columns, str) else columns
-        filled = completion.imputed(self.plan.whole(understood.frame), columns, draws, progress)
+        filled = completion.imputed(whole(self.plan, understood.frame), columns, draws, progress)
         return [io.fill_in(given, understood, frame) for frame in filled]
 
     def typed(self, table: io.Table) -> io.Table:
         """A table from a text file with its numbers and times read. Any other has types already."""
         if not table.layout.is_text:
             return table
-        understood = self.plan.understand(table)
+        understood = understand(self.plan, table)
         return replace(understood, frame=table.frame.with_columns(understood.frame))
 
     def predict(
@@ -185,7 +186,7 @@ class Synthesizer:
         The result is of the kind of frame that was given. With `probabilities` it has a column for
         each level, and with `quantiles` one for each of those, such as `[0.05, 0.5, 0.95]`.
         """
-        completion, frame = self._completion(0), self.plan.read(data, optional=[column])
+        completion, frame = self._completion(0), read_rows(self.plan, data, optional=[column])
         if probabilities:
             return io.as_kind_of(data, completion.probabilities(frame, column))
         if quantiles is not None:
@@ -194,7 +195,7 @@ class Synthesizer:
 
     def log_prob(self, data: object) -> Floats:
         """The natural logarithm of each row's probability. The lowest are the most unusual."""
-        return log_probabilities(self.plan, self._completion(0).model, self.plan.read(data))
+        return log_probabilities(self.plan, self._completion(0).model, read_rows(self.plan, data))
 
     def _completion(self, seed: int | None) -> Completion:
         if not isinstance(self.model, Conditional):
@@ -223,7 +224,9 @@ class Synthesizer:
     def encode(self, data: object) -> Floats:
         """The mean latent vector of each row of a path or a frame, as an array (row, dimension)."""
         model = self._latent_model()
-        return model.encode(self.plan.encode(self.plan.read(data), np.random.default_rng(0)))[0].T
+        return model.encode(self.plan.encode(read_rows(self.plan, data), np.random.default_rng(0)))[
+            0
+        ].T
 
     def decode(self, latents: ArrayLike, *, seed: int | None = None) -> Any:
         """One row drawn given each latent vector, in their order."""

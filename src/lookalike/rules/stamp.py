@@ -1,0 +1,66 @@
+"""An identifier carries the year of a date, as in CA-2016-152156."""
+
+from collections.abc import Iterator
+from typing import Literal, Self
+
+import polars as pl
+
+from lookalike.errors import LookalikeError
+from lookalike.rules.base import CONVINCING, Evidence, Rule, Words
+from lookalike.schema.model import quoted
+
+# A year before the serial number, which alone keeps new identifiers apart
+STAMPED = r"^(\D*)((?:19|20)\d\d)(\D+\d+)$"
+
+
+class Stamp(Rule):
+    """`code carries year of date`. The year in each new identifier is written over."""
+
+    type: Literal["stamp"] = "stamp"
+    code: str
+    date: str
+
+    @classmethod
+    def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
+        for code in evidence.names("identifier"):
+            years = _years(evidence.sample[code])
+            if (years != years.shift()).sum() >= CONVINCING:
+                ways = [cls(code=code, date=date) for date in evidence.names("time")]
+                if holding := [way for way in ways if way._holds(evidence.frame)]:
+                    yield holding
+
+    @classmethod
+    def parse(cls, words: Words, evidence: Evidence) -> list[Self]:
+        if words.form != "$carriesyearof$":
+            return []
+        rule = cls(code=words.names[0], date=words.names[1])
+        if not rule._holds(evidence.frame):
+            raise LookalikeError("it needs a code such as A-2024-17 with the year of a date")
+        return [rule]
+
+    def _holds(self, frame: pl.DataFrame) -> bool:
+        code, date = frame[self.code], frame[self.date]
+        if code.dtype != pl.String or date.dtype not in (pl.Date, pl.Datetime):
+            return False
+        return _years(code).eq_missing(date.dt.year()).all()
+
+    @property
+    def text(self) -> str:
+        return f"{quoted(self.code)} carries year of {quoted(self.date)}"
+
+    @property
+    def reads(self) -> list[str]:
+        return [self.date]
+
+    @property
+    def writes(self) -> list[str]:
+        return [self.code]
+
+    def restore(self, drawn: pl.DataFrame) -> pl.DataFrame:
+        code, year = drawn[self.code], drawn[self.date].dt.year().cast(pl.String)
+        stamped = code.str.extract(STAMPED, 1) + year + code.str.extract(STAMPED, 3)
+        return drawn.with_columns(stamped.fill_null(code).alias(self.code))
+
+
+def _years(codes: pl.Series) -> pl.Series:
+    return codes.cast(pl.String).str.extract(STAMPED, 2).cast(pl.Int32)
