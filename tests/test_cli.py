@@ -226,3 +226,27 @@ def test_what_sdv_metadata_leaves_out_is_said(run):
     Path("metadata.json").write_text(json.dumps({"columns": columns}))
     result = run("inspect stays.csv --schema metadata.json")
     assert "Not imported from SDV: the regex_format of 'patient_id'" in result.stderr
+
+
+def test_a_private_synthesis_from_the_template(run):
+    ll.example_table(4000).select("age", "ward").write_csv("two.csv", separator=";")
+    template = run("inspect two.csv --template").stdout
+    assert "Maternity" not in template
+    Path("schema.yaml").write_text(template)
+    assert (
+        "kind of 'age', 'ward'"
+        in run("synth two.csv -o out.csv --schema schema.yaml --epsilon 5").stderr
+    )
+    Path("schema.yaml").write_text(
+        template.replace("age: {kind: }", "age: {kind: number}").replace(
+            "{kind: }", "{kind: category}"
+        )
+    )
+    result = run("synth two.csv -o out.csv --schema schema.yaml --epsilon 5 --report report.html")
+    assert "epsilon 5 and delta 1e-09, for one row" in result.stderr
+    assert "outside the guarantee" in Path("report.html").read_text("utf-8")
+    assert pl.read_csv("out.csv", separator=";")["ward"].n_unique() == 4
+    run("inspect two.csv -o drawn.yaml")
+    assert (
+        "drawn from the data" in run("fit two.csv -o model --schema drawn.yaml --epsilon 5").stderr
+    )

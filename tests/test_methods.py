@@ -8,7 +8,7 @@ import torch
 from polars.testing import assert_frame_equal
 
 import lookalike as ll
-from lookalike.models import METHODS, method_named
+from lookalike.models import METHODS, PrivateMethod, method_named
 from lookalike.models.gaps import Gaps
 from lookalike.synthesis import Plan, describe
 
@@ -23,7 +23,7 @@ SMALL = {
     "tvae": {"steps": 5, "encoder": [8], "decoder": [8]},
     "ctabgan": {"steps": 2, "channels": 2},
 }
-NAMES = [kind().name for kind in METHODS]
+NAMES = [kind().name for kind in METHODS if not issubclass(kind, PrivateMethod)]
 
 
 @pytest.fixture(scope="module", params=NAMES)

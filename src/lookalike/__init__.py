@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from lookalike.example import example_table
     from lookalike.masking import PRAM, Microaggregation, Mondrian, mask
     from lookalike.models import (
+        AIM,
         CTABGAN,
         CTGAN,
+        MST,
         SMOTE,
         TVAE,
         Autoregressive,
@@ -32,8 +34,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AIM",
     "CTABGAN",
     "CTGAN",
+    "MST",
     "PRAM",
     "SMOTE",
     "TVAE",
@@ -64,7 +68,7 @@ _NAMES = {
     "errors": "LookalikeError",
     "example": "example_table",
     "masking": "Microaggregation Mondrian PRAM mask",
-    "models": "Autoregressive DistVAE TabDDPM TableGAN "
+    "models": "Autoregressive DistVAE TabDDPM TableGAN AIM MST "
     "CTABGAN CTGAN Condensation Copula SMOTE TVAE",
     "report": "Comparison Report",
     "synthesis": "Synthesizer fit load",

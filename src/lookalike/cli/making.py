@@ -9,7 +9,9 @@ from typer import Option
 import lookalike
 from lookalike.cli.options import (
     Data,
+    Delta,
     Device,
+    Epsilon,
     Locale,
     MethodName,
     ModelFile,
@@ -33,11 +35,13 @@ def synth(
     report_file: Annotated[
         Path | None, Option("--report", metavar="FILE", help="Write a full report: .html or .json.")
     ] = None,
-    method: MethodName = "autoregressive",
+    method: MethodName = None,
     settings: Settings = None,
     schema: SchemaFiles = None,
     target: Target = None,
     locale: Locale = None,
+    epsilon: Epsilon = None,
+    delta: Delta = None,
     seed: Seed = None,
     time_limit: TimeLimit = None,
     device: Device = "auto",
@@ -47,21 +51,30 @@ def synth(
         stage("Reading")
         from lookalike import io, report, synthesis, workflows
         from lookalike.evaluation import Depth
-        from lookalike.models import Run, method_named
+        from lookalike.models import Run
 
-        chosen, run = (
-            method_named(method, pairs("--set", settings)),
-            Run.start(seed, time_limit, device),
-        )
-        real = synthesis.describe(data, schema, target, locale)
-        path = io.destination(out, real.table.name, real.table.layout, [data, *(schema or [])])
+        chosen, budget = synthesis.settle_method(method, pairs("--set", settings), epsilon, delta)
+        run = Run.start(seed, time_limit, device)
+        inputs = [data, *(schema or [])]
         if report_file:
-            report.check_destination(report_file, [data, *(schema or [])])
-        depth = Depth.USUAL if report_file else Depth.BRIEF
-        made = workflows.synthesise(real, chosen, run, rows, depth, stage)
+            report.check_destination(report_file, inputs)
+        if budget:
+            table, declared = synthesis.read_with_schema(data, schema, locale)
+            path = io.destination(out, table.name, table.layout, inputs)
+            model = synthesis.fit_privately(
+                table, declared, chosen, budget, run.showing(stage("Learning"))
+            )
+            made = workflows.Synthesis(model, model.sample_table(rows, seed=seed), None)
+            if report_file:
+                made = workflows.with_report(made, synthesis.describe(data, schema, target))
+        else:
+            real = synthesis.describe(data, schema, target, locale)
+            path = io.destination(out, real.table.name, real.table.layout, inputs)
+            depth = Depth.USUAL if report_file else Depth.BRIEF
+            made = workflows.synthesise(real, chosen, run, rows, depth, stage)
         stage("Writing")
         io.write(made.table, path)
-        if report_file:
+        if report_file and made.report:
             made.report.save(report_file)
     also = f" The report is {report_file}." if report_file else ""
     say(report.render_notes(made.model), made.report, _wrote(made.table.frame.height, path) + also)
@@ -73,14 +86,21 @@ def inspect(
         Path, Option("-o", "--output", metavar="FILE", help="Where to write the schema.")
     ] = Path("-"),
     schema: SchemaFiles = None,
+    as_template: Annotated[
+        bool, Option("--template", help="Only the columns' names, to fill in for --epsilon.")
+    ] = False,
 ) -> None:
     """Show what is inferred, as a schema that is ready to edit."""
     with job() as stage:
         stage("Reading")
         from lookalike import io, report, synthesis
+        from lookalike.schema import template
 
-        real = synthesis.describe(data, schema)
-        text = report.schema_text(real, synthesis.Plan.of(real))
+        if as_template:
+            text = template(io.read(data).frame.columns)
+        else:
+            real = synthesis.describe(data, schema)
+            text = report.schema_text(real, synthesis.Plan.of(real))
         if out != io.STDOUT:
             io.check_writable(out, [data, *(schema or [])])
             report.write_text(out, text)
@@ -95,11 +115,13 @@ def fit(
     out: Annotated[
         Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")
     ],
-    method: MethodName = "autoregressive",
+    method: MethodName = None,
     settings: Settings = None,
     schema: SchemaFiles = None,
     target: Target = None,
     locale: Locale = None,
+    epsilon: Epsilon = None,
+    delta: Delta = None,
     seed: Seed = None,
     time_limit: TimeLimit = None,
     device: Device = "auto",
@@ -108,18 +130,20 @@ def fit(
     with job() as stage:
         stage("Reading")
         from lookalike import io, report, synthesis
-        from lookalike.models import Run, method_named
+        from lookalike.models import Run
 
-        chosen, run = (
-            method_named(method, pairs("--set", settings)),
-            Run.start(seed, time_limit, device),
-        )
+        chosen, budget = synthesis.settle_method(method, pairs("--set", settings), epsilon, delta)
+        run = Run.start(seed, time_limit, device)
         chosen.check_can_be_saved()
         if out == io.STDOUT:
             raise LookalikeError("A model is written to a file. Name one with -o.")
         io.check_writable(out, [data, *(schema or [])])
-        real = synthesis.describe(data, schema, target, locale)
-        model = synthesis.fit_described(real, chosen, run.showing(stage("Learning")))
+        if budget:
+            given = synthesis.read_with_schema(data, schema, locale)
+            model = synthesis.fit_privately(*given, chosen, budget, run.showing(stage("Learning")))
+        else:
+            real = synthesis.describe(data, schema, target, locale)
+            model = synthesis.fit_described(real, chosen, run.showing(stage("Learning")))
         model.save(out)
     say(report.render_notes(model), f"Wrote the model to {out}.")
 

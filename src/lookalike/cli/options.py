@@ -18,13 +18,17 @@ Rows = Annotated[
     int | None, Option("-n", "--rows", min=0, help="How many rows. [default: as many as the input]")
 ]
 MethodName = Annotated[
-    str,
+    str | None,
     Option(
         "--method",
         metavar="NAME",
-        help="autoregressive, distvae, tabddpm, tablegan, ctgan, tvae, ctabgan, copula, smote "
-        "or condensation.",
+        help="autoregressive (the default), distvae, tabddpm, tablegan, ctgan, tvae, ctabgan, "
+        "copula, smote or condensation. With --epsilon, aim (the default) or mst.",
     ),
+]
+Epsilon = Annotated[float | None, Option(metavar="E", help="Fit with differential privacy. Try 1.")]
+Delta = Annotated[
+    float | None, Option(metavar="D", help="The chance that it fails. [default: 1e-9]")
 ]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method.")

@@ -14,7 +14,7 @@ from lookalike.errors import LookalikeError, Notice, printable
 MISTAKE, INTERRUPTED = 2, 130
 
 
-def say(*parts: RenderableType, to_stdout: bool = False) -> None:
+def say(*parts: RenderableType | None, to_stdout: bool = False) -> None:
     """Print each part, with an empty line between them. Text is never read as markup."""
     console = Console(stderr=not to_stdout, markup=False, highlight=False, emoji=False)
     for index, part in enumerate(filter(None, parts)):

@@ -9,8 +9,21 @@ from lookalike.evaluation.study import Depth, Study
 from lookalike.evaluation.verdicts import Verdict, verdicts
 from lookalike.models import Progress
 
-__all__ = ["Depth", "Evaluation", "Exhibits", "Figure", "Study", "Verdict", "judge"]
+__all__ = [
+    "OUTSIDE_GUARANTEE",
+    "Depth",
+    "Evaluation",
+    "Exhibits",
+    "Figure",
+    "Study",
+    "Verdict",
+    "judge",
+]
 
+OUTSIDE_GUARANTEE = (
+    "This report compares with the real rows, so it is outside the guarantee of --epsilon. "
+    "Do not release it with the synthetic table."
+)
 MEASURES = [*fidelity.MEASURES, *utility.MEASURES, *privacy.MEASURES]
 
 
@@ -23,6 +36,7 @@ class Evaluation:
     figures: dict[str, Figure]
     notes: list[str]
     exhibits: Exhibits
+    warning: str = ""
 
 
 def judge(study: Study, progress: Progress = lambda _: None) -> Evaluation:
@@ -34,4 +48,7 @@ def judge(study: Study, progress: Progress = lambda _: None) -> Evaluation:
         figures |= {figure.name: figure for figure in measure.figures(study)}
         progress((index + 1) / len(measures))
     notes = study.notes + fidelity.notes(figures) + utility.notes(study)
-    return Evaluation(study.sizes, verdicts(study, figures), figures, notes, Exhibits.of(study))
+    warning = OUTSIDE_GUARANTEE if study.model and study.model.guarantee else ""
+    return Evaluation(
+        study.sizes, verdicts(study, figures), figures, notes, Exhibits.of(study), warning
+    )

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 from itertools import islice
 from typing import BinaryIO, Literal
 
@@ -35,13 +36,15 @@ def read(raw: bytes, source: Literal["csv", "tsv"]) -> Table:
     if len(header) > MAX_COLUMNS:
         check_names(header)
     body = text[sum(map(len, start[:header_line])) :]
-    return Table.of(
+    is_guessed = not decoded.bom and decoded.encoding not in ("utf_8", "ascii")
+    table = Table.of(
         with_header(_cells(body, separator, len(header), header_line), header),
         source,
         separator=separator,
         newline="\r\n" if start[header_line - 1].endswith("\r\n") else "\n",
-        byte_order_mark=decoded.bom or decoded.encoding not in ("utf_8", "ascii"),
+        byte_order_mark=decoded.bom or is_guessed,
     )
+    return replace(table, is_encoding_guessed=is_guessed)
 
 
 def _separator(lines: list[str], default: str) -> str:

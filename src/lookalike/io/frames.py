@@ -46,18 +46,26 @@ def retyped(layout: Layout, dtypes: Mapping[str, pl.DataType]) -> Layout:
         field: {name: value for name, value in getattr(layout, field).items() if name not in dtypes}
         for field in ("spellings", "categories", "cell_formats")
     }
-    in_pandas = {
-        name: "float64" if dtype.is_numeric() else "object" for name, dtype in dtypes.items()
-    }
-    changed |= {
-        "dtypes": layout.dtypes | dict(dtypes),
-        "pandas_dtypes": layout.pandas_dtypes | in_pandas,
-    }
-    if layout.arrow_schema:
-        new, old = pl.DataFrame(schema=dtypes).to_arrow().schema, _unpacked(layout.arrow_schema)
-        fields = [new.field(field.name) if field.name in dtypes else field for field in old]
-        changed["arrow_schema"] = _packed(pa.schema(fields))
+    in_pandas = {name: _pandas_name(dtype) for name, dtype in dtypes.items()}
+    changed["dtypes"], changed["pandas_dtypes"] = (
+        layout.dtypes | dict(dtypes),
+        layout.pandas_dtypes | in_pandas,
+    )
+    if layout.source in ("pandas", "arrow"):
+        fields = {f.name: f for f in _unpacked(layout.arrow_schema)} if layout.arrow_schema else {}
+        fields |= {f.name: f for f in pl.DataFrame(schema=dtypes).to_arrow().schema}
+        changed["arrow_schema"] = _packed(pa.schema(fields.values()))
     return layout.model_copy(update=changed)
+
+
+def _pandas_name(dtype: pl.DataType) -> str:
+    if dtype.is_numeric():
+        return "Int64" if dtype.is_integer() else "float64"
+    return (
+        "datetime64[us]"
+        if dtype in (pl.Date, pl.Datetime) and not getattr(dtype, "time_zone", None)
+        else "object"
+    )
 
 
 def as_kind_of(data: object, result: pl.DataFrame | pl.Series) -> Any:

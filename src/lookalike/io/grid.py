@@ -10,7 +10,7 @@ from lookalike.errors import LookalikeError
 from lookalike.io.table import check_names
 
 LOOKAHEAD = 200  # rows that are searched for the header
-_TOTAL = r"(?i)^\s*(grand )?(totals?|sum|summe|gesamt):?\s*$"
+TOTAL = r"(?i)^\s*(grand )?(totals?|sum|summe|gesamt):?\s*$"
 _DATA_LIKE = re.compile(r"[-+]?\d[\d.,:/ -]*")
 
 
@@ -47,7 +47,7 @@ def with_header(body: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
     repeats = [c.dtype == pl.String and c.eq_missing(c.name) for c in frame]
     frame = frame.filter(~blank & ~pl.all_horizontal(repeats))
     labels = frame.to_series() if frame.dtypes[0] == pl.String else pl.Series([""])
-    totals = labels.str.contains(_TOTAL).fill_null(False)
+    totals = labels.str.contains(TOTAL).fill_null(False)
     return frame.head(-1) if totals.sum() == 1 and totals[-1] else frame
 
 

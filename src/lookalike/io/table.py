@@ -67,6 +67,7 @@ class Table:
     frame: pl.DataFrame
     layout: Layout
     path: Path | None = None
+    is_encoding_guessed: bool = False
 
     @classmethod
     def of(cls, frame: pl.DataFrame, source: Source, **layout: Any) -> Self:

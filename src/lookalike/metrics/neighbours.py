@@ -8,7 +8,7 @@ from lookalike.columns import to_numbers
 from lookalike.metrics.encoding import Frame, Space, UndefinedError, is_number, row_keys
 from lookalike.summaries import Floats, Integers
 
-SEARCHED_ROWS = 25_000  # at a time
+QUERIED_ROWS, SEARCHED_ROWS = 128, 25_000  # at a time
 FEW_DIMENSIONS = 6
 
 
@@ -34,12 +34,24 @@ def nearest(space: Space, queries: Frame, table: Frame, k: int = 1) -> Nearest:
 
 
 def _candidates(points: Floats, searched: Floats, k: int) -> Integers:
-    """The k nearest of each point. In few dimensions a tree finds them sooner."""
+    """Some rows for each point, among which its k nearest are."""
     from sklearn.neighbors import NearestNeighbors
 
-    algorithm = "kd_tree" if points.shape[1] <= FEW_DIMENSIONS else "brute"
-    index = NearestNeighbors(n_neighbors=min(k, len(searched)), algorithm=algorithm)
-    return index.fit(searched).kneighbors(points, return_distance=False)
+    if points.shape[1] <= FEW_DIMENSIONS or k > 3:
+        index = NearestNeighbors(n_neighbors=min(k, len(searched))).fit(searched)
+        return index.kneighbors(points, return_distance=False)
+    # |p - s|^2 = |p|^2 - 2 (p.s - |s|^2 / 2). Single precision is twice as fast, and one more
+    # candidate makes up for its rounding.
+    searched = searched.clip(-1e15, 1e15)  # so that squares fit
+    lifted = np.vstack([searched.T, -(searched**2).sum(axis=1) / 2]).astype(np.float32)
+    found = np.empty((len(points), min(k + 1, len(searched))), dtype=np.int64)
+    for start in range(0, len(points), QUERIED_ROWS):
+        chunk = points[start : start + QUERIED_ROWS].clip(-1e15, 1e15)
+        closeness = np.c_[chunk, np.ones(len(chunk))].astype(np.float32) @ lifted
+        for own in found[start : start + QUERIED_ROWS].T:
+            own[:] = closeness.argmax(axis=1)
+            closeness[np.arange(len(own)), own] = -np.inf
+    return found
 
 
 def spacing(space: Space, rows: Frame, table: Frame, k: int = 1) -> Floats:

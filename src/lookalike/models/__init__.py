@@ -21,6 +21,7 @@ from lookalike.models.condensation import Condensation
 from lookalike.models.copula import Copula
 from lookalike.models.ctgan import CTABGAN, CTGAN, TVAE
 from lookalike.models.distvae import DistVAE
+from lookalike.models.graphical import AIM, MST, PrivateMethod
 from lookalike.models.run import Progress, Run
 from lookalike.models.smote import SMOTE
 from lookalike.models.tabddpm import TabDDPM
@@ -28,9 +29,11 @@ from lookalike.models.tablegan import TableGAN
 from lookalike.records import named
 
 __all__ = [
+    "AIM",
     "CTABGAN",
     "CTGAN",
     "METHODS",
+    "MST",
     "SMOTE",
     "TVAE",
     "Autoregressive",
@@ -47,6 +50,7 @@ __all__ = [
     "Model",
     "NoColumns",
     "Outcome",
+    "PrivateMethod",
     "Progress",
     "Quantiles",
     "Run",
@@ -67,6 +71,8 @@ METHODS: list[type[Method]] = [
     Copula,
     SMOTE,
     Condensation,
+    AIM,
+    MST,
 ]
 
 

@@ -107,7 +107,7 @@ class Outcome(Record):
 
     @property
     def remark(self) -> str:
-        """The outcome in a sentence, or nothing if no network was trained."""
+        """The outcome in a sentence, or nothing if there is nothing to say."""
         if not self.steps:
             return ""
         return {

@@ -17,7 +17,14 @@ def render_notes(synthesizer: Synthesizer) -> RenderableType:
     """What was decided, and what protection changed."""
     plan = synthesizer.plan
     lines = []
-    if plan.person:
+    if promise := synthesizer.guarantee:
+        spent = (f"{step} {share_text(rho / promise.rho)}" for step, rho in promise.spent.items())
+        lines.append(
+            f"Differential privacy with epsilon {promise.epsilon:g} and delta {promise.delta:g}, "
+            f"for {promise.unit}."
+        )
+        lines.append(f"The budget went on: {', '.join(spent)}.")
+    elif plan.person:
         lines.append(f"Rows with the same {plan.person} count as one person's.")
     if plan.rules:
         rules = [shorten(rule.text, 80, placeholder=" ...") for rule in plan.rules]

@@ -82,7 +82,7 @@ class Report(Document):
             "rows": found.rows,
             "metrics": self.metrics,
             **worst,
-            "notes": found.notes,
+            "notes": [*filter(None, [found.warning]), *found.notes],
         }
 
     def to_html(self) -> str:
@@ -109,7 +109,7 @@ class Report(Document):
             is_shown = figure.name in HEADLINES or level_of(figure) in ("warn", "fail")
             if (is_shown or figure.section == "model") and not figure.score.reason:
                 table.add_row(figure.label, *map(number_text, figure.score[:2]), figure.reading)
-        lines = list(found.notes)
+        lines = [*filter(None, [found.warning]), *found.notes]
         if found.verdicts["fidelity"].level in ("warn", "fail"):
             worst = (f"{miss.names[0]} {miss.value:.0%}" for miss in found.exhibits.worst_columns)
             lines.insert(0, f"The worst columns' errors: {', '.join(worst)}.")

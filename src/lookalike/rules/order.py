@@ -47,7 +47,7 @@ class Order(Rule):
         holds = np.zeros((len(names), len(names)), dtype=bool)
         for i, low in enumerate(names):
             for j in np.flatnonzero(~(values[:, [i]] > values).any(axis=0)):
-                pair = values[:, [i, j]]
+                pair = values[:, [i, int(j)]]
                 both = pair[~np.isnan(pair).any(axis=1)]
                 if (both[:, 0] > np.roll(both[:, 1], 1)).sum() < CONVINCING_ROWS:
                     continue

@@ -2,7 +2,7 @@
 
 from lookalike.schema.infer import infer, people_of
 from lookalike.schema.model import Column, Detail, Kind, Schema
-from lookalike.schema.yaml_form import SchemaSource, load_schema, to_yaml
+from lookalike.schema.yaml_form import SchemaSource, load_schema, template, to_yaml
 
 __all__ = [
     "Column",
@@ -13,5 +13,6 @@ __all__ = [
     "infer",
     "load_schema",
     "people_of",
+    "template",
     "to_yaml",
 ]

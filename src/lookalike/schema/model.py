@@ -44,7 +44,7 @@ Name = Annotated[str | None, BeforeValidator(_null_is_none)]
 class Column(Record):
     """What one column means. Whatever is left out is inferred."""
 
-    kind: Kind | None = None
+    kind: Annotated[Kind | None, BeforeValidator(_null_is_none)] = None
     public: bool = False  # rare values need no protection
     bounds: tuple[Bound, Bound] | None = None  # either may be left open
     step: FiniteFloat | None = Field(default=None, gt=0)
@@ -109,6 +109,7 @@ class Schema(Record):
 
     columns: dict[str, Column] = {}
     person: Name = None
+    rows_per_person: int | None = Field(default=None, ge=1, le=10_000)  # the cap under --epsilon
     locale: Name = None  # of made-up names, addresses and phone numbers
     rules: list[str] = []
     find_rules: bool = True

@@ -111,3 +111,24 @@ def _inline(value: object) -> str:
         width=float("inf"),
     )
     return listed.strip()[1:-1]
+
+
+def template(names: Sequence[str]) -> str:
+    """A schema to fill in by hand, which holds nothing of a table but its columns' names."""
+    return "\n".join(
+        [
+            "# Fill this in from what is publicly known, not from the data, and pass it with "
+            "--schema.",
+            "# Give each column a kind: number, category, time, identifier, personal or text.",
+            "# Whatever else you declare need not be paid for from the budget:",
+            "#   age: {kind: number, bounds: [0, 110], decimals: 0}",
+            "#   sex: {kind: category, levels: [F, M]}",
+            '#   seen: {kind: time, format: "%d/%m/%Y"}',
+            "columns:",
+            *(f"  {_inline(name)}: {{kind: }}" for name in names),
+            "# If a person can have several rows, name their column and the most rows to use of "
+            "each:",
+            "# person: patient_id",
+            "# rows_per_person: 5\n",
+        ]
+    )

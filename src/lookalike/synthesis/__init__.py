@@ -1,8 +1,19 @@
 """Schema, codecs, rules and a model put together: the fitted object and its file."""
 
-from lookalike.synthesis.fitting import fit, fit_described
+from lookalike.synthesis.fitting import fit, fit_described, fit_privately, settle_method
 from lookalike.synthesis.plan import Plan
-from lookalike.synthesis.real import RealTable, describe
+from lookalike.synthesis.real import RealTable, describe, read_with_schema
 from lookalike.synthesis.synthesizer import Synthesizer, load
 
-__all__ = ["Plan", "RealTable", "Synthesizer", "describe", "fit", "fit_described", "load"]
+__all__ = [
+    "Plan",
+    "RealTable",
+    "Synthesizer",
+    "describe",
+    "fit",
+    "fit_described",
+    "fit_privately",
+    "load",
+    "read_with_schema",
+    "settle_method",
+]

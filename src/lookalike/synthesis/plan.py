@@ -14,6 +14,7 @@ from lookalike import io
 from lookalike.columns import AnyCodec, CategoryCodec, Draw, Feature, FreshCodec, Part, build_codec
 from lookalike.errors import naming
 from lookalike.models import Block, Domain
+from lookalike.private import Release
 from lookalike.records import Record
 from lookalike.rules import AnyRule, Evidence, find_rules
 from lookalike.schema import Column, Kind
@@ -68,6 +69,20 @@ class Plan(Record):
             codecs=codecs,
             sex=_sex_column(codecs),
             targets=list(real.targets),
+        )
+
+    @classmethod
+    def of_release(cls, release: Release) -> Self:
+        """The plan of a private fit, whose rows form no groups."""
+        return cls(
+            rows=release.rows,
+            kinds={name: c.kind for name, c in release.schema.columns.items() if c.kind},
+            person=release.schema.person,
+            layout=release.layout,
+            rules=release.rules,
+            groups=[],
+            codecs=release.codecs | _coordinated(release.codecs, []),
+            sex=_sex_column(release.codecs),
         )
 
     @cached_property

@@ -33,6 +33,14 @@ class RealTable:
         """Whose each row is, unless every row is another person's."""
         return people_of(self.table.frame, self.schema.person)
 
+    @property
+    def dtypes(self) -> dict[str, pl.DataType | None]:
+        """Those that another table must have to be compared. Other columns may hold anything."""
+        typed = self.table.frame.schema.items()
+        return {
+            name: dtype if self.schema.column(name).is_learned else None for name, dtype in typed
+        }
+
     def choose(self, at_most: int, rng: np.random.Generator) -> NDArray[np.bool_]:
         """A random choice of at most so many rows, with all of a person's rows or none."""
         people = np.arange(self.table.frame.height)
@@ -61,14 +69,22 @@ class RealTable:
         return replace(self, table=replace(self.table, frame=frame), summaries=summaries)
 
 
-def describe(
-    data: object, schema: SchemaSource = None, target: Targets = None, locale: str | None = None
-) -> RealTable:
-    """Read a path or a frame, and infer whatever the schema leaves out."""
+def read_with_schema(
+    data: object, schema: SchemaSource, locale: str | None
+) -> tuple[io.Table, Schema]:
+    """A table as it is given, and what the user declares of it."""
     table = io.read(data)
     declared = load_schema(schema, table.name, table.frame.columns)
     if locale := locale or declared.locale:
         declared = declared.model_copy(update={"locale": checked_locale(locale)})
+    return table, declared
+
+
+def describe(
+    data: object, schema: SchemaSource = None, target: Targets = None, locale: str | None = None
+) -> RealTable:
+    """Read a path or a frame, and infer whatever the schema leaves out."""
+    table, declared = read_with_schema(data, schema, locale)
     with naming(table.path):
         declared.check_names(table.frame.columns)
         typed = io.parse(table, {name: column.hint for name, column in declared.columns.items()})

@@ -24,6 +24,7 @@ from lookalike.models import (
     Progress,
     method_named,
 )
+from lookalike.private import Guarantee
 from lookalike.records import Record
 from lookalike.summaries import Floats
 from lookalike.synthesis import model_file
@@ -48,6 +49,7 @@ class FittedTable(Record):
     plan: Plan
     method: Annotated[SerializeAsAny[Method], BeforeValidator(_saved_method)]
     outcome: Outcome
+    guarantee: Guarantee | None = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,6 +79,11 @@ class Synthesizer:
     def outcome(self) -> Outcome:
         """How training ended."""
         return self._fitted.outcome
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """The epsilon, the delta, the unit protected and what each step spent, if it has them."""
+        return self._fitted.guarantee
 
     def sample(
         self,

@@ -2,6 +2,6 @@
 
 from lookalike.workflows.comparing import compare
 from lookalike.workflows.judging import evaluate, quiz
-from lookalike.workflows.synth import synthesise
+from lookalike.workflows.synth import Synthesis, synthesise, with_report
 
-__all__ = ["compare", "evaluate", "quiz", "synthesise"]
+__all__ = ["Synthesis", "compare", "evaluate", "quiz", "synthesise", "with_report"]

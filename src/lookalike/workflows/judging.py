@@ -68,13 +68,8 @@ def _study(real: RealTable, synthetic: object, run: Run) -> Study:
 
 
 def _read_alike(real: RealTable, data: object, role: str) -> pl.DataFrame:
-    """Columns that are not compared may be left out, or hold anything."""
-    schema, typed = real.schema, real.table.frame.schema
-    dtypes = {
-        name: dtype if schema.column(name).is_learned else None for name, dtype in typed.items()
-    }
     with naming(None if isinstance(data, str | os.PathLike) else role):
-        return io.read_like(io.read(data), real.table.layout, dtypes).frame
+        return io.read_like(io.read(data), real.table.layout, real.dtypes).frame
 
 
 def _check_holdout(study: Study) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from lookalike import io
-from lookalike.evaluation import Depth, Study, judge
+from lookalike.evaluation import OUTSIDE_GUARANTEE, Depth, Study, judge
 from lookalike.models import Method, Progress, Run
 from lookalike.report import Report
 from lookalike.synthesis import RealTable, Synthesizer, fit_described
@@ -23,7 +23,7 @@ class Synthesis:
 
     model: Synthesizer
     table: io.Table
-    report: Report
+    report: Report | None
 
 
 def hold_out(real: RealTable, rows: int, run: Run) -> tuple[RealTable, pl.DataFrame | None]:
@@ -58,3 +58,10 @@ def synthesise(
     )
     report = Report(replace(found, notes=[basis, *found.notes]))
     return Synthesis(model, replace(table, frame=table.frame.head(rows)), report)
+
+
+def with_report(made: Synthesis, real: RealTable) -> Synthesis:
+    """A private synthesis, judged against the real rows. None were held out of it."""
+    rows = io.read_like(made.table, real.table.layout, real.dtypes).frame
+    found = judge(Study(real, rows, None, Depth.USUAL, Run.start(0)))
+    return replace(made, report=Report(replace(found, warning=OUTSIDE_GUARANTEE)))

@@ -1,0 +1,120 @@
+"""Typing a table by its schema alone. What becomes of a cell never depends on another row."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+import polars as pl
+
+from lookalike import io
+from lookalike.columns import to_numbers
+from lookalike.errors import LookalikeError, listing
+from lookalike.io import times
+from lookalike.io.grid import TOTAL
+from lookalike.schema import Column, Schema
+
+Reader = Callable[[pl.Series, Column], pl.Series]
+
+MAX_COLUMNS = 100
+LARGEST = 1e15
+ISO = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d"]
+TEMPLATE = (
+    "`lookalike inspect DATA --template -o schema.yaml` writes one without any value of the data"
+)
+
+
+def check_vouched(schema: Schema, table: io.Table) -> None:
+    """Refuse a schema that leaves something to be inferred, or that was."""
+    names = table.frame.columns
+    schema.check_names(names)
+    if schema.drawn_from_data:
+        raise LookalikeError(
+            f"This schema was drawn from the data, so --epsilon cannot use it. {TEMPLATE}."
+        )
+    if lacking := [name for name in names if not schema.column(name).stated_kind]:
+        raise LookalikeError(
+            f"--epsilon needs a schema that gives the kind of {listing(lacking)}. {TEMPLATE}."
+        )
+    if bool(schema.person) != bool(schema.rows_per_person):
+        raise LookalikeError(
+            "Under --epsilon, give the schema both `person` and `rows_per_person`, or neither."
+        )
+    if len(names) > MAX_COLUMNS:
+        raise LookalikeError(f"--epsilon takes at most {MAX_COLUMNS} columns. Drop some.")
+    if table.is_encoding_guessed:
+        raise LookalikeError(
+            "Under --epsilon a text file must be in UTF-8: a guess would rest on its rows."
+        )
+
+
+def typed_rows(table: io.Table, schema: Schema) -> pl.DataFrame:
+    """Categories as text, numbers as floats and times as seconds. What does not read is missing.
+
+    Only a person's first `rows_per_person` rows are kept.
+    """
+    frame = table.frame
+    if table.layout.is_text or table.layout.source == "xlsx":
+        frame = frame.filter(~_text(frame.to_series()).str.contains(TOTAL).fill_null(False))
+    if schema.person:
+        person = pl.lit(_text(frame[schema.person]))
+        frame = frame.filter(
+            person.is_null() | (pl.int_range(pl.len()).over(person) < schema.rows_per_person)
+        )
+    number = partial(_number, is_written=table.layout.is_text)
+    readers: dict[str, Reader] = {"category": _label, "number": number, "time": _seconds}
+    columns = [pl.zeros(frame.height, eager=True).alias("")]  # so that there are rows to count
+    for column in frame:
+        declared = schema.column(column.name)
+        if (reader := readers.get(str(declared.stated_kind))) and column.name != schema.person:
+            columns.append(reader(column, declared).alias(column.name))
+    return pl.DataFrame(columns)
+
+
+def _text(column: pl.Series) -> pl.Series:
+    """The same text for a value whichever dtype the other rows gave its column: 1.0 is 1."""
+    text = column.to_physical() if column.dtype == pl.Duration else column
+    text = text.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)\.0$", "${1}")
+    return text.replace(
+        {"": None, "True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+    )
+
+
+def _label(column: pl.Series, declared: Column) -> pl.Series:
+    levels = declared.levels or []
+    text = _text(column).str.replace_all(
+        "[\0\x1e\x1f]", ""
+    )  # these mark gaps and joins, or end a text
+    return text.replace(dict(zip(_text(pl.Series(levels, dtype=pl.String)), levels, strict=True)))
+
+
+def _number(column: pl.Series, declared: Column, *, is_written: bool) -> pl.Series:
+    """Unless the mark is declared, a comma begins decimals wherever it cannot part thousands."""
+    text = _text(column).str.replace_all(r"[\p{Sc}%\s']", "").str.replace(r"^\((.*)\)$", "-${1}")
+    with_point = text.str.replace_all(",", "")
+    with_comma = text.str.replace_all(".", "", literal=True).str.replace(",", ".")
+    is_comma = text.str.contains(r",(\d{1,2}|\d{4,})$|^-?0,|\..*,")
+    marks = {".": with_point, ",": with_comma, None: with_comma.zip_with(is_comma, with_point)}
+    numbers = marks[declared.decimal_mark].cast(pl.Float64, strict=False)
+    if not is_written:  # a typed number has a point, even if another row made it text
+        numbers = text.cast(pl.Float64, strict=False).fill_null(numbers)
+    numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
+    return numbers.clip(-LARGEST, LARGEST).clip(*declared.span)
+
+
+def _seconds(column: pl.Series, declared: Column) -> pl.Series:
+    """Whole seconds on the local clock, since 1970 or since midnight."""
+    text = _text(column).str.replace(times.OFFSET, "${1}")
+    formats = [re.sub("%:?z$", "", declared.format)] if declared.format else []
+    readings = [
+        times.parse(text, own)
+        for own in (*formats, *(["%H:%M:%S%.f"] if is_clock(declared) else ISO))
+    ]
+    seconds = [to_numbers(own) * (86_400 if own.dtype == pl.Date else 1) for own in readings]
+    return pl.select(
+        pl.coalesce(pl.Series(own, nan_to_null=True) for own in seconds).floor()
+    ).to_series()
+
+
+def is_clock(declared: Column) -> bool:
+    """Whether a time's format has no year."""
+    return declared.format is not None and "%y" not in declared.format.lower()
