@@ -121,6 +121,19 @@ def test_a_file_of_format_version_1_still_gives_its_rows():
 
 
 @pytest.mark.parametrize(
+    "method", ["distvae", "tabddpm", "tablegan", "ctgan", "tvae", "ctabgan", "copula", "aim"]
+)
+def test_files_of_format_version_2_still_give_their_rows(method):
+    """Each holds a tiny model of three columns of `example_table(2000)`. None is made again."""
+    folder = Path(__file__).parent / "fixtures" / "version-2"
+    rows = ll.load(folder / f"{method}.lookalike").sample(20, seed=0)
+    expected = pl.read_csv(folder / "rows.csv").filter(method=method).drop("method")
+    assert (
+        sum(ours == theirs for ours, theirs in zip(rows.rows(), expected.rows(), strict=True)) >= 15
+    )
+
+
+@pytest.mark.parametrize(
     ("damage", "message"),
     [
         (lambda data: b"", "not a lookalike model"),
