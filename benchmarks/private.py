@@ -27,12 +27,15 @@ EPSILONS = (0.5, 1, 3, 10)
 PEER = """
 import sys, time, opendp.prelude as dp, polars as pl, mbi
 dp.enable_features("contrib")
-table, (rho, megabytes), start = pl.read_csv(sys.argv[1]), map(float, sys.argv[3:]),
-time.perf_counter() context = dp.Context.compositor(table.lazy(), dp.unit_of(contributions=1),
-dp.loss_of(rho=rho)) keys = {column.name: column.unique().sort().to_list() for column in table}
-algorithm = dp.mbi.AIM(queries=2, max_size=megabytes) query =
-context.query(rho=rho).select(table.columns).contingency_table(keys=keys, algorithm=algorithm)
-query.release().synthesize().write_csv(sys.argv[2]) print(time.perf_counter() - start)
+table, (rho, megabytes) = pl.read_csv(sys.argv[1]), map(float, sys.argv[3:])
+start = time.perf_counter()
+context = dp.Context.compositor(table.lazy(), dp.unit_of(contributions=1), dp.loss_of(rho=rho))
+keys = {column.name: column.unique().sort().to_list() for column in table}
+algorithm = dp.mbi.AIM(queries=2, max_size=megabytes)
+query = context.query(rho=rho).select(table.columns)
+released = query.contingency_table(keys=keys, algorithm=algorithm).release()
+released.synthesize().write_csv(sys.argv[2])
+print(time.perf_counter() - start)
 """
 
 

@@ -186,3 +186,12 @@ def test_odd_rows_score_lower(stays_model, change):
 def test_mistakes(stays_model, call, message):
     with pytest.raises(ll.LookalikeError, match=message):
         call(stays_model, ll.example_table(20))
+
+
+def test_spaces_and_letter_case_change_no_prediction_and_no_known_cell(model, saved):
+    clean = model.predict(saved("x,y,label\n,0.5,up\n,0.5,down\n"), "x")
+    typed = saved("X, Y, Label\n, 0.5, UP\n, 0.5, down \n", "typed.csv")
+    assert model.predict(typed, "x").equals(clean)
+    (filled,) = model.impute_table(io.read(typed))
+    assert filled.frame["label"].to_list() == [" UP", " down "]
+    assert filled.frame["x"].null_count() == 0

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import lookalike as ll
+from lookalike import io
 from lookalike.evaluation import Depth, Study, judge
 from lookalike.models import Run
 from lookalike.synthesis import describe
@@ -255,3 +256,9 @@ def test_compare(methods, options, labels, normals):
 def test_compare_refuses_a_setting_that_no_method_has(normals):
     with pytest.raises(ll.LookalikeError, match="None of these methods has the setting 'beta'"):
         ll.compare(normals(0), ["copula", "smote"], settings={"beta": 1})
+
+
+def test_a_copy_in_capitals_is_still_a_copy(saved):
+    real = stays(0, 300)
+    shouted = real.with_columns(pl.col(pl.String).str.to_uppercase()).rename(str.upper)
+    assert describe(real).read_alike(io.read(saved(shouted.write_csv()))).equals(real)

@@ -50,6 +50,13 @@ def test_a_variant_reads_as_the_clean_file(saved, content):
     assert_frame_equal(parsed(saved(content)), EXPECTED)
 
 
+@pytest.mark.parametrize("text", ["Raë Dâtô", "Zoë 🙂", "Ã©ÿ¿ß", "naïve—“x”", "Łódź Ñ東京"])
+def test_utf8_is_never_taken_for_another_encoding(saved, text):
+    table = io.read(saved("n,name\n" + "".join(f"{n},{text}\n" for n in range(30))))
+    assert set(table.frame["name"]) == {text}
+    assert not table.is_encoding_guessed
+
+
 def test_gzip_and_upper_case_suffixes(saved):
     assert_frame_equal(parsed(saved(gzip.compress(CLEAN.encode()), "T.CSV.GZ")), EXPECTED)
 

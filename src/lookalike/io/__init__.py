@@ -1,6 +1,6 @@
 """Files and frames to and from Polars, remembering how the input was written."""
 
-from lookalike.io.alike import cast_like, read_like, read_value
+from lookalike.io.alike import cast_like, named_like, read_like, read_value
 from lookalike.io.atomic import check_writable, replacing
 from lookalike.io.files import STDOUT, destination, destinations, is_text, read, write
 from lookalike.io.filling import fill_in
@@ -20,6 +20,7 @@ __all__ = [
     "destinations",
     "fill_in",
     "is_text",
+    "named_like",
     "parse",
     "read",
     "read_like",

@@ -16,6 +16,7 @@ def read_like(
     table: Table,
     layout: Layout,
     dtypes: Mapping[str, pl.DataType | None],
+    texts: Mapping[str, pl.Series],
     *,
     optional: Collection[str] = (),
     extras: bool = False,
@@ -23,8 +24,9 @@ def read_like(
     """These columns of a table in these dtypes, whatever its own format, and how it spells them.
 
     A column without a dtype may be absent too, and stays as it is. Numbers that an integer dtype
-    cannot hold stay floats.
+    cannot hold stay floats. `texts` has each column's real values, to whose form slips are mended.
     """
+    table = named_like(table, dtypes)
     names, columns = table.frame.columns, []
     spellings: dict[str, AnySpelling] = {}
     with naming(table.path):
@@ -39,12 +41,40 @@ def read_like(
             if dtype and _is_written(column, dtype):
                 column, spelling = _parsed(column, table.layout, spelling)
                 spellings |= {name: spelling} if spelling else {}
-            columns.append(cast_like(column, dtype) if dtype else column)
+            column = cast_like(column, dtype) if dtype else column
+            if dtype == pl.String and name in texts:
+                column = _in_usual_form(column, texts[name].cast(pl.String))
+            columns.append(column)
     return replace(
         table,
         frame=pl.DataFrame(columns),
         layout=table.layout.model_copy(update={"spellings": spellings}),
     )
+
+
+def named_like(table: Table, names: Collection[str]) -> Table:
+    """A table with these names in place of any that were typed in another letter case."""
+    own, layout = table.frame.columns, table.layout
+    usual = _in_usual_form(pl.Series(own), pl.Series(list(names)))
+    if layout.source not in ("csv", "tsv", "xlsx") or usual.is_duplicated().any():
+        return table
+    new = dict(zip(own, usual, strict=True))
+    by_name = {
+        field: {new.get(name, name): value for name, value in getattr(layout, field).items()}
+        for field in ("dtypes", "cell_formats")
+    }
+    return replace(table, frame=table.frame.rename(new), layout=layout.model_copy(update=by_name))
+
+
+def _in_usual_form(text: pl.Series, usual: pl.Series) -> pl.Series:
+    """Texts mended to the one usual text from which only spaces or letter case set them apart."""
+    folded = pl.col("form").str.strip_chars().str.to_lowercase()
+    given, known = (
+        forms.drop_nulls().unique().to_frame("form").with_columns(folded=folded)
+        for forms in (text, usual)
+    )
+    slips = given.join(known.unique("folded", keep="none"), on="folded")
+    return text.replace(slips["form"], slips["form_right"])
 
 
 def read_value(value: pl.Series, spelling: AnySpelling | None, dtype: pl.DataType) -> pl.Series:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from dataclasses import replace
 from itertools import islice
 from typing import BinaryIO, Literal
@@ -23,7 +24,9 @@ SNIFFED_CHARACTERS = 30_000
 
 def read(raw: bytes, source: Literal["csv", "tsv"]) -> Table:
     """Read every cell as text, so that nothing is lost before its meaning is known."""
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1).best()
+    readings = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf)
+    # Bytes are never valid UTF-8 by chance, however odd their text looks.
+    decoded = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise LookalikeError("This is not text in a known encoding. Save it as UTF-8 CSV.")
     stream = io.StringIO(text[: MAX_COLUMNS * LOOKAHEAD * 20], newline="")

@@ -16,7 +16,8 @@ from lookalike.synthesis.plan import Plan
 def understand(plan: Plan, table: io.Table, optional: Collection[str] = ()) -> io.Table:
     """Other rows of the same table in the working dtypes. Further columns are left out."""
     dtypes = plan.dtypes | {n: None for n, c in plan.codecs.items() if isinstance(c, FreshCodec)}
-    return io.read_like(table, plan.layout, dtypes, optional=optional, extras=True)
+    texts = {name: codec.examples for name, codec in plan.codecs.items()}
+    return io.read_like(table, plan.layout, dtypes, texts, optional=optional, extras=True)
 
 
 def whole(plan: Plan, frame: pl.DataFrame) -> pl.DataFrame:

@@ -41,6 +41,10 @@ class RealTable:
             name: dtype if self.schema.column(name).is_learned else None for name, dtype in typed
         }
 
+    def read_alike(self, other: io.Table) -> pl.DataFrame:
+        """Another table's rows as they would be in this one, whatever its format."""
+        return io.read_like(other, self.table.layout, self.dtypes, self.table.frame.to_dict()).frame
+
     def choose(self, at_most: int, rng: np.random.Generator) -> NDArray[np.bool_]:
         """A random choice of at most so many rows, with all of a person's rows or none."""
         people = np.arange(self.table.frame.height)

@@ -168,6 +168,7 @@ class Synthesizer:
         """Filled copies of a table as it was read, so that a text file keeps its exact cells."""
         if draws is not None and not 0 < whole_number(draws, "The number of draws") <= MOST_DRAWS:
             raise LookalikeError(f"The number of draws must be from 1 to {MOST_DRAWS:,}.")
+        given = io.named_like(given, self.plan.dtypes)
         completion, understood = self._completion(seed), understand(self.plan, given)
         columns = [columns] if isinstance(columns, str) else columns
         filled = completion.imputed(whole(self.plan, understood.frame), columns, draws, progress)

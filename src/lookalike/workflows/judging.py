@@ -69,7 +69,7 @@ def _study(real: RealTable, synthetic: object, run: Run) -> Study:
 
 def _read_alike(real: RealTable, data: object, role: str) -> pl.DataFrame:
     with naming(None if isinstance(data, str | os.PathLike) else role):
-        return io.read_like(io.read(data), real.table.layout, real.dtypes).frame
+        return real.read_alike(io.read(data))
 
 
 def _check_holdout(study: Study) -> None:
@@ -80,6 +80,6 @@ def _check_holdout(study: Study) -> None:
         if copied > max(study.holdout.height / 4, 5 * by_chance, 5):
             raise LookalikeError(
                 f"{copied:,} rows of the holdout are also in the real table. Give as the real "
-                "table "
-                "only the rows that the generator learned from, and as the holdout only others."
+                "table only the rows that the generator learned from, and as the holdout only "
+                "others."
             )

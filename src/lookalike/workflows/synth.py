@@ -62,6 +62,6 @@ def synthesise(
 
 def with_report(made: Synthesis, real: RealTable) -> Synthesis:
     """A private synthesis, judged against the real rows. None were held out of it."""
-    rows = io.read_like(made.table, real.table.layout, real.dtypes).frame
+    rows = real.read_alike(made.table)
     found = judge(Study(real, rows, None, Depth.USUAL, Run.start(0)))
     return replace(made, report=Report(replace(found, warning=OUTSIDE_GUARANTEE)))
