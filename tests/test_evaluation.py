@@ -262,3 +262,15 @@ def test_a_copy_in_capitals_is_still_a_copy(saved):
     real = stays(0, 300)
     shouted = real.with_columns(pl.col(pl.String).str.to_uppercase()).rename(str.upper)
     assert describe(real).read_alike(io.read(saved(shouted.write_csv()))).equals(real)
+
+
+def test_a_verdict_names_the_columns_at_fault():
+    rng = np.random.default_rng(0)
+    real, other = (
+        pl.DataFrame(rng.normal(size=(900, 3)), schema=["a", "b", "c"]) for _ in range(2)
+    )
+    spoilt = other.with_columns(a=other["a"] + 2, c=other["b"])
+    found = judge(Study(describe(real), spoilt, None, Depth.BRIEF, Run.start(0)))
+    reasons = " ".join(found.verdicts["fidelity"].reasons)
+    assert "The distribution of 'a' is off" in reasons
+    assert "The association of 'b' and 'c' is off" in reasons

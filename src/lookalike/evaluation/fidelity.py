@@ -32,8 +32,9 @@ class Errors(NamedTuple):
 
     def worst(self, noise: float) -> Score:
         """The largest error."""
-        value = self.synthetic.max()
-        return Score(value, self.holdout.max(), value - self.chance.max(), noise * self.unit)
+        value, names = self.synthetic.max(), self.names[self.synthetic.argmax()]
+        score = Score(value, self.holdout.max(), value - self.chance.max(), noise * self.unit)
+        return score._replace(subject=" and ".join(map(repr, np.ravel(names).tolist())))
 
 
 def _errors(
@@ -82,7 +83,7 @@ def _worst_association(study: Study) -> list[Score]:
     if len(study.names) < 2:
         raise metrics.UndefinedError("It takes two columns.")
 
-    def gaps(real: Frame, other: Frame) -> dict[int, float]:
+    def gaps(real: Frame, other: Frame) -> dict[tuple[str, str], float]:
         # A column in which few rows differ from the rest has associations that swing by chance.
         varying = [
             c.count() - c.drop_nulls().unique_counts().to_numpy().max(initial=0) >= 50 for c in real
@@ -90,7 +91,8 @@ def _worst_association(study: Study) -> list[Score]:
         gaps = np.abs(rank_associations(real) - rank_associations(other)) * np.outer(
             varying, varying
         )
-        return {0: gaps.max()}
+        first, second = np.unravel_index(gaps.argmax(), gaps.shape)
+        return {(real.columns[first], real.columns[second]): gaps.max()}
 
     return [_errors(study, gaps, study.narrowed).worst(0.9)]
 

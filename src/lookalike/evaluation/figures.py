@@ -22,6 +22,7 @@ class Score(NamedTuple):
     excess: float = NAN  # the effect size that a verdict looks at: how much worse than real rows
     noise: float = 0  # its standard error
     reason: str = ""  # why there is no value
+    subject: str = ""  # the columns that a worst value is of
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,9 @@ class Limit(NamedTuple):
 
 LIMITS = {
     "column_error": Limit(0.03, 0.06, "The columns' distributions are off by {:.0%} on average."),
-    "worst_column_error": Limit(0.1, 0.25, "One column's distribution is off by {:.0%}."),
+    "worst_column_error": Limit(0.1, 0.25, "The distribution of {subject} is off by {:.0%}."),
     "pair_error": Limit(0.04, 0.08, "Pairs of columns are off by {:.0%} on average."),
-    "worst_association_gap": Limit(0.18, 0.25, "The association of two columns is off by {:.2f}."),
+    "worst_association_gap": Limit(0.18, 0.25, "The association of {subject} is off by {:.2f}."),
     "detection_auc": Limit(
         0.15, 0.22, "A classifier tells synthetic rows from real ones, with an AUC of {:.2f}."
     ),
@@ -110,4 +110,4 @@ def _verdict(section: str, study: Study, figures: Mapping[str, Figure]) -> Verdi
 
 
 def _finding(figure: Figure) -> str:
-    return LIMITS[figure.name].finding.format(figure.score.value)
+    return LIMITS[figure.name].finding.format(figure.score.value, subject=figure.score.subject)
