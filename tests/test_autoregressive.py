@@ -125,6 +125,12 @@ def test_a_model_trained_on_a_gpu_samples_on_the_cpu(tmp_path):
     assert (out.filter(ward="Maternity")["sex"] == "F").mean() > 0.97
 
 
+def test_a_short_table_gets_few_steps_though_there_is_more_to_learn(learned):
+    short = learned[0][:400]
+    assert ll.fit(short, seed=0).outcome.steps <= 48
+    assert ll.fit(short, ll.Autoregressive(epochs=16), seed=0).outcome.steps > 48
+
+
 def test_mutual_information_of_known_columns():
     codes = np.array([[0, 0, 1, 1], [0, 1, 0, 1], [1, 1, 0, 0]])
     assert mutual_information(codes)[0] == pytest.approx([0, 0, np.log(2)])

@@ -51,10 +51,15 @@ def _width(rows: int) -> int:
 
 
 def _schedule(method: Autoregressive, rows: int) -> Schedule:
-    """At most 16 passes, and fewer over a long table. Validation mostly stops training sooner."""
-    epochs = method.epochs or min(16, 17_000 * rows**-0.7)
+    """At most 16 passes, and fewer over a long table. Validation mostly stops training sooner.
+
+    A short table has too few validation rows to show memorising in time, so it gets only
+    (rows / 300)^2 passes, or 48 steps if that is more.
+    """
     batch_size = method.batch_size or min(max(rows // 24, 16), 256 if rows < 50_000 else 512)
     batch_size = min(batch_size, rows)
+    if_short = max((rows / 300) ** 2, 48 * batch_size / rows)
+    epochs = method.epochs or min(16, 17_000 * rows**-0.7, if_short)
     return Schedule(math.ceil(epochs * rows / batch_size), batch_size)
 
 
