@@ -132,7 +132,7 @@ def _distribution(study: Study, name: str) -> Distribution | None:
             else None
         )
 
-    summary = study.real.summaries[name].present().map(lambda values: pl.Series(to_numbers(values)))
+    summary = study.real.numbers(name)
     marginal = protected_marginal(summary)
     if marginal.missing == 1:
         return None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property, wraps
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from lookalike.schema import people_of
 from lookalike.summaries import Integers
 from lookalike.synthesis import RealTable, Synthesizer
 
+More = ParamSpec("More")
 Result = TypeVar("Result")
 
 COMPARED_CELLS = 3_000_000  # of each table, for distributions
@@ -167,14 +168,16 @@ class Study:
         return notes
 
 
-def shared(compute: Callable[[Study], Result]) -> Callable[[Study], Result]:
-    """Compute something once for each study."""
+def shared(
+    compute: Callable[Concatenate[Study, More], Result],
+) -> Callable[Concatenate[Study, More], Result]:
+    """Compute something once for each study, and for each choice of any further arguments."""
 
     @wraps(compute)
-    def once(study: Study) -> Result:
-        if compute not in study.results:
-            study.results[compute] = compute(study)
-        result: Result = study.results[compute]
+    def once(study: Study, /, *more: More.args, **named: More.kwargs) -> Result:
+        if (key := (compute, *more, *named.items())) not in study.results:
+            study.results[key] = compute(study, *more, **named)
+        result: Result = study.results[key]
         return result
 
     return once

@@ -56,19 +56,14 @@ def _equal_parts(study: Study, most: int) -> list[Frame]:
     return [some(study.synthetic, rows), some(study.train, rows)]
 
 
+@shared
 def trials(study: Study, learner: str) -> list[Trial]:
     """Each target's."""
-    if (key := (trials, learner)) not in study.results:
-        test, parts = (
-            some(study.holdout, study.learned_rows),
-            _equal_parts(study, study.learned_rows),
-        )
-        study.results[key] = [
-            Trial(name, learner, *(metrics.train_and_test(t, test, name, learner) for t in parts))
-            for name in targets(study)
-        ]
-    found: list[Trial] = study.results[key]
-    return found
+    test, parts = some(study.holdout, study.learned_rows), _equal_parts(study, study.learned_rows)
+    return [
+        Trial(name, learner, *(metrics.train_and_test(t, test, name, learner) for t in parts))
+        for name in targets(study)
+    ]
 
 
 def _loss(study: Study) -> list[Score]:

@@ -64,8 +64,7 @@ class Rows:
         numbers = pl.Series(to_numbers(column), nan_to_null=True)
         table = pl.DataFrame({"group": groups, "value": numbers})
         mean = pl.when(2 * value.count() > pl.len()).then(value.mean()).over("group")
-        summary = self.real.summaries[name].present().map(lambda v: pl.Series(to_numbers(v)))
-        grid = grid_of(summary, self.real.schema.column(name).decimals)
+        grid = grid_of(self.real.numbers(name), self.real.schema.column(name).decimals)
         return from_numbers(grid.on_grid(table.select(mean).to_numpy()[:, 0]), column.dtype).alias(
             name
         )

@@ -9,6 +9,7 @@ from pydantic import Field
 from lookalike.models.base import Block, Domain, Method, Outcome, Training
 from lookalike.models.gaps import Gaps
 from lookalike.models.neighbours import as_points, classes, kept_rows
+from lookalike.models.resampling import stratified
 from lookalike.models.run import Run
 from lookalike.models.scales import Linear
 from lookalike.summaries import Integers
@@ -59,7 +60,7 @@ class Segments:
     margin: float
 
     def sample(self, rows: int, rng: np.random.Generator) -> Block:
-        evenly = (rng.permutation(rows) + rng.random(rows)) / rows  # keeps the classes' shares
+        evenly = stratified(rows, rng)  # keeps the classes' shares
         starts = self.by_class[(evenly * len(self.by_class)).astype(np.int64)]
         near = self.neighbours[starts]
         ends = near[np.arange(rows), rng.integers(near.shape[1], size=rows)]

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from lookalike.columns import to_numbers
 from lookalike.evaluation import Study
 from lookalike.metrics.encoding import some
 from lookalike.report.pages import render
@@ -26,10 +25,7 @@ def quiz_page(study: Study, rows: int) -> str:
 def _text(study: Study, column: pl.Series) -> pl.Series:
     """A synthetic number is rounded as the real ones are, so that its digits give nothing away."""
     if column.dtype.is_float():
-        summary = (
-            study.real.summaries[column.name].present().map(lambda v: pl.Series(to_numbers(v)))
-        )
-        decimals = grid_of(summary, None).decimals
+        decimals = grid_of(study.real.numbers(column.name), None).decimals
         rounded = column.round_sig_figs(6) if decimals is None else column.round(decimals)
         texts = [
             None if x is None else np.format_float_positional(x + 0.0, trim="-") for x in rounded

@@ -76,7 +76,7 @@ class Completion:
     def quantiles(self, frame: pl.DataFrame, name: str, levels: Sequence[float]) -> pl.DataFrame:
         """One column for each level, of a number or a time."""
         self._check_learned([name])
-        if not self._is_ordered(name):
+        if not self.plan.is_ordered(name):
             raise LookalikeError(
                 f"{name!r} has no order, so it has no quantiles. Ask for probabilities."
             )
@@ -113,8 +113,8 @@ class Completion:
 
     def _best(self, posterior: Posterior, names: Collection[str]) -> pl.DataFrame:
         """Means, rounded to values that the column can have, and the likeliest levels."""
-        best = posterior.likeliest([name for name in names if not self._is_ordered(name)])
-        for name in filter(self._is_ordered, names):
+        best = posterior.likeliest([name for name in names if not self.plan.is_ordered(name)])
+        for name in filter(self.plan.is_ordered, names):
             codec = self.plan.own_codec(name)
             if isinstance(codec, NumberCodec):
                 mean = from_numbers(codec.marginal.nearest(posterior.mean(name)), best[name].dtype)
@@ -122,9 +122,6 @@ class Completion:
                 mean = posterior.quantile(name, 0.5)
             best = best.with_columns(mean.alias(name))
         return best
-
-    def _is_ordered(self, name: str) -> bool:
-        return self.plan.kinds[name] in ("number", "time")
 
     def _check_learned(self, names: Sequence[str]) -> None:
         check_columns(names, self.plan.kinds, "You name")

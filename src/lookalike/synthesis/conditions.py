@@ -88,7 +88,7 @@ def split(text: str, columns: Collection[str]) -> tuple[str, str, str]:
 
 def _from_value(name: str, value: Any, plan: Plan) -> Condition:
     """A list or a set is a choice of values. For a number or a time, a tuple is a range."""
-    is_ordered = plan.kinds[name] in ("number", "time")
+    is_ordered = plan.is_ordered(name)
     if is_ordered and isinstance(value, str) and SIGN.match(f" {value}"):
         return _from_text(*split(f"`{name}` {value}", [name]), plan)
     if isinstance(value, slice | range):

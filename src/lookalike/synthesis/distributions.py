@@ -90,7 +90,7 @@ class Distributions:
     def _of(self, column: str) -> Modelled | Sampled:
         plan = self.plan
         check_columns([column], plan.kinds, "The column is")
-        if plan.kinds[column] not in ("number", "time") or column in plan.remarks:
+        if not plan.is_ordered(column) or column in plan.remarks:
             raise LookalikeError(f"Column {column!r} holds no learned numbers or times.")
         codec = plan.own_codec(column)
         is_free = column in plan.owners and all(column not in rule.writes for rule in plan.rules)

@@ -130,6 +130,10 @@ class Plan(Record):
         """The columns that rules take away from the model, or put something in place of."""
         return set(_stand_ins(self.rules, self.example))
 
+    def is_ordered(self, name: str) -> bool:
+        """Whether a column holds numbers or times."""
+        return self.kinds[name] in ("number", "time")
+
     def first_part(self, name: str) -> int:
         """Where a column's first part stands in a `Block`."""
         return self.owners.index(name)

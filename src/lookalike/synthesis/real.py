@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lookalike import io
+from lookalike.columns import to_numbers
 from lookalike.columns.makers.locales import checked_locale
 from lookalike.errors import LookalikeError, check_columns, listing, naming
 from lookalike.io.table import Level
@@ -40,6 +41,10 @@ class RealTable:
         return {
             name: dtype if self.schema.column(name).is_learned else None for name, dtype in typed
         }
+
+    def numbers(self, name: str) -> Summary:
+        """The summary of a number or a time as floats, without its gaps."""
+        return self.summaries[name].present().map(lambda values: pl.Series(to_numbers(values)))
 
     def read_alike(self, other: io.Table) -> pl.DataFrame:
         """Another table's rows as they would be in this one, whatever its format."""

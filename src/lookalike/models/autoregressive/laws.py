@@ -11,6 +11,7 @@ from torch import Tensor
 from lookalike.models.autoregressive.axis import OUTPUT_BINS, Axis
 from lookalike.models.autoregressive.calibration import Correction
 from lookalike.models.autoregressive.heads import Mixture
+from lookalike.models.resampling import stratified
 from lookalike.summaries import Floats, Integers, Wish
 from lookalike.summaries.marginal import NEARBY
 
@@ -53,7 +54,7 @@ class NumberLaw:
         """One value for each row."""
         axis, correction, bumps = self.axis, self.correction, self.mixture.centres.shape[1]
         part = _choose(self.chances, rng)
-        uniforms, cell = _stratified(len(part), rng), part - bumps - len(self.copied)
+        uniforms, cell = stratified(len(part), rng), part - bumps - len(self.copied)
         bump = torch.from_numpy(part.clip(max=bumps - 1))[None]
         centre, precision = (
             t[0].gather(0, bump)[0] for t in (self.mixture.centres, self.mixture.precisions)
@@ -104,14 +105,9 @@ class NumberLaw:
         return (below[1] - below[0]) / unit + exactly
 
 
-def _stratified(count: int, rng: np.random.Generator) -> Floats:
-    """Uniform numbers that cover 0..1 evenly. In random order, each alone is a fair draw."""
-    return (rng.permutation(count) + rng.random(count)) / count
-
-
 def _choose(chances: Tensor, rng: np.random.Generator) -> Integers:
     """One part for each row of chances (part, row), by inverting their running sum."""
     below = torch.ones(len(chances) - 1, len(chances)).tril() @ chances
-    uniforms = torch.from_numpy(_stratified(chances.shape[1], rng) * (1 - 1e-5)).float()
+    uniforms = torch.from_numpy(stratified(chances.shape[1], rng) * (1 - 1e-5)).float()
     chosen: Integers = below.le_(uniforms).sum(dim=0).long().numpy()
     return chosen

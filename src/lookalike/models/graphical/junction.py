@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from lookalike.models.resampling import stratified_choice
 from lookalike.summaries import Floats, Integers
 
 Clique = tuple[int, ...]
@@ -110,18 +111,3 @@ def draw(
         drawn = stratified_choice(chances, past, rng)
         codes |= {node[i]: own for i, own in zip(new, np.unravel_index(drawn, shape), strict=True)}
     return np.array([codes[column] for column in range(len(codes))])
-
-
-def stratified_choice(weights: Floats, groups: Integers, rng: np.random.Generator) -> Integers:
-    """For each row, a position by its group's weights (group, position). Each is a fair draw."""
-    order = rng.permutation(len(groups))
-    order = order[np.argsort(groups[order], kind="stable")]
-    own, counts = groups[order], np.bincount(groups, minlength=len(weights))
-    ranks = np.arange(len(own)) - (counts.cumsum() - counts)[own]
-    ends = np.arange(len(weights))[:, None] + weights.cumsum(axis=1) / weights.sum(
-        axis=1, keepdims=True
-    )
-    at = own + (ranks + rng.random(len(weights))[own]) / counts[own]
-    chosen = np.empty_like(own)
-    chosen[order] = np.searchsorted(ends.ravel(), at, side="right") - own * weights.shape[1]
-    return chosen.clip(0, weights.shape[1] - 1)

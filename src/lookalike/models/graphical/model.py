@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lookalike.models.base import Block, Domain
-from lookalike.models.graphical.junction import Clique, draw, stratified_choice
+from lookalike.models.graphical.junction import Clique, draw
+from lookalike.models.resampling import stratified_choice
 from lookalike.summaries import Floats
 
 
