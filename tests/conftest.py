@@ -1,12 +1,23 @@
+import zlib
+
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import settings
+from numpy.random import default_rng
 
 import lookalike as ll
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    """Where a test gives no seed, its name stands in for the system's entropy."""
+    entropy = np.random.SeedSequence(zlib.crc32(item.nodeid.encode()))
+    np.random.default_rng = lambda seed=None: default_rng(
+        entropy.spawn(1)[0] if seed is None else seed
+    )
 
 
 @pytest.fixture

@@ -212,7 +212,8 @@ def test_conditions_shares_and_imputation(run):
     ]
     assert CliRunner().invoke(app, arguments).exit_code == 0
     rows = pl.read_csv("out.csv")
-    assert (rows["age"].min(), (rows["sex"] == "F").sum()) == (65, 40)
+    assert (rows["age"] >= 65).sum() == rows.height == 50
+    assert (rows["sex"] == "F").sum() == 40
     for out in ("filled.csv --draws 2", "filled.parquet"):
         assert run(f"impute model stays.csv -o {out}").exit_code == 0
     real, first, second = (pl.read_csv(f"{name}.csv") for name in ("stays", "filled-1", "filled-2"))
