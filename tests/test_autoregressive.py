@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 import lookalike as ll
 from lookalike.models import Block
-from lookalike.models.autoregressive.structure import mutual_information
+from lookalike.models.information import mutual_information
 from lookalike.models.optimiser import Group, Optimiser, orthogonalised
 
 N = 5000

@@ -12,6 +12,7 @@ from lookalike import io
 from lookalike.evaluation import Depth, Study, judge
 from lookalike.models import Run
 from lookalike.synthesis import describe
+from lookalike.workflows.sampling import Request
 from lookalike.workflows.synth import synthesise
 
 PASS = dict.fromkeys(("fidelity", "utility", "privacy"), "pass")
@@ -213,16 +214,23 @@ def test_a_model_is_scored_by_what_it_offers(method, present, absent, normals, m
 @pytest.mark.parametrize(("rows", "held"), [(199, 0), (200, 20), (30_000, 2000)])
 def test_synth_holds_out_at_most_a_tenth_and_never_trains_on_it(rows, held, people):
     made = synthesise(
-        describe(people(rows)), ll.Copula(), Run.start(0), 7, Depth.BRIEF, lambda _: lambda _: None
+        describe(people(rows)),
+        ll.Copula(),
+        Run.start(0),
+        Request(7),
+        Depth.BRIEF,
+        lambda _: lambda _: None,
     )
     assert (made.report.evaluation.rows["holdout"], made.model.plan.rows) == (held, rows - held)
-    assert made.table.frame.height == 7
+    assert [table.frame.height for table in made.tables["table"]] == [7]
 
 
 def test_synth_passes_the_default_method_and_fails_a_leaky_one():
     real = describe(ll.example_table(4000))
     good, leaky = (
-        synthesise(real, method, Run.start(0), None, Depth.BRIEF, lambda _: lambda _: None).report
+        synthesise(
+            real, method, Run.start(0), Request(), Depth.BRIEF, lambda _: lambda _: None
+        ).report
         for method in (ll.Autoregressive(), ll.SMOTE())
     )
     assert good.verdict == PASS

@@ -141,7 +141,7 @@ def test_a_rule_stores_nothing_rare(people, rng, hasty, tmp_path):
         (["__import__('os').getcwd()"], "has none of the forms"),
         (["base <= plan"], "needs two numbers"),
         (["base = base + bonus"], "names a column twice"),
-        (["total = base + bonus", "base = total - bonus"], "another rule sets or depends on"),
+        (["total = base + bonus", "base = total - bonus"], "another rule or table sets"),
     ],
 )
 def test_a_bad_rule_is_explained(people, rng, rules, message):

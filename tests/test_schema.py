@@ -7,7 +7,7 @@ import pytest
 import lookalike as ll
 from lookalike import report
 from lookalike.schema import load_schema
-from lookalike.synthesis import Plan, describe
+from lookalike.synthesis import describe
 
 N = 600
 RNG = np.random.default_rng(1)
@@ -96,7 +96,7 @@ def test_the_inspected_schema_settles_everything_the_same_way(saved, hasty):
     odd = {"sex": "no", "age": "age: [years]", "ward": "ward\nname", "site": "2024"}
     path = saved(ll.example_table(600).rename(odd).write_csv())
     real = describe(path)
-    schema = saved(report.schema_text(real, Plan.of(real)), "s.yaml")
+    schema = saved(report.schema_text(real), "s.yaml")
     assert load_schema(schema).columns == real.schema.columns
     assert "ketogenic" not in schema.read_text()
     inferred, declared = (ll.fit(path, hasty, schema=s, seed=0) for s in (None, schema))

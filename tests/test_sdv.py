@@ -83,9 +83,9 @@ def test_constraints_are_carried_over_or_named(saved):
         "one of x, y",
     ]
     fee = schema.columns["net fee"]
-    assert (fee.bounds, fee.step, fee.decimals, schema.person) == ((0, 90), 5, 0, "id")
+    assert (fee.bounds, fee.step, fee.decimals, schema.sequence_key) == ((0, 90), 5, 0, "id")
     said = " ".join(str(notice.message) for notice in notices)
-    assert all(word in said for word in ("sequence_index", "Unique on 'a', 'b'", "ColumnFormula"))
+    assert all(word in said for word in ("Unique on 'a', 'b'", "ColumnFormula"))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lookalike import metrics
     from lookalike.errors import LookalikeError
-    from lookalike.example import example_table
+    from lookalike.example import example_table, example_tables
     from lookalike.masking import PRAM, Microaggregation, Mondrian, mask
     from lookalike.models import (
         AIM,
@@ -28,9 +28,12 @@ if TYPE_CHECKING:
         TabDDPM,
         TableGAN,
     )
-    from lookalike.report import Comparison, Report
-    from lookalike.synthesis import Synthesizer, fit, load
-    from lookalike.workflows import compare, evaluate, quiz
+    from lookalike.related import RelatedSynthesizer, SequenceSynthesizer
+    from lookalike.report import Comparison, RelatedReport, Report
+    from lookalike.synthesis import Synthesizer
+    from lookalike.workflows.comparing import compare
+    from lookalike.workflows.judging import evaluate, quiz
+    from lookalike.workflows.learning import fit, load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -49,13 +52,17 @@ __all__ = [
     "LookalikeError",
     "Microaggregation",
     "Mondrian",
+    "RelatedReport",
+    "RelatedSynthesizer",
     "Report",
+    "SequenceSynthesizer",
     "Synthesizer",
     "TabDDPM",
     "TableGAN",
     "compare",
     "evaluate",
     "example_table",
+    "example_tables",
     "fit",
     "load",
     "mask",
@@ -66,13 +73,16 @@ __all__ = [
 # Each name is imported on first use, so that the command starts at once.
 _NAMES = {
     "errors": "LookalikeError",
-    "example": "example_table",
+    "example": "example_table example_tables",
     "masking": "Microaggregation Mondrian PRAM mask",
     "models": "Autoregressive DistVAE TabDDPM TableGAN AIM MST "
     "CTABGAN CTGAN Condensation Copula SMOTE TVAE",
-    "report": "Comparison Report",
-    "synthesis": "Synthesizer fit load",
-    "workflows": "compare evaluate quiz",
+    "related": "RelatedSynthesizer SequenceSynthesizer",
+    "report": "Comparison RelatedReport Report",
+    "synthesis": "Synthesizer",
+    "workflows.comparing": "compare",
+    "workflows.judging": "evaluate quiz",
+    "workflows.learning": "fit load",
 }
 
 

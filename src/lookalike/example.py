@@ -1,4 +1,6 @@
-"""A simulated table of hospital stays, to try things on."""
+"""Simulated data to try things on."""
+
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -48,3 +50,40 @@ def example_table(rows: int = 5_000, seed: int = 0) -> pl.DataFrame:
             "total_cost": (care + surgery).round(2),
         }
     ).with_columns(pl.col("systolic").fill_nan(None).cast(pl.Int64))
+
+
+def example_tables(customers: int = 1_000, seed: int = 0) -> dict[str, pl.DataFrame]:
+    """A shop: firms order more often and in bulk, and each customer has a favourite shelf."""
+    rng, shelves = np.random.default_rng(seed), np.array(["garden", "kitchen", "office"])
+    shelf = np.arange(60) % 3
+    price = rng.lognormal(2 + shelf / 2, 0.4).round(2)
+    is_firm, favourite = rng.random(customers) < 0.3, rng.integers(3, size=customers)
+    joined = np.datetime64("2021-01-01") + rng.integers(0, 1_000, customers)
+    buyer = np.repeat(np.arange(customers), rng.poisson(np.where(is_firm, 6, 1.5)))
+    order = np.repeat(np.arange(len(buyer)), rng.integers(1, 5, len(buyer)))
+    strays = rng.random(len(order)) < 0.2
+    product = 3 * rng.integers(20, size=len(order)) + (favourite[buyer[order]] + strays) % 3
+    quantity = 1 + rng.poisson(np.where(is_firm[buyer[order]], 8, 0.5))
+    tables: dict[str, dict[str, Any]] = {
+        "products": {"product_id": np.arange(60) + 1, "shelf": shelves[shelf], "price": price},
+        "customers": {
+            "customer_id": np.arange(customers) + 1,
+            "email": [f"customer{number}@example.org" for number in range(customers)],
+            "segment": np.where(is_firm, "firm", "home"),
+            "joined": joined,
+        },
+        "orders": {
+            "order_id": np.arange(len(buyer)) + 1,
+            "customer_id": buyer + 1,
+            "placed": joined[buyer] + rng.gamma(1.5, 60, len(buyer)).astype(int),
+            "total": np.bincount(order, price[product] * quantity).round(2),
+        },
+        "order_lines": {
+            "order_id": order + 1,
+            "line_no": np.arange(len(order)) - np.searchsorted(order, order) + 1,
+            "product_id": product + 1,
+            "unit_price": price[product],
+            "quantity": quantity,
+        },
+    }
+    return {name: pl.DataFrame(columns) for name, columns in tables.items()}

@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 import lookalike
-from lookalike.cli import judging, making
+from lookalike.cli import drawing, judging, making
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -35,8 +35,9 @@ def lookalike_(
 app.command()(making.synth)
 app.command()(making.inspect)
 app.command()(making.fit)
-app.command()(making.sample)
-app.command()(making.impute)
+app.command()(drawing.sample)
+app.command()(drawing.impute)
+app.command()(drawing.forecast)
 app.command()(judging.evaluate)
 app.command()(judging.compare)
 app.command()(judging.quiz)

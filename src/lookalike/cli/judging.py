@@ -6,24 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from lookalike.cli.options import (
-    Data,
-    Device,
-    SchemaFiles,
-    Seed,
-    Settings,
-    Target,
-    TimeLimit,
-    pairs,
-)
+import lookalike
+from lookalike.cli import options
 from lookalike.cli.terminal import job, say
 
 if TYPE_CHECKING:
     from lookalike.report import Document
 
 STDOUT = Path("-")
-Real = Annotated[Path, Argument(metavar="REAL", help="The table that the generator learned from.")]
-Synthetic = Annotated[Path, Argument(metavar="SYNTHETIC", help="Its output, from any tool.")]
+Real = Annotated[str, Argument(metavar="REAL", help="The data that the generator learned from.")]
+Synthetic = Annotated[str, Argument(metavar="SYNTHETIC", help="Its output, from any tool.")]
 Reports = Annotated[
     list[Path] | None,
     Option(
@@ -36,29 +28,33 @@ def evaluate(
     real: Real,
     synthetic: Synthetic,
     holdout: Annotated[
-        Path | None, Option(metavar="FILE", help="Real rows that the generator never saw.")
+        str | None, Option(metavar="DATA", help="Real rows that the generator never saw.")
     ] = None,
-    target: Target = None,
+    target: options.Target = None,
     model: Annotated[
         Path | None, Option("--model", metavar="MODEL", help="A model file to score as well.")
     ] = None,
     everything: Annotated[bool, Option("--all", help="Take the slower measures too.")] = False,
-    schema: SchemaFiles = None,
+    schema: options.SchemaFiles = None,
+    tables: options.Tables = None,
+    sequence_key: options.SequenceKey = None,
+    sequence_index: options.SequenceIndex = None,
     outputs: Reports = None,
 ) -> None:
-    """Judge a synthetic table's fidelity, utility and privacy."""
+    """Judge the fidelity, utility and privacy of a synthetic table, or of several."""
     with job() as stage:
         progress = stage("Judging")
-        from lookalike import workflows
-
         _check(outputs, [real, synthetic, holdout, model, *(schema or [])])
-        found = workflows.evaluate(
+        found = lookalike.evaluate(
             real,
             synthetic,
             holdout=holdout,
             target=target,
             model=model,
             schema=schema,
+            tables=tables,
+            sequence_key=sequence_key,
+            sequence_index=sequence_index,
             all=everything,
             progress=progress,
         )
@@ -68,35 +64,33 @@ def evaluate(
 
 
 def compare(
-    data: Data,
+    data: options.Data,
     methods: Annotated[
         list[str] | None,
         Option(
             "--method", metavar="NAME", help="A method to try. One alone is run along its dial."
         ),
     ] = None,
-    settings: Settings = None,
+    settings: options.Settings = None,
     dial: Annotated[
         list[str] | None, Option(metavar="KEY=A,B,C", help="A setting, and the values to try.")
     ] = None,
-    target: Target = None,
-    schema: SchemaFiles = None,
-    seed: Seed = None,
-    time_limit: TimeLimit = None,
-    device: Device = "auto",
+    target: options.Target = None,
+    schema: options.SchemaFiles = None,
+    seed: options.Seed = None,
+    time_limit: options.TimeLimit = None,
+    device: options.Device = "auto",
     outputs: Reports = None,
 ) -> None:
     """Fit several methods, and set their fidelity against their privacy and time."""
     with job() as stage:
         stage("Reading")
-        from lookalike import workflows
-
         _check(outputs, [data, *(schema or [])])
-        found = workflows.compare(
+        found = lookalike.compare(
             data,
             methods,
-            settings=pairs("--set", settings),
-            dial={key: values.split(",") for key, values in pairs("--dial", dial).items()},
+            settings=options.pairs("--set", settings),
+            dial={key: values.split(",") for key, values in options.pairs("--dial", dial).items()},
             target=target,
             schema=schema,
             seed=seed,
@@ -113,16 +107,16 @@ def quiz(
     synthetic: Synthetic,
     out: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The .html page to write.")],
     rows: Annotated[int, Option("-n", "--rows", min=1, help="Rows of each table.")] = 50,
-    schema: SchemaFiles = None,
-    seed: Seed = None,
+    schema: options.SchemaFiles = None,
+    seed: options.Seed = None,
 ) -> None:
     """Make a page on which a person tries to tell real rows from synthetic ones."""
     with job() as stage:
         stage("Reading")
-        from lookalike import report, workflows
+        from lookalike import report
 
         report.check_destination(out, [real, synthetic, *(schema or [])], (".html",))
-        report.write_text(out, workflows.quiz(real, synthetic, rows=rows, schema=schema, seed=seed))
+        report.write_text(out, lookalike.quiz(real, synthetic, rows=rows, schema=schema, seed=seed))
     say(f"Wrote the quiz to {out}. It contains real rows: keep it as you keep the real table.")
 
 
@@ -130,7 +124,7 @@ def _files(outputs: list[Path] | None) -> list[Path]:
     return [path for path in outputs or [] if path != STDOUT]
 
 
-def _check(outputs: list[Path] | None, inputs: list[Path | None]) -> None:
+def _check(outputs: list[Path] | None, inputs: list[Path | str | None]) -> None:
     from lookalike.report import check_destination
 
     for path in _files(outputs):

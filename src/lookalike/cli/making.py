@@ -1,4 +1,4 @@
-"""The subcommands that make things. Each imports as it runs, so that `--help` is quick."""
+"""The subcommands that learn from real data. Each imports as it runs, so that `--help` is quick."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,85 +7,76 @@ import typer
 from typer import Option
 
 import lookalike
-from lookalike.cli.options import (
-    Data,
-    Delta,
-    Device,
-    Epsilon,
-    Locale,
-    MethodName,
-    ModelFile,
-    Out,
-    Rows,
-    SchemaFiles,
-    Seed,
-    Settings,
-    Target,
-    TimeLimit,
-    pairs,
-)
-from lookalike.cli.terminal import job, say
+from lookalike.cli import options
+from lookalike.cli.terminal import job, say, write, wrote
 from lookalike.errors import LookalikeError
 
 
 def synth(
-    data: Data,
-    out: Out,
-    rows: Rows = None,
+    data: options.AnyData,
+    out: options.AnyOut,
+    rows: options.Rows = None,
+    scale: options.Scale = None,
     report_file: Annotated[
         Path | None, Option("--report", metavar="FILE", help="Write a full report: .html or .json.")
     ] = None,
-    method: MethodName = None,
-    settings: Settings = None,
-    schema: SchemaFiles = None,
-    target: Target = None,
-    locale: Locale = None,
-    epsilon: Epsilon = None,
-    delta: Delta = None,
-    seed: Seed = None,
-    time_limit: TimeLimit = None,
-    device: Device = "auto",
+    method: options.MethodName = None,
+    settings: options.Settings = None,
+    schema: options.SchemaFiles = None,
+    target: options.Target = None,
+    locale: options.Locale = None,
+    tables: options.Tables = None,
+    sequence_key: options.SequenceKey = None,
+    sequence_index: options.SequenceIndex = None,
+    epsilon: options.Epsilon = None,
+    delta: options.Delta = None,
+    seed: options.Seed = None,
+    time_limit: options.TimeLimit = None,
+    device: options.Device = "auto",
+    replace: options.Replace = False,
 ) -> None:
     """Fit, sample and judge in one go."""
     with job() as stage:
         stage("Reading")
-        from lookalike import io, report, synthesis, workflows
+        from lookalike import io, report, synthesis
         from lookalike.evaluation import Depth
         from lookalike.models import Run
+        from lookalike.workflows.learning import Source
+        from lookalike.workflows.sampling import Request
+        from lookalike.workflows.synth import synthesise
 
-        chosen, budget = synthesis.settle_method(method, pairs("--set", settings), epsilon, delta)
-        run = Run.start(seed, time_limit, device)
-        inputs = [data, *(schema or [])]
+        chosen, budget = synthesis.settle_method(
+            method, options.pairs("--set", settings), epsilon, delta
+        )
+        run, request = Run.start(seed, time_limit, device), Request(rows, scale)
+        inputs = [Path(data), *(schema or [])]
         if report_file:
             report.check_destination(report_file, inputs)
-        if budget:
-            table, declared = synthesis.read_with_schema(data, schema, locale)
-            path = io.destination(out, table.name, table.layout, inputs)
-            model = synthesis.fit_privately(
-                table, declared, chosen, budget, run.showing(stage("Learning"))
-            )
-            made = workflows.Synthesis(model, model.sample_table(rows, seed=seed), None)
-            if report_file:
-                made = workflows.with_report(made, synthesis.describe(data, schema, target))
-        else:
-            real = synthesis.describe(data, schema, target, locale)
-            path = io.destination(out, real.table.name, real.table.layout, inputs)
-            depth = Depth.USUAL if report_file else Depth.BRIEF
-            made = workflows.synthesise(real, chosen, run, rows, depth, stage)
+        real = Source(data, schema, target, locale, tables, sequence_key, sequence_index).opened(
+            budget
+        )
+        request.check(real.layouts)
+        output = io.Output.of(out, real.layouts, [*inputs, *real.files], replace=replace)
+        made = synthesise(
+            real, chosen, run, request, Depth.USUAL if report_file else Depth.BRIEF, stage
+        )
         stage("Writing")
-        io.write(made.table, path)
+        done = write(output, made.tables)
         if report_file and made.report:
             made.report.save(report_file)
     also = f" The report is {report_file}." if report_file else ""
-    say(report.render_notes(made.model), made.report, _wrote(made.table.frame.height, path) + also)
+    say(report.render_notes(made.model), made.report, done + also)
 
 
 def inspect(
-    data: Data,
+    data: options.AnyData,
     out: Annotated[
         Path, Option("-o", "--output", metavar="FILE", help="Where to write the schema.")
     ] = Path("-"),
-    schema: SchemaFiles = None,
+    schema: options.SchemaFiles = None,
+    tables: options.Tables = None,
+    sequence_key: options.SequenceKey = None,
+    sequence_index: options.SequenceIndex = None,
     as_template: Annotated[
         bool, Option("--template", help="Only the columns' names, to fill in for --epsilon.")
     ] = False,
@@ -93,16 +84,19 @@ def inspect(
     """Show what is inferred, as a schema that is ready to edit."""
     with job() as stage:
         stage("Reading")
-        from lookalike import io, report, synthesis
+        from lookalike import io, report
         from lookalike.schema import template
+        from lookalike.workflows.learning import Source
 
+        source = Source(data, schema, None, None, tables, sequence_key, sequence_index)
+        inputs: list[Path | None] = [Path(data), *(schema or [])]
         if as_template:
-            text = template(io.read(data).frame.columns)
+            text = template(io.read(source.one_of(data)).frame.columns)
         else:
-            real = synthesis.describe(data, schema)
-            text = report.schema_text(real, synthesis.Plan.of(real))
+            real = source.described()
+            text, inputs = report.schema_text(real), [*inputs, *real.files]
         if out != io.STDOUT:
-            io.check_writable(out, [data, *(schema or [])])
+            io.check_writable(out, inputs)
             report.write_text(out, text)
     if out == io.STDOUT:
         typer.echo(text, nl=False)
@@ -111,118 +105,54 @@ def inspect(
 
 
 def fit(
-    data: Data,
+    data: options.AnyData,
     out: Annotated[
         Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")
     ],
-    method: MethodName = None,
-    settings: Settings = None,
-    schema: SchemaFiles = None,
-    target: Target = None,
-    locale: Locale = None,
-    epsilon: Epsilon = None,
-    delta: Delta = None,
-    seed: Seed = None,
-    time_limit: TimeLimit = None,
-    device: Device = "auto",
+    method: options.MethodName = None,
+    settings: options.Settings = None,
+    schema: options.SchemaFiles = None,
+    target: options.Target = None,
+    locale: options.Locale = None,
+    tables: options.Tables = None,
+    sequence_key: options.SequenceKey = None,
+    sequence_index: options.SequenceIndex = None,
+    epsilon: options.Epsilon = None,
+    delta: options.Delta = None,
+    seed: options.Seed = None,
+    time_limit: options.TimeLimit = None,
+    device: options.Device = "auto",
 ) -> None:
-    """Learn a table and save the model."""
+    """Learn the data and save the model."""
     with job() as stage:
         stage("Reading")
         from lookalike import io, report, synthesis
         from lookalike.models import Run
+        from lookalike.workflows.learning import Source, learn
 
-        chosen, budget = synthesis.settle_method(method, pairs("--set", settings), epsilon, delta)
+        chosen, budget = synthesis.settle_method(
+            method, options.pairs("--set", settings), epsilon, delta
+        )
         run = Run.start(seed, time_limit, device)
         chosen.check_can_be_saved()
         if out == io.STDOUT:
             raise LookalikeError("A model is written to a file. Name one with -o.")
-        io.check_writable(out, [data, *(schema or [])])
-        if budget:
-            given = synthesis.read_with_schema(data, schema, locale)
-            model = synthesis.fit_privately(*given, chosen, budget, run.showing(stage("Learning")))
-        else:
-            real = synthesis.describe(data, schema, target, locale)
-            model = synthesis.fit_described(real, chosen, run.showing(stage("Learning")))
+        io.check_writable(out, [Path(data), *(schema or [])])
+        real = Source(data, schema, target, locale, tables, sequence_key, sequence_index).opened(
+            budget
+        )
+        model = learn(real, chosen, run.showing(stage("Learning")))
         model.save(out)
     say(report.render_notes(model), f"Wrote the model to {out}.")
 
 
-def sample(
-    model_file: ModelFile,
-    out: Out,
-    rows: Rows = None,
-    where: Annotated[
-        list[str] | None, Option(metavar="CONDITION", help='What every row must meet: "age >= 65".')
-    ] = None,
-    shares: Annotated[
-        list[str] | None,
-        Option("--share", metavar="TEXT", help='The share of one value: "ward = Maternity: 40%".'),
-    ] = None,
-    balance: Annotated[
-        str | None,
-        Option(metavar="COL", help="A category whose levels are to be equally frequent."),
-    ] = None,
-    seed: Seed = None,
-) -> None:
-    """Draw rows from a saved model."""
-    with job() as stage:
-        stage("Loading")
-        from lookalike import io, synthesis
-        from lookalike.synthesis.conditions import shares_from
-
-        model = synthesis.load(model_file)
-        path = io.destination(out, model.name, model.plan.layout, [model_file])
-        table = model.sample_table(
-            rows,
-            seed=seed,
-            where=where,
-            shares=shares_from(shares or [], model.plan.kinds),
-            balance=balance,
-            progress=stage("Sampling"),
-        )
-        stage("Writing")
-        io.write(table, path)
-    say(_wrote(table.frame.height, path))
-
-
-def impute(
-    model_file: ModelFile,
-    data: Data,
-    out: Out,
-    columns: Annotated[
-        list[str] | None,
-        Option("--column", metavar="COL", help="A column to fill in. [default: all]"),
-    ] = None,
-    draws: Annotated[
-        int | None,
-        Option(min=1, help="Write so many tables of random draws, OUT-1 and on, not best guesses."),
-    ] = None,
-    seed: Seed = None,
-) -> None:
-    """Fill in the gaps of a table. The output holds its real rows."""
-    with job() as stage:
-        stage("Loading")
-        from lookalike import io, synthesis
-
-        model, given = synthesis.load(model_file), io.read(data)
-        paths = io.destinations(out, draws or 1, given, [model_file, data])
-        tables = model.impute_table(
-            given, columns=columns, draws=draws, seed=seed, progress=stage("Imputing")
-        )
-        stage("Writing")
-        for table, path in zip(tables, paths, strict=True):
-            io.write(table if io.is_text(path) else model.typed(table), path)
-    say("\n".join(_wrote(given.frame.height, path) for path in paths))
-
-
 def mask(
-    data: Data,
-    out: Out,
+    data: options.Data,
+    out: options.Out,
     method: Annotated[
         str, Option("--method", metavar="NAME", help="mondrian, microaggregation or pram.")
     ] = "mondrian",
-    settings: Settings = None,
+    settings: options.Settings = None,
     quasi: Annotated[
         list[str] | None,
         Option(metavar="COL", help="A column to mask. [default: all but the sensitive one]"),
@@ -230,38 +160,46 @@ def mask(
     sensitive: Annotated[
         str | None, Option(metavar="COL", help="The column that is kept, and that l and t protect.")
     ] = None,
-    schema: SchemaFiles = None,
-    seed: Seed = None,
+    schema: options.SchemaFiles = None,
+    seed: options.Seed = None,
 ) -> None:
     """Blur the real rows with a classical anonymiser: a baseline, not synthesis."""
     with job() as stage:
         stage("Reading")
         from lookalike import io, masking, report, synthesis
 
-        chosen = masking.masker_named(method, pairs("--set", settings))
+        chosen = masking.masker_named(method, options.pairs("--set", settings))
         real = synthesis.describe(data, schema)
-        path = io.destination(out, real.table.name, real.table.layout, [data, *(schema or [])])
+        path = io.destination(
+            out, real.table.name, real.table.layout, [Path(data), *(schema or [])]
+        )
         stage("Masking")
         masked = masking.mask_described(real, chosen, quasi, sensitive, seed)
         io.write(masked.table, path)
-    say(report.render_masking(masked), _wrote(masked.table.frame.height, path))
+    say(report.render_masking(masked), wrote(masked.table.frame.height, path))
 
 
 def example(
-    out: Out, rows: Annotated[int, Option("-n", "--rows", min=5, help="How many rows.")] = 5_000
+    out: options.AnyOut,
+    rows: Annotated[
+        int, Option("-n", "--rows", min=5, help="How many rows, or customers.")
+    ] = 5_000,
+    is_related: Annotated[
+        bool, Option("--related", help="The tables of a shop, into a folder or a database.")
+    ] = False,
 ) -> None:
-    """Write a simulated table of hospital stays to try things on."""
+    """Write simulated hospital stays, or a shop's tables, to try things on."""
     with job():
         from lookalike import io
 
-        table = io.read(lookalike.example_table(rows))
-        path = io.destination(out, "example", table.layout)
-        if path.exists():  # it may be a real table, named by mistake
+        frames = (
+            lookalike.example_tables(rows)
+            if is_related
+            else {"example": lookalike.example_table(rows)}
+        )
+        tables = io.read_several(frames)
+        output = io.Output.of(out, {name: table.layout for name, table in tables.items()})
+        for path in filter(Path.exists, output.files.values()):  # it may be real, named by mistake
             raise LookalikeError(f"{path} already exists. Use another name.")
-        io.write(table, path)
-    say(_wrote(rows, path))
-
-
-def _wrote(rows: int, path: Path) -> str:
-    where = "stdout" if path == Path("-") else path
-    return f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {where}."
+        done = write(output, {name: [table] for name, table in tables.items()})
+    say(done)

@@ -7,12 +7,39 @@ from typer import Argument, Option
 
 from lookalike.errors import LookalikeError
 
+# Text and not paths, since either may be a URL
 Data = Annotated[
-    Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet, JSON Lines or xlsx file.")
+    str, Argument(metavar="DATA", help="A CSV, TSV, Parquet, JSON Lines or xlsx file.")
+]
+AnyData = Annotated[
+    str,
+    Argument(
+        metavar="DATA",
+        help="A file that holds a table, or a folder, SQLite file or URL of several.",
+    ),
 ]
 Out = Annotated[
     Path,
     Option("-o", "--output", metavar="OUT", help="The file to write, a folder, or - for stdout."),
+]
+AnyOut = Annotated[
+    str,
+    Option("-o", "--output", metavar="OUT", help="A file, a folder, a database, or - for stdout."),
+]
+Replace = Annotated[
+    bool, Option("--replace", help="Replace a database's tables of the same names.")
+]
+Scale = Annotated[
+    float | None, Option(metavar="X", help="The size beside the input's. [default: 1]")
+]
+Tables = Annotated[
+    list[str] | None, Option("--table", metavar="NAME", help="A table to take. [default: all]")
+]
+SequenceKey = Annotated[
+    str | None, Option(metavar="COL", help="The column in which a sequence's rows agree.")
+]
+SequenceIndex = Annotated[
+    str | None, Option(metavar="COL", help="The time or number that orders a sequence's rows.")
 ]
 Rows = Annotated[
     int | None, Option("-n", "--rows", min=0, help="How many rows. [default: as many as the input]")

@@ -1,15 +1,18 @@
 """Progress, notices and errors, on stderr."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import typer
 from rich.console import Console, RenderableType
 from rich.text import Text
 
 from lookalike.errors import LookalikeError, Notice, printable
+
+if TYPE_CHECKING:
+    from lookalike.io import Output, Table
 
 MISTAKE, INTERRUPTED = 2, 130
 
@@ -44,8 +47,8 @@ def job() -> Iterator[Callable[[str], Callable[[float], None]]]:
     def stage(name: str) -> Callable[[float], None]:
         for task in bar.task_ids:
             bar.remove_task(task)
-        task = bar.add_task(name, total=None)
-        return lambda done: bar.update(task, total=1, completed=done)
+        bar.add_task(name, total=None)
+        return lambda done: bar.update(bar.task_ids[0], description=name, total=1, completed=done)
 
     try:
         with bar, warnings.catch_warnings(record=True) as caught:
@@ -59,6 +62,26 @@ def job() -> Iterator[Callable[[str], Callable[[float], None]]]:
         _stop("Error: out of memory. Use fewer rows or columns.", MISTAKE)
     except KeyboardInterrupt:
         _stop("Interrupted. No file was left half-written.", INTERRUPTED)
+
+
+def write(output: "Output", tables: Mapping[str, Iterable["Table"]]) -> str:
+    """Write the batches of some tables, and say how much went where."""
+    heights = []
+
+    def counted(batches: Iterable["Table"]) -> Iterator["Table"]:
+        for batch in batches:
+            heights.append(batch.frame.height)
+            yield batch
+
+    output.write({name: counted(batches) for name, batches in tables.items()})
+    return wrote(sum(heights), output, len(tables))
+
+
+def wrote(rows: int, place: object, tables: int = 1) -> str:
+    """The last line of a job."""
+    among = f" in {tables} tables" * (tables > 1)
+    place = "stdout" if str(place) == "-" else place
+    return f"Wrote {rows:,} {'row' if rows == 1 else 'rows'}{among} to {place}."
 
 
 def _stop(message: str, status: int) -> NoReturn:

@@ -26,6 +26,7 @@ class DateCodec(Codec):
     type: Literal["date"] = "date"
     unit: Unit
     day: NumberCodec
+    day_of_month: int = 1  # on which a month starts
     clock: NumberCodec | None
     weekday: CategoryCodec | None
 
@@ -39,7 +40,12 @@ class DateCodec(Codec):
         present = summary.present()
         dates = present.values.dt.date()
         unit: Unit = "day"
-        if (dates == dates.dt.month_start()).all():
+        day_of_month = dates.dt.day()[0]
+        if (
+            day_of_month <= 28
+            and (dates.dt.day() == day_of_month).all()
+            and (day_of_month == 1 or len(dates) >= summary.least)
+        ):
             unit = "month start"
         elif (dates == dates.dt.month_end()).all():
             unit = "month end"
@@ -51,7 +57,14 @@ class DateCodec(Codec):
             weekdays = present.map(lambda times: times.dt.weekday())
             if _unevenness(weekdays) > UNEVEN_WEEK and weekdays.rare_share < 0.5:
                 weekday = CategoryCodec.build(Column(), weekdays)
-        return cls(dtype=summary.dtype, unit=unit, day=day, clock=clock, weekday=weekday)
+        return cls(
+            dtype=summary.dtype,
+            unit=unit,
+            day_of_month=day_of_month if unit == "month start" else 1,
+            day=day,
+            clock=clock,
+            weekday=weekday,
+        )
 
     @property
     def features(self) -> list[Feature]:
@@ -108,12 +121,14 @@ class DateCodec(Codec):
         if self.unit == "day":
             dates = count.cast(pl.Date)
         else:
-            dates = pl.select(pl.date(pl.lit(count // 12), pl.lit(count % 12 + 1), 1)).to_series()
+            dates = pl.select(
+                pl.date(pl.lit(count // 12), pl.lit(count % 12 + 1), self.day_of_month)
+            ).to_series()
             dates = dates.dt.month_end() if self.unit == "month end" else dates
         if clock is None or not isinstance(self.dtype, pl.Datetime):
             return dates
         local = pl.select(pl.lit(dates).dt.combine(pl.lit(clock), self.dtype.time_unit)).to_series()
-        return _in_zone(local, self.dtype.time_zone)
+        return in_zone(local, self.dtype.time_zone)
 
     def _on_weekday(self, days: pl.Series, weekdays: pl.Series) -> pl.Series:
         """Move each day to the nearest one with its drawn weekday, within the column's range."""
@@ -134,7 +149,7 @@ def _unevenness(weekdays: Summary) -> float:
     return float(((counts - counts.mean()) ** 2).sum() / counts.mean())
 
 
-def _in_zone(local: pl.Series, zone: str | None) -> pl.Series:
+def in_zone(local: pl.Series, zone: str | None) -> pl.Series:
     """A time that the clocks skipped moves on by an hour."""
     if zone is None:
         return local

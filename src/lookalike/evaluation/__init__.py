@@ -1,13 +1,11 @@
 """Which metrics are run on which rows, and what verdicts follow from them."""
 
-from dataclasses import dataclass
-
-from lookalike.evaluation import fidelity, model, privacy, utility
 from lookalike.evaluation.exhibits import Exhibits
 from lookalike.evaluation.figures import Figure
+from lookalike.evaluation.judging import OUTSIDE_GUARANTEE, Evaluation, judge
+from lookalike.evaluation.related import RelatedEvaluation, Rows, judge_related
 from lookalike.evaluation.study import Depth, Study
-from lookalike.evaluation.verdicts import Verdict, verdicts
-from lookalike.models import Progress
+from lookalike.evaluation.verdicts import Verdict
 
 __all__ = [
     "OUTSIDE_GUARANTEE",
@@ -15,40 +13,10 @@ __all__ = [
     "Evaluation",
     "Exhibits",
     "Figure",
+    "RelatedEvaluation",
+    "Rows",
     "Study",
     "Verdict",
     "judge",
+    "judge_related",
 ]
-
-OUTSIDE_GUARANTEE = (
-    "This report compares with the real rows, so it is outside the guarantee of --epsilon. "
-    "Do not release it with the synthetic table."
-)
-MEASURES = [*fidelity.MEASURES, *utility.MEASURES, *privacy.MEASURES]
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """All that a report says. It holds no real row, rare level or lone value."""
-
-    rows: dict[str, int]
-    verdicts: dict[str, Verdict]
-    figures: dict[str, Figure]
-    notes: list[str]
-    exhibits: Exhibits
-    warning: str = ""
-
-
-def judge(study: Study, progress: Progress = lambda _: None) -> Evaluation:
-    """Take every measure up to the study's depth."""
-    measures = [*MEASURES, *(model.MEASURES if study.model else [])]
-    measures = [measure for measure in measures if measure.depth <= study.depth]
-    figures: dict[str, Figure] = {}
-    for index, measure in enumerate(measures):
-        figures |= {figure.name: figure for figure in measure.figures(study)}
-        progress((index + 1) / len(measures))
-    notes = study.notes + fidelity.notes(figures) + utility.notes(study)
-    warning = OUTSIDE_GUARANTEE if study.model and study.model.guarantee else ""
-    return Evaluation(
-        study.sizes, verdicts(study, figures), figures, notes, Exhibits.of(study), warning
-    )

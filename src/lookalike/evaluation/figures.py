@@ -53,20 +53,27 @@ class Measure:
         return cls(section, depth, compute, lines)
 
     def figures(self, study: Study) -> list[Figure]:
-        """One figure for each line, with a reason where there is no value."""
-        try:
-            scores = self.compute(study)
-        except UndefinedError as error:
-            scores = [Score(reason=str(error))] * len(self.lines)
-        figures = []
-        for line, score in zip(self.lines, scores, strict=True):
-            name, label, reading = line.split(" | ")
-            if not math.isfinite(score.value):
-                score = score._replace(
-                    value=NAN, reason=score.reason or "It has no value on such a table."
-                )
-            figures.append(Figure(name, self.section, label, reading, score))
-        return figures
+        """One for each line."""
+        return figures_of(self.section, lambda: self.compute(study), self.lines)
+
+
+def figures_of(
+    section: str, compute: Callable[[], Sequence[Score]], lines: Sequence[str]
+) -> list[Figure]:
+    """One figure for each line of a measure, with a reason where there is no value."""
+    try:
+        scores = compute()
+    except UndefinedError as error:
+        scores = [Score(reason=str(error))] * len(lines)
+    figures = []
+    for line, score in zip(lines, scores, strict=True):
+        name, label, reading = line.split(" | ")
+        if not math.isfinite(score.value):
+            score = score._replace(
+                value=NAN, reason=score.reason or "It has no value on such a table."
+            )
+        figures.append(Figure(name, section, label, reading, score))
+    return figures
 
 
 def beside(value: Any, reference: Callable[[], Any]) -> list[Score]:

@@ -29,6 +29,11 @@ LIMITS = {
     "detection_auc": Limit(
         0.15, 0.22, "A classifier tells synthetic rows from real ones, with an AUC of {:.2f}."
     ),
+    "sequence_lengths": Limit(0.07, 0.15, "The lengths of the sequences are off by {:.0%}."),
+    "lag_correlation": Limit(0.15, 0.3, "The tie of {subject} to the row before is off by {:.2f}."),
+    "key_validity": Limit(1, 1, "Only {:.2%} of the keys join."),
+    "children_per_parent": Limit(0.07, 0.15, "The numbers of children are off by {:.0%}."),
+    "parent_child_trend": Limit(0.15, 0.3, "The association of {subject} is off by {:.2f}."),
     "utility_loss": Limit(0.2, 0.4, "A model that learns from it loses {:.0%} of its skill."),
     "unique_copies": Limit(3, 3, "{:,.0f} rows that only one person has are copied exactly."),
     "isolated_copies": Limit(
@@ -99,7 +104,7 @@ def _verdict(section: str, study: Study, figures: Mapping[str, Figure]) -> Verdi
     own = [figure for figure in figures.values() if figure.section == section]
     failed, warned = ([f for f in own if level_of(f) == level] for level in ("fail", "warn"))
     if failed or warned:
-        return Verdict("fail" if failed else "warn", [_finding(f) for f in (*failed, *warned)])
+        return Verdict("fail" if failed else "warn", [finding(f) for f in (*failed, *warned)])
     needed, meaning = PASSING[section]
     if reason := figures[needed].score.reason:
         return Verdict("unknown", [reason])
@@ -109,5 +114,6 @@ def _verdict(section: str, study: Study, figures: Mapping[str, Figure]) -> Verdi
     return Verdict("pass", [meaning])
 
 
-def _finding(figure: Figure) -> str:
+def finding(figure: Figure) -> str:
+    """What a figure that warns or fails has found."""
     return LIMITS[figure.name].finding.format(figure.score.value, subject=figure.score.subject)

@@ -1,17 +1,26 @@
 """Files and frames to and from Polars, remembering how the input was written."""
 
 from lookalike.io.alike import cast_like, named_like, read_like, read_value
-from lookalike.io.atomic import check_writable, replacing
+from lookalike.io.atomic import Place, check_writable, replacing
 from lookalike.io.files import STDOUT, destination, destinations, is_text, read, write
 from lookalike.io.filling import fill_in
 from lookalike.io.frames import as_kind_of, retyped, to_frame, with_index_of
+from lookalike.io.keys import ForeignKey, Keys
+from lookalike.io.output import Output
 from lookalike.io.parsing import Hint, parse
+from lookalike.io.several import is_several, read_several
+from lookalike.io.sql_types import SqlType
 from lookalike.io.table import Layout, Table
 
 __all__ = [
     "STDOUT",
+    "ForeignKey",
     "Hint",
+    "Keys",
     "Layout",
+    "Output",
+    "Place",
+    "SqlType",
     "Table",
     "as_kind_of",
     "cast_like",
@@ -19,11 +28,13 @@ __all__ = [
     "destination",
     "destinations",
     "fill_in",
+    "is_several",
     "is_text",
     "named_like",
     "parse",
     "read",
     "read_like",
+    "read_several",
     "read_value",
     "replacing",
     "retyped",

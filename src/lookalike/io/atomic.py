@@ -8,13 +8,15 @@ from pathlib import Path
 
 from lookalike.errors import LookalikeError
 
+Place = str | os.PathLike[str]
 
-def check_writable(path: Path, inputs: Iterable[Path | None] = ()) -> None:
+
+def check_writable(path: Path, inputs: Iterable[Place | None] = ()) -> None:
     """Refuse, before any work is done, an output that is an input or cannot be written."""
     if path.exists():
         if not path.is_file():
             raise LookalikeError(f"{path} is not a regular file. Name a file to write.")
-        if any(source and source.exists() and path.samefile(source) for source in inputs):
+        if any(source and Path(source).exists() and path.samefile(source) for source in inputs):
             raise LookalikeError(f"{path} is an input, and is never overwritten. Use another name.")
     folder = path.resolve().parent
     if not folder.is_dir():

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 from typing import BinaryIO, Literal
@@ -92,14 +93,16 @@ def _line_start(body: str, line: str) -> int:
     return max(padded.find(f"\n{line}\n"), padded.find(f"\n{line}\r"), 0)
 
 
-def write(table: Table, file: BinaryIO, target: Literal["csv", "tsv"]) -> None:
+def write(batches: Iterable[Table], file: BinaryIO, target: Literal["csv", "tsv"]) -> None:
     """Write UTF-8, marked as such if the input was marked or in another encoding."""
-    layout = table.layout
-    separator = layout.separator if layout.source == target else {"csv": ",", "tsv": "\t"}[target]
-    frame = table.as_given(for_text=True).with_columns(pl.col(pl.Duration).dt.to_string("iso"))
-    frame.write_csv(
-        file,
-        separator=separator,
-        line_terminator=layout.newline,
-        include_bom=layout.byte_order_mark,
-    )
+    for position, table in enumerate(batches):
+        layout, text, usual = table.layout, io.BytesIO(), {"csv": ",", "tsv": "\t"}[target]
+        frame = table.as_given(for_text=True).with_columns(pl.col(pl.Duration).dt.to_string("iso"))
+        frame.write_csv(
+            text,
+            separator=layout.separator if layout.source == target else usual,
+            line_terminator=layout.newline,
+            include_bom=layout.byte_order_mark and not position,
+            include_header=not position,
+        )
+        file.write(text.getbuffer())

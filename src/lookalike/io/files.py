@@ -5,8 +5,10 @@ import gzip
 import os
 import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -16,6 +18,7 @@ import pyarrow as pa
 from lookalike.errors import LookalikeError, naming
 from lookalike.io import json_lines
 from lookalike.io.atomic import check_writable, replacing
+from lookalike.io.database import Database
 from lookalike.io.frames import from_frame
 from lookalike.io.table import Layout, Source, Table
 
@@ -35,11 +38,33 @@ FORMATS: dict[str, Source] = {
 _DAMAGED = (OSError, EOFError, zlib.error, csv.Error, pa.ArrowInvalid, pl.exceptions.PolarsError)
 
 
-def read(data: object) -> Table:
+def read(data: object, *, may_be_empty: bool = False) -> Table:
     """Read a file, or take in a frame."""
-    if not isinstance(data, str | os.PathLike):
-        return from_frame(data)
-    path = Path(data)
+    if database := Database.named(data):
+        raise LookalikeError(f"{database} is a database. This takes a file that holds one table.")
+    if isinstance(data, str | os.PathLike):
+        table = _read_file(Path(data))
+    else:
+        table = data if isinstance(data, Table) else from_frame(data)
+    if table.frame.is_empty() and not may_be_empty:
+        with naming(table.path):
+            raise LookalikeError("The table has a header but no rows.")
+    return table
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    """The tables of a folder, by name. Hidden files, lock files and .txt notes are none."""
+    files: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        is_table = path.is_file() and path.name.lower().endswith(tuple(FORMATS.keys() - {".txt"}))
+        if is_table and not path.name.startswith((".", "~$")):
+            other = files.setdefault(path.name[: -len(_suffix(path))], path)
+            if other != path:
+                raise LookalikeError(f"{other} and {path.name} name the same table. Remove one.")
+    return files
+
+
+def _read_file(path: Path) -> Table:
     if not path.is_file():
         what = "is a folder" if path.is_dir() else "does not exist"
         raise LookalikeError(f"{path} {what}. Name a file that holds one table.")
@@ -77,11 +102,14 @@ def destination(out: Path, name: str, layout: Layout, inputs: Iterable[Path | No
     """
     if out == STDOUT:
         return out
+    if Database.named(out):
+        raise LookalikeError("This job writes to a file or a folder, and not to a database.")
     if out.suffix and not out.is_dir():
         _suffix(out)
         check_writable(out, inputs)
         return out
-    suffix = f".{layout.source}" if layout.source in FORMATS.values() else ".parquet"
+    is_file = layout.source in FORMATS.values()
+    suffix = f".{layout.source}" if is_file else ".csv" if layout.source == "sql" else ".parquet"
     path = out / (Path(name).name + suffix)
     if out.is_file():
         raise LookalikeError(f"{out} is a file, but a name with no suffix means a folder.")
@@ -110,33 +138,48 @@ def is_text(path: Path) -> bool:
 
 def write(table: Table, path: Path) -> None:
     """Write to a `destination`, whole or not at all."""
+    with written([table], path):
+        pass
+
+
+@contextmanager
+def written(batches: Iterable[Table], path: Path) -> Iterator[None]:
+    """Write a table's batches to a `destination`, which gets them only if the block finishes."""
     if path == STDOUT:
-        source = table.layout.source
-        _write_as(table, sys.stdout.buffer, source if source in ("tsv", "jsonl") else "csv")
+        _write_as(batches, sys.stdout.buffer, None)
+        yield
         return
     suffix = _suffix(path)
     path.parent.mkdir(exist_ok=True)
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        if suffix.endswith(".gz"):
-            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
-                _write_as(table, cast(BinaryIO, packed), FORMATS[suffix])
-        else:
-            _write_as(table, file, FORMATS[suffix])
+    with replacing(path) as scratch:
+        with scratch.open("wb") as file:
+            if suffix.endswith(".gz"):
+                with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
+                    _write_as(batches, cast(BinaryIO, packed), FORMATS[suffix])
+            else:
+                _write_as(batches, file, FORMATS[suffix])
+        yield
 
 
-def _write_as(table: Table, file: BinaryIO, target: Source) -> None:
+def _write_as(batches: Iterable[Table], file: BinaryIO, target: Source | None) -> None:
+    batches = iter(batches)
+    first = next(batches)
+    source, batches = first.layout.source, chain([first], batches)
+    target = target or (source if source in ("tsv", "jsonl") else "csv")
     if target == "csv" or target == "tsv":
         from lookalike.io import delimited
 
-        delimited.write(table, file, target)
+        delimited.write(batches, file, target)
     elif target == "xlsx":
         from lookalike.io import workbook
 
-        workbook.write(table, file)
+        workbook.write(batches, file)
     elif target == "parquet":
-        table.as_given().write_parquet(file)
+        from lookalike.io import parquet
+
+        parquet.write(batches, file)
     else:
-        json_lines.write(table, file)
+        json_lines.write(batches, file)
 
 
 def _suffix(path: Path) -> str:

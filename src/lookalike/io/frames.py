@@ -51,6 +51,10 @@ def retyped(layout: Layout, dtypes: Mapping[str, pl.DataType]) -> Layout:
         layout.dtypes | dict(dtypes),
         layout.pandas_dtypes | in_pandas,
     )
+    if layout.source == "pandas" and layout.pandas_labels:
+        changed["pandas_labels"] = layout.pandas_labels + [
+            n for n in dtypes if n not in map(str, layout.pandas_labels)
+        ]
     if layout.source in ("pandas", "arrow"):
         fields = {f.name: f for f in _unpacked(layout.arrow_schema)} if layout.arrow_schema else {}
         fields |= {f.name: f for f in pl.DataFrame(schema=dtypes).to_arrow().schema}

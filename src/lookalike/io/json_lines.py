@@ -1,6 +1,7 @@
 """JSON Lines files: one flat object on each line."""
 
 import json
+from collections.abc import Iterable
 from typing import BinaryIO
 
 import polars as pl
@@ -36,6 +37,7 @@ def _column(name: str, records: list[dict[str, object]]) -> pl.Series:
     return pl.Series(name, values, dtype=pl.Float64 if types == {int, float} else None)
 
 
-def write(table: Table, file: BinaryIO) -> None:
+def write(batches: Iterable[Table], file: BinaryIO) -> None:
     """Write one object a row, with null for a missing value."""
-    table.as_given().write_ndjson(file)
+    for table in batches:
+        file.write(table.as_given().write_ndjson().encode())

@@ -11,15 +11,17 @@ from pydantic import Field
 
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.dtypes import DType, workable
+from lookalike.io.keys import Keys
 from lookalike.io.numbers import NumberSpelling
 from lookalike.io.spelling import TruthSpelling
+from lookalike.io.sql_types import SqlType
 from lookalike.io.times import TimeSpelling
 from lookalike.records import Record
 
 MAX_COLUMNS = 1_000
 MAX_CELL_BYTES = 100_000
 
-Source = Literal["csv", "tsv", "parquet", "jsonl", "xlsx", "pandas", "polars", "arrow"]
+Source = Literal["csv", "tsv", "parquet", "jsonl", "xlsx", "sql", "pandas", "polars", "arrow"]
 Level = bool | int | float | str
 AnySpelling = Annotated[NumberSpelling | TimeSpelling | TruthSpelling, Field(discriminator="type")]
 
@@ -37,6 +39,10 @@ class Layout(Record):
     byte_order_mark: bool = False
     # Workbooks
     cell_formats: dict[str, str] = {}
+    # Databases
+    keys: Keys = Keys()
+    sql_types: dict[str, SqlType] = {}
+    origin: str | None = None  # the fingerprint of the source, which is never written to
     # Frames
     arrow_schema: str | None = None  # serialised, in base64
     pandas_dtypes: dict[str, str] = {}
@@ -50,7 +56,9 @@ class Layout(Record):
 
     def is_categorical(self, name: str) -> bool:
         """Whether a column came with a categorical dtype."""
-        return self.dtypes[name] == pl.Categorical or "category" in self.pandas_dtypes.get(name, "")
+        return self.dtypes.get(name) == pl.Categorical or "category" in self.pandas_dtypes.get(
+            name, ""
+        )
 
     def keeping(self, levels: Mapping[str, Sequence[Level]]) -> Self:
         """This layout with every category struck out but the given levels."""
@@ -73,8 +81,6 @@ class Table:
     def of(cls, frame: pl.DataFrame, source: Source, **layout: Any) -> Self:
         """Check a frame as it was read, and note its dtypes."""
         check_names(frame.columns)
-        if frame.is_empty():
-            raise LookalikeError("The table has a header but no rows.")
         working = pl.DataFrame([workable(column) for column in frame])
         for column in working.select(pl.col(pl.String)):
             if (column.str.len_bytes() > MAX_CELL_BYTES).any():
@@ -118,6 +124,8 @@ def check_names(names: Sequence[str]) -> None:
         raise LookalikeError(
             f"The table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. Drop some."
         )
+    if patterns := [name for name in names if name[:1] + name[-1:] == "^$"]:
+        raise LookalikeError(f"Polars takes the name {listing(patterns)} for a pattern. Rename it.")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise LookalikeError(
             f"The header repeats {listing(repeated)}. Give each column its own name."

@@ -1,6 +1,7 @@
 """Excel workbooks with one sheet of data."""
 
 import logging
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO
@@ -82,11 +83,14 @@ def _cell_formats(path: Path, sheet: str, header: int) -> dict[str, str]:
         }
 
 
-def write(table: Table, file: BinaryIO) -> None:
+def write(batches: Iterable[Table], file: BinaryIO) -> None:
     """Write one sheet. Text stays text, even where it looks like a formula or a link."""
-    frame = table.as_given()
-    if frame.height > MAX_ROWS:
-        raise LookalikeError(f"A sheet holds at most {MAX_ROWS:,} rows. Write CSV or Parquet.")
+    frames = []
+    for table in batches:
+        frames.append(table.as_given())
+        if sum(map(len, frames)) > MAX_ROWS:
+            raise LookalikeError(f"A sheet holds at most {MAX_ROWS:,} rows. Write CSV or Parquet.")
+    frame = pl.concat(frames)
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)

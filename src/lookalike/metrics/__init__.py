@@ -55,6 +55,7 @@ from lookalike.metrics.marginals import (
     wasserstein,
 )
 from lookalike.metrics.membership import Attack, Observed, distance_attack, domias, shadow_attack
+from lookalike.metrics.relations import cross_associations, lag_correlations, size_gap
 from lookalike.metrics.representation import latent_clustering, rate_distortion
 from lookalike.metrics.support import alpha_beta, density_coverage
 from lookalike.metrics.utility import Predictions, model_compatibility, train_and_test
@@ -75,6 +76,7 @@ __all__ = [
     "column_errors",
     "column_shapes",
     "corr_dist",
+    "cross_associations",
     "crps",
     "dci",
     "dcr_distvae",
@@ -93,6 +95,7 @@ __all__ = [
     "kde_log_likelihood",
     "kernel_distance",
     "kolmogorov",
+    "lag_correlations",
     "latent_clustering",
     "learned_features",
     "linkability",
@@ -108,6 +111,7 @@ __all__ = [
     "separated_attribute_predictability",
     "shadow_attack",
     "singling_out",
+    "size_gap",
     "total_variation",
     "train_and_test",
     "twins",

@@ -6,6 +6,7 @@ from lookalike.models.autoregressive import Autoregressive
 from lookalike.models.base import (
     Block,
     Conditional,
+    Contextual,
     Discriminating,
     Domain,
     Latent,
@@ -40,6 +41,7 @@ __all__ = [
     "Block",
     "Condensation",
     "Conditional",
+    "Contextual",
     "Copula",
     "Discriminating",
     "DistVAE",

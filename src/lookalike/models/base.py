@@ -23,6 +23,14 @@ class Domain:
     numbers: list[Marginal]
     categories: list[Shares]
     targets: tuple[int, ...] = ()  # the columns to be predicted: numbers count first
+    context: "Domain | None" = None  # of further columns, which are given and not drawn
+    echoes: bool = False  # the context's first categories are these ones in the row before
+
+    @property
+    def whole(self) -> "Domain":
+        """With the context's columns after its own."""
+        more = self.context or Domain(self.rows, [], [])
+        return Domain(self.rows, self.numbers + more.numbers, self.categories + more.categories)
 
     @property
     def width(self) -> int:
@@ -48,6 +56,7 @@ class Block:
 
     numbers: Floats
     codes: Integers
+    context: "Block | None" = None  # what each row is drawn given
 
     @classmethod
     def of(cls, numbers: Sequence[Floats], codes: Sequence[Integers], rows: int) -> Self:
@@ -70,7 +79,18 @@ class Block:
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         chosen = np.arange(len(self))[rows]  # `take` keeps each column contiguous
-        return type(self)(self.numbers.take(chosen, axis=1), self.codes.take(chosen, axis=1))
+        numbers, codes = self.numbers.take(chosen, axis=1), self.codes.take(chosen, axis=1)
+        return type(self)(numbers, codes, None if self.context is None else self.context[chosen])
+
+    @classmethod
+    def beside(cls, *blocks: "Block") -> Self:
+        """The columns of several blocks, one after another."""
+        return cls(np.vstack([b.numbers for b in blocks]), np.vstack([b.codes for b in blocks]))
+
+    @property
+    def whole(self) -> "Block":
+        """With the context's columns after its own."""
+        return self if self.context is None else Block.beside(self, self.context)
 
     @property
     def width(self) -> int:
@@ -161,6 +181,14 @@ class Conditional(Protocol):
 
 
 @runtime_checkable
+class Contextual(Protocol):
+    """A model that was fitted with a context."""
+
+    def sample_after(self, context: Block, rng: np.random.Generator) -> Block:
+        """One row drawn given each row of the context."""
+
+
+@runtime_checkable
 class Quantiles(Protocol):
     """A model that knows the distribution of each number without drawing it."""
 
@@ -198,6 +226,9 @@ class NoColumns:
     def sample(self, rows: int, rng: np.random.Generator) -> Block:
         return Block.of([], [], rows)
 
+    def sample_after(self, context: Block, rng: np.random.Generator) -> Block:
+        return self.sample(len(context), rng)
+
     def state(self) -> dict[str, np.ndarray]:
         return {}
 
@@ -206,6 +237,7 @@ class Method(Settings):
     """The settings of a way to learn a table."""
 
     keeps_rows: ClassVar[bool] = False  # such a method is a baseline, and is never saved
+    takes_context: ClassVar[bool] = False  # which related tables and sequences need
 
     @property
     def caveat(self) -> str:

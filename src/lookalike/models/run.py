@@ -4,8 +4,9 @@ import math
 import re
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -50,6 +51,18 @@ class Run:
     def showing(self, progress: Progress) -> Self:
         """This run, reporting its progress elsewhere."""
         return replace(self, progress=progress)
+
+    def shared(self, sizes: Sequence[float]) -> Iterator[Self]:
+        """A run for each of several jobs in turn, with its share of the time that is then left."""
+        edges = np.cumsum([0, *sizes]) / sum(sizes)
+        for number, (start, end) in enumerate(pairwise(edges.tolist())):
+
+            def report(share: float, start: float = start, end: float = end) -> None:
+                self.progress(start + share * (end - start))
+
+            now, seed = time.monotonic(), self.seed * len(sizes) + number
+            deadline = now + (self.deadline - now) * (end - start) / (1 - start)
+            yield replace(self, seed=seed, deadline=deadline, progress=report)
 
     def generator(self, purpose: str) -> np.random.Generator:
         """A generator of its own for each purpose, so that none shifts another's numbers."""

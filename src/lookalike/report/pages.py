@@ -40,7 +40,7 @@ def render(template: str, **context: Any) -> str:
 
 
 def check_destination(
-    path: Path, inputs: Iterable[Path | None], suffixes: tuple[str, ...] = (".html", ".json")
+    path: Path, inputs: Iterable[io.Place | None], suffixes: tuple[str, ...] = (".html", ".json")
 ) -> None:
     """Refuse, before any work, a report that cannot be written there."""
     if path.suffix.lower() not in suffixes:

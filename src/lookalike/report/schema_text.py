@@ -1,15 +1,26 @@
 """The inferred schema, with a remark on each column that tells nothing rare."""
 
+import numpy as np
+
 from lookalike.columns import Codec
+from lookalike.related import RealTables
+from lookalike.related.fitting import designer_of
+from lookalike.related.links import HIDDEN
+from lookalike.related.splitting import head_of
 from lookalike.report.notes import share_text
-from lookalike.schema import to_yaml
+from lookalike.schema import related_to_yaml, to_yaml
 from lookalike.synthesis import Plan, RealTable
 
 MAX_LISTED = 4
 
 
-def schema_text(real: RealTable, plan: Plan) -> str:
+def schema_text(real: RealTable | RealTables) -> str:
     """YAML that, passed back as a schema, settles everything the same way."""
+    if isinstance(real, RealTables):
+        return _related_text(real)
+    plan = Plan.of(real)
+    if real.schema.is_sequence:  # its rules are found again, among its heads and its steps
+        return to_yaml(real.schema, {name: _remark(name, real, plan) for name in plan.kinds})
     settled = {
         "rules": [rule.text for rule in plan.rules],
         "find_rules": False,
@@ -17,6 +28,28 @@ def schema_text(real: RealTable, plan: Plan) -> str:
     }
     remarks = {name: _remark(name, real, plan) for name in plan.kinds}
     return to_yaml(real.schema.model_copy(update=settled), remarks)
+
+
+def _related_text(real: RealTables) -> str:
+    """Rules are listed, but also found again: some are about the numbers of children."""
+    designer, tables, remarks = designer_of(real.members, {}), {}, {}
+    planned = {
+        name: designer.design(name, np.random.default_rng(0))[1] for name in designer.members
+    }
+    for name, member in real.members.items():
+        parts = list(filter(None, (planned.get(head_of(name)), planned[name])))
+        rules = [rule.text for plan, _ in parts for rule in plan.rules if HIDDEN not in rule.text]
+        rules = list(dict.fromkeys(member.schema.rules + rules))
+        tables[name] = member.schema.model_copy(
+            update=dict(member.table.layout.keys) | {"rules": rules}
+        )
+        remarks[name] = dict.fromkeys(
+            member.schema.columns, "orders its sequence" if parts else member.fate
+        )
+        remarks[name] |= {n: _remark(n, own, plan) for plan, own in parts for n in plan.kinds}
+    return related_to_yaml(
+        real.declared.model_copy(update={"tables": tables, "find_keys": False}), remarks
+    )
 
 
 def _remark(name: str, real: RealTable, plan: Plan) -> str:

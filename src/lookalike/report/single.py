@@ -1,6 +1,7 @@
 """The report on one synthetic table."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,16 +10,19 @@ from rich.table import Table
 from rich.text import Text
 
 from lookalike.errors import printable
-from lookalike.evaluation import Evaluation, Figure
+from lookalike.evaluation import Evaluation, Figure, Verdict
 from lookalike.evaluation.utility import OTHER_KIND
 from lookalike.evaluation.verdicts import LIMITS, level_of
 from lookalike.report import charts
 from lookalike.report.pages import Document, number_text, render
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "unknown": "dim"}
+PAGE_TOOLS = {"charts": charts, "level_of": level_of, "limits": LIMITS}
 HEADLINES = (
     "column_error",
     "pair_error",
+    "sequence_lengths",
+    "lag_correlation",
     "detection_auc",
     "utility_loss",
     "unique_copies",
@@ -37,6 +41,27 @@ def level_text(level: str) -> Text:
     return Text(level, style=f"bold {COLOURS[level]}")
 
 
+def metrics_of(figures: Iterable[Figure]) -> dict[str, dict[str, Any]]:
+    """Figures as JSON has them."""
+    return {
+        figure.name: {
+            "value": finite(figure.score.value),
+            "reference": finite(figure.score.reference),
+        }
+        | ({"reason": figure.score.reason} if figure.score.reason else {})
+        for figure in figures
+    }
+
+
+def verdict_grid(verdicts: Mapping[str, Verdict]) -> Table:
+    """Each verdict with its gravest reasons, for the terminal."""
+    grid = Table.grid(padding=(0, 2))
+    for section, verdict in verdicts.items():
+        reasons = Text("\n".join(map(printable, verdict.reasons[:3])))
+        grid.add_row(Text(section.capitalize(), style="bold"), level_text(verdict.level), reasons)
+    return grid
+
+
 @dataclass(frozen=True, repr=False)
 class Report(Document):
     """Three verdicts and the figures behind them. It holds no real row, and may be passed on."""
@@ -51,17 +76,11 @@ class Report(Document):
     @property
     def metrics(self) -> dict[str, dict[str, Any]]:
         """Each figure's `value` and `reference`, and a `reason` where the value is None."""
-        return {
-            figure.name: {
-                "value": finite(figure.score.value),
-                "reference": finite(figure.score.reference),
-            }
-            | ({"reason": figure.score.reason} if figure.score.reason else {})
-            for figure in self._figures
-        }
+        return metrics_of(self.figures)
 
     @property
-    def _figures(self) -> list[Figure]:
+    def figures(self) -> list[Figure]:
+        """Those that apply to such a table."""
         return [f for f in self.evaluation.figures.values() if f.score.reason != OTHER_KIND]
 
     def to_dict(self) -> dict[str, Any]:
@@ -86,26 +105,14 @@ class Report(Document):
         }
 
     def to_html(self) -> str:
-        found = self.evaluation
-        context = {
-            "charts": charts,
-            "figures": self._figures,
-            "level_of": level_of,
-            "limits": LIMITS,
-        }
-        return render("report.html", found=found, exhibits=found.exhibits, **context)
+        return render("report.html", report=self, **PAGE_TOOLS)
 
     def __rich__(self) -> RenderableType:
-        found, verdicts = self.evaluation, Table.grid(padding=(0, 2))
-        for section, verdict in found.verdicts.items():
-            reasons = Text("\n".join(map(printable, verdict.reasons[:3])))
-            verdicts.add_row(
-                Text(section.capitalize(), style="bold"), level_text(verdict.level), reasons
-            )
+        found = self.evaluation
         table = Table("", "Synthetic", "Real rows", "", box=None, pad_edge=False)
         table.columns[1].justify = table.columns[2].justify = "right"
         table.columns[3].style = "dim"
-        for figure in self._figures:
+        for figure in self.figures:
             is_shown = figure.name in HEADLINES or level_of(figure) in ("warn", "fail")
             if (is_shown or figure.section == "model") and not figure.score.reason:
                 table.add_row(figure.label, *map(number_text, figure.score[:2]), figure.reading)
@@ -114,7 +121,7 @@ class Report(Document):
             worst = (f"{miss.names[0]} {miss.value:.0%}" for miss in found.exhibits.worst_columns)
             lines.insert(0, f"The worst columns' errors: {', '.join(worst)}.")
         return Group(
-            verdicts,
+            verdict_grid(found.verdicts),
             "",
             table,
             *([Text("\n" + "\n".join(map(printable, lines)), style="dim")] if lines else []),

@@ -2,8 +2,8 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -28,6 +28,14 @@ class Evidence:
     schema: Schema
     summaries: Mapping[str, Summary]
     people: pl.Series | None
+    given: frozenset[str] = frozenset()  # other tables' columns, which no rule may set
+
+    def without(self, names: Collection[str]) -> Self:
+        """The table less some columns."""
+        kept = {name: summary for name, summary in self.summaries.items() if name not in names}
+        return replace(
+            self, frame=pl.DataFrame([self.frame[name] for name in kept]), summaries=kept
+        )
 
     @cached_property
     def sample(self) -> pl.DataFrame:

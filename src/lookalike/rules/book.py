@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from typing import Annotated, get_args
 
 from pydantic import Field
@@ -16,13 +17,17 @@ from lookalike.rules.follows import Follows
 from lookalike.rules.formula import Formula
 from lookalike.rules.one_hot import OneHot
 from lookalike.rules.order import Order
+from lookalike.rules.same import Same
 from lookalike.rules.stamp import Stamp
 
 # Where two rules would set the same column, the kind that stands first here wins.
-_Kinds = Combinations | OneHot | Calendar | Formula | Exceeds | Decides | Follows | Order | Stamp
+_Kinds = (
+    Same | Combinations | OneHot | Calendar | Formula | Exceeds | Decides | Follows | Order | Stamp
+)
 AnyRule = Annotated[_Kinds, Field(discriminator="type")]
 FORMS = (
-    "a <= b; a < b; a = b + c - d; a = b * c; a >= b + c; a -> b; a follows b; one of a, b, c; "
+    "a <= b; a < b; a = b; a = b + c - d; a = b * c; a >= b + c; a -> b; a follows b; one of a, "
+    "b, c; "
     "combinations of a, b; date of year, month, day; a carries year of b"
 )
 
@@ -32,20 +37,22 @@ def find_rules(evidence: Evidence) -> list[AnyRule]:
     rules: list[AnyRule] = []
     declared = [(text, _parse(text, evidence)) for text in evidence.schema.rules]
     for text, ways in sorted(declared, key=lambda pair: get_args(_Kinds).index(type(pair[1][0]))):
-        if not _add_one(ways, rules):
+        if not _add_one([way for way in ways if evidence.given.isdisjoint(way.writes)], rules):
             raise LookalikeError(
-                f"The rule {text!r} sets a column that another rule sets or depends on. "
+                f"The rule {text!r} sets a column that another rule or table sets or depends on. "
                 "Remove one of them from the schema."
             )
     if evidence.schema.find_rules:
         columns = evidence.schema.columns
-        limited = {
+        limited = evidence.given | {
             name
             for name, column in columns.items()
             if column.bounds or column.levels or column.step
         }
+        # A relation that takes in a given column must not hide one among the table's own.
+        views = [evidence.without(evidence.given), evidence] if evidence.given else [evidence]
         for kind in get_args(_Kinds):
-            for ways in kind.find(evidence):
+            for ways in chain.from_iterable(kind.find(view) for view in views):
                 if all(ways[0].text != rule.text for rule in rules):
                     _add_one([way for way in ways if limited.isdisjoint(way.writes)], rules)
     return _in_order(rules)

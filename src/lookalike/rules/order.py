@@ -32,6 +32,7 @@ class Order(Rule):
     strict: bool
     moves_high: bool
     by_gap: bool
+    is_limit: bool = False  # the column that stays is another table's
     dtype: DType  # of the column that moves
     grid: Marginal  # likewise
     never: float | None = (
@@ -56,7 +57,8 @@ class Order(Rule):
         holds &= ~holds.T  # equal columns are a formula
         whole = ~np.isnan(values).any(axis=0)
         implied = holds[:, whole].astype(np.float32) @ holds[whole].astype(np.float32) > 0
-        pairs = np.argwhere(holds & ~implied)
+        is_given = np.isin(names, list(evidence.given))  # each column must keep a limit itself
+        pairs = np.argwhere(holds & (~implied | (is_given[:, None] != is_given)))
         for i, j in sorted(pairs, key=lambda p: np.nanstd(values[:, p[1]] - values[:, p[0]])):
             yield cls._ways(evidence, names[i], names[j], strict=None)
 
@@ -87,6 +89,7 @@ class Order(Rule):
                 strict=strict,
                 moves_high=moved == high,
                 by_gap=False,
+                is_limit=anchor in evidence.given,
                 dtype=frame[moved].dtype,
                 grid=grid_of(summary, column.decimals),
                 never=never,
@@ -160,8 +163,10 @@ class Order(Rule):
         return filled
 
     def can_follow(self, earlier: Rule) -> bool:
-        same_way = isinstance(earlier, Order) and earlier.moves_high == self.moves_high
-        return not self.by_gap and (same_way or earlier.sets_only_gaps)
+        agrees = isinstance(earlier, Order) and (
+            earlier.moves_high == self.moves_high or self.is_limit
+        )
+        return not self.by_gap and (agrees or earlier.sets_only_gaps)
 
 
 def _never(evidence: Evidence, name: str) -> float | None:

@@ -1,18 +1,30 @@
 """What columns mean: their kinds, whose rows they are, and the YAML form of both."""
 
 from lookalike.schema.infer import infer, people_of
-from lookalike.schema.model import Column, Detail, Kind, Schema
-from lookalike.schema.yaml_form import SchemaSource, load_schema, template, to_yaml
+from lookalike.schema.model import Column, Detail, Kind, RelatedSchema, Schema
+from lookalike.schema.yaml_form import (
+    SchemaSource,
+    load_related,
+    load_schema,
+    related_to_yaml,
+    sources_of,
+    template,
+    to_yaml,
+)
 
 __all__ = [
     "Column",
     "Detail",
     "Kind",
+    "RelatedSchema",
     "Schema",
     "SchemaSource",
     "infer",
+    "load_related",
     "load_schema",
     "people_of",
+    "related_to_yaml",
+    "sources_of",
     "template",
     "to_yaml",
 ]

@@ -77,6 +77,12 @@ class Header:
         return len(self.words) == 1 and self.has(PEOPLE)
 
     @property
+    def names_a_person(self) -> bool:
+        """Whether its last word, but for "id" or "no", is one for people: CustomerID, users."""
+        words = [word for word in self.words if word not in IDENTIFIERS | NUMBERINGS]
+        return any(word in PEOPLE or word[:-1] in PEOPLE for word in words[-1:])
+
+    @property
     def detail(self) -> Detail | None:
         """The personal detail that it names."""
         words = [word for word in self.words if word not in NUMBERINGS]

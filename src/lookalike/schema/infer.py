@@ -17,26 +17,34 @@ MANY_LEVELS = 50
 SERIAL_CODE = r"^[A-Za-z]{1,8}[-_ ]?\d{4,}$|^[0-9a-fA-F-]{16,}$"
 
 
-def infer(table: Table, declared: Schema) -> tuple[Schema, dict[str, Summary]]:
-    """The complete schema, and each column's summary, which counts people if they are known."""
+def infer(
+    table: Table, declared: Schema, fewest: int = MIN_PEOPLE
+) -> tuple[Schema, dict[str, Summary]]:
+    """The complete schema, and each column's summary, which counts people if they are known.
+
+    A table with the rows of under `fewest` people is refused.
+    """
     frame = table.frame
     least = {name: declared.column(name).least_people for name in frame.columns}
-    summaries = {c.name: summarise(c, None, least[c.name]) for c in frame}
+    people = people_of(frame, declared.person)
+    summaries = {c.name: summarise(c, people, least[c.name]) for c in frame}
     columns = {
         name: _describe(name, declared.column(name), summary, table.layout.is_categorical(name))
         for name, summary in summaries.items()
     }
+    if index := declared.sequence_index:
+        columns[index] = _as_index(frame[index], declared)
     stated = "person" in declared.model_fields_set
     person = declared.person if stated else _find_person(columns, summaries)
-    if person:
+    if not stated and (key := declared.sequence_key):
+        person = _person_of_sequences(key, person, summaries)
+    if person != declared.person:
         people = people_of(frame, person)
         summaries = {c.name: summarise(c, people, least[c.name]) for c in frame}
-        if (
-            columns[person].kind in ("number", "category", "text")
-            and not declared.column(person).kind
-        ):
-            columns[person] = Column(kind="identifier", public=columns[person].public)
-    _check_enough_people(table, person, columns)
+    is_open = person and not declared.column(person).kind
+    if person and is_open and columns[person].kind in ("number", "category", "text"):
+        columns[person] = Column(kind="identifier", public=columns[person].public)
+    _check_enough_people(table, person, columns, fewest)
     for name, summary in summaries.items():
         mostly_rare = columns[name].kind == "category" and summary.rare_share > 0.5
         if mostly_rare and not declared.column(name).stated_kind:
@@ -121,10 +129,39 @@ def _find_person(columns: Mapping[str, Column], summaries: Mapping[str, Summary]
     return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
 
-def _check_enough_people(table: Table, person: str | None, columns: Mapping[str, Column]) -> None:
+def names_people(table: str, columns: Mapping[str, Column]) -> bool:
+    """Whether a table's name, or its having names or mail addresses, says that it lists people."""
+    details = ("first_name", "last_name", "email")
+    return Header.of(table).names_a_person or any(c.detail in details for c in columns.values())
+
+
+def _person_of_sequences(
+    key: str, found: str | None, summaries: Mapping[str, Summary]
+) -> str | None:
+    """Each sequence is a person's, unless one has several, or they are those of a few things."""
+    count = len(summaries[key].values)
+    if found and Header.of(found).has(PEOPLE) and len(summaries[found].values) <= count:
+        return found
+    return key if count >= MIN_PEOPLE or Header.of(key).has(PEOPLE) else None
+
+
+def _as_index(values: pl.Series, declared: Schema) -> Column:
+    is_ordered = values.dtype.is_numeric() or values.dtype.is_temporal()
+    if not is_ordered or values.has_nulls() or values.name == declared.sequence_key:
+        raise LookalikeError(
+            f"The sequence index {values.name!r} must be a time or a number in every row, and "
+            "another column than the key."
+        )
+    kind = "time" if values.dtype.is_temporal() else "number"
+    return declared.column(values.name).model_copy(update={"kind": kind})
+
+
+def _check_enough_people(
+    table: Table, person: str | None, columns: Mapping[str, Column], fewest: int
+) -> None:
     people = people_of(table.frame, person)
     count = table.frame.height if people is None else people.n_unique()
-    if count < MIN_PEOPLE and not all(column.public for column in columns.values()):
+    if count < fewest and not all(column.public for column in columns.values()):
         whose = f" by its column {person!r}" if person else ""
         fix = "If that column names no people, put `person: null` in the schema." if person else ""
         raise LookalikeError(

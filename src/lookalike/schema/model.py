@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Collection
+from itertools import chain
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
 
 from lookalike.errors import check_columns
-from lookalike.io import Hint
+from lookalike.io import Hint, Keys
 from lookalike.records import Record
 from lookalike.summaries import MIN_PEOPLE
 
@@ -104,13 +105,16 @@ class Column(Record):
                 return Hint("label")
 
 
-class Schema(Record):
+class Schema(Keys):
     """What a table means. `person=None`, when given, says that every row is another person's."""
 
     columns: dict[str, Column] = {}
     person: Name = None
     rows_per_person: int | None = Field(default=None, ge=1, le=10_000)  # the cap under --epsilon
     locale: Name = None  # of made-up names, addresses and phone numbers
+    sequence_key: Name = None  # rows that agree in it form one sequence
+    sequence_index: Name = None  # the time or number that orders them
+    public: bool = False  # among related tables: it is kept as it is
     rules: list[str] = []
     find_rules: bool = True
     drawn_from_data: bool = False  # marks what `inspect` wrote
@@ -119,6 +123,26 @@ class Schema(Record):
         """What is known of a column."""
         return self.columns.get(name, Column())
 
+    @property
+    def is_sequence(self) -> bool:
+        """Whether its rows follow one another."""
+        return bool(self.sequence_key or self.sequence_index)
+
     def check_names(self, names: Collection[str]) -> None:
         """Refuse a schema that names a column which the table lacks."""
-        check_columns([*self.columns, *filter(None, [self.person])], names, "The schema names")
+        single = filter(None, [self.person, self.sequence_key, self.sequence_index])
+        named = [*self.columns, *single, *self.referring, *chain(*self.distinct)]
+        check_columns(named, names, "The schema names")
+
+
+class RelatedSchema(Record):
+    """What several tables mean. `person` is the table whose rows are people."""
+
+    tables: dict[str, Schema] = {}
+    person: Name = None
+    locale: Name = None
+    find_keys: bool = True
+
+    def table(self, name: str) -> Schema:
+        """What is known of a table."""
+        return self.tables.get(name, Schema())

@@ -28,12 +28,14 @@ NUDGE = 1e-5  # makes a strict bound a plain one
 def is_sdv(content: object) -> bool:
     """Whether a file holds SDV's constraints or metadata, of any version."""
     if isinstance(content, list):
-        return bool(content) and isinstance(content[0], Mapping)
+        return any(isinstance(c, Mapping) and not c.keys().isdisjoint(CLASS_KEYS) for c in content)
     if not isinstance(content, Mapping):
         return False
     columns = content.get("columns")
     typed = isinstance(columns, Mapping) and any("sdtype" in (c or {}) for c in columns.values())
-    return typed or any(key in content for key in ("tables", "fields", "constraints", *CLASS_KEYS))
+    tables = content.get("tables")
+    typed = typed or (isinstance(tables, Mapping) and any(map(is_sdv, tables.values())))
+    return typed or any(key in content for key in ("fields", "constraints", *CLASS_KEYS))
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Import:
 
     name: str
     names: Collection[str]  # of the table's columns
+    tables: Collection[str] = ()  # all that are learned together, if there are several
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
     rules: list[str] = field(default_factory=list)
     others: dict[str, Any] = field(default_factory=dict)
@@ -62,14 +65,29 @@ class Import:
         for name, column in (table.get("columns") or table.get("fields") or {}).items():
             self.columns[name] = self._column(name, column)
         if key := table.get("sequence_key") or next(iter(table.get("entity_columns") or []), None):
-            self.others["person"] = key
-        if table.get("sequence_index"):
-            self.left_out.append("sequence_index (a person's rows form no sequence)")
-        if isinstance(keys := table.get("primary_key"), list) and len(keys) > 1:
-            self.left_out.append("the composite primary_key")
+            self.others["sequence_key"] = key
+        if index := table.get("sequence_index"):
+            self.others["sequence_index"] = index
         self.left_out += ["column_relationships"] * bool(table.get("column_relationships"))
-        self.left_out += ["relationships to other tables"] * bool(content.get("relationships"))
+        if self.tables:
+            self._keys(table, content.get("relationships") or [])
+        else:
+            if isinstance(keys := table.get("primary_key"), list) and len(keys) > 1:
+                self.left_out.append("the composite primary_key")
+            self.left_out += ["relationships to other tables"] * bool(content.get("relationships"))
         self.read(table.get("constraints") or content.get("constraints") or [])
+
+    def _keys(self, table: Mapping[str, Any], relationships: list[Mapping[str, Any]]) -> None:
+        self.others |= {
+            "primary_key": table.get("primary_key") or [],
+            "unique": table.get("alternate_keys") or [],
+            "foreign_keys": [
+                {"columns": r["child_foreign_key"], "table": parent, "to": r["parent_primary_key"]}
+                for r in relationships
+                if r["child_table_name"] == self.name
+                and (parent := r["parent_table_name"]) in self.tables
+            ],
+        }
 
     def _own_table(self, tables: Mapping[str, Any]) -> Any:
         alike = [
@@ -112,7 +130,7 @@ class Import:
             if "column_name" in k
             for v in (value if isinstance(value, list) else [value])
         ]
-        if table not in (None, self.name) and not set(named) <= set(self.names):
+        if table not in (None, self.name) and (self.tables or not set(named) <= set(self.names)):
             return  # another table's
         kind = kind.rpartition(".")[2]
         if rules := list(_rules(kind, given)):

@@ -3,21 +3,22 @@
 import json
 import os
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import yaml
 from pydantic import ValidationError
 
-from lookalike.errors import LookalikeError, Notice, naming, printable
+from lookalike.errors import LookalikeError, Notice, listing, naming, printable
 from lookalike.records import faults
-from lookalike.schema.model import Schema
+from lookalike.schema.model import RelatedSchema, Schema
 from lookalike.schema.sdv import Import, is_sdv
 
 MAX_BYTES = 5_000_000
-OneSource = Schema | Mapping[str, Any] | str | os.PathLike[str]
+OneSource = Schema | RelatedSchema | Mapping[str, Any] | str | os.PathLike[str]
 SchemaSource = OneSource | Sequence[OneSource] | None
+Form = TypeVar("Form", Schema, RelatedSchema)
 
 
 def load_schema(source: SchemaSource, name: str = "table", columns: Collection[str] = ()) -> Schema:
@@ -25,30 +26,69 @@ def load_schema(source: SchemaSource, name: str = "table", columns: Collection[s
 
     Of several sources, the later ones add to the earlier and override them.
     """
-    sources = [source] if isinstance(source, str) or not isinstance(source, Sequence) else source
-    merged: dict[str, Any] = {"columns": {}, "rules": []}
-    for own in sources:
+    return _loaded(source, Schema, lambda content: _from_sdv(content, name, columns))
+
+
+def load_related(source: SchemaSource, columns: Mapping[str, Collection[str]]) -> RelatedSchema:
+    """Likewise for several tables, given the names of their columns."""
+
+    def from_sdv(content: object) -> dict[str, Any]:
+        return {"tables": {n: _from_sdv(content, n, own, columns) for n, own in columns.items()}}
+
+    schema = _loaded(source, RelatedSchema, from_sdv)
+    parents = (key.table for table in schema.tables.values() for key in table.foreign_keys)
+    if unknown := {*schema.tables, *parents, *filter(None, [schema.person])} - set(columns):
+        raise LookalikeError(
+            f"The schema names the table {listing(sorted(unknown))}, but the tables are "
+            f"{listing(columns)}."
+        )
+    return schema
+
+
+def sources_of(source: SchemaSource) -> list[OneSource]:
+    """One source, several or none, as a list."""
+    if isinstance(source, Sequence) and not isinstance(source, str) and not is_sdv(source):
+        return list(source)
+    return [] if source is None else [cast(OneSource, source)]
+
+
+def _loaded(source: SchemaSource, form: type[Form], from_sdv: Callable[[Any], object]) -> Form:
+    merged: dict[str, Any] = {}
+    for own in sources_of(source):
         where = f"The schema {own}" if isinstance(own, str | os.PathLike) else "The schema"
         content = _read(Path(own)) if isinstance(own, str | os.PathLike) else own
         if is_sdv(content):
             with naming(where):
-                content = _from_sdv(content, name, columns)
-        stated = _validated(content or {}, where).model_dump(exclude_unset=True)
-        for column, fields in stated.pop("columns", {}).items():
-            merged["columns"][column] = merged["columns"].get(column, {}) | fields
-        merged |= stated | {"rules": merged["rules"] + stated.get("rules", [])}
-    return _validated(merged, "The schema")
+                content = from_sdv(content)
+        elif form is Schema and isinstance(content, Mapping) and "tables" in content:
+            raise LookalikeError(f"{where} is of several tables, but the data is one table.")
+        stated = _validated(form, content or {}, where).model_dump(exclude_unset=True)
+        merged = _merged(merged, stated)
+    return _validated(form, merged, "The schema")
 
 
-def _validated(content: object, where: str) -> Schema:
+def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(old)
+    for name, value in new.items():
+        if isinstance(value, dict):
+            value = _merged(old.get(name, {}), value)
+        elif isinstance(value, list) and name in ("rules", "foreign_keys", "unique"):
+            value = old.get(name, []) + value
+        merged[name] = value
+    return merged
+
+
+def _validated(form: type[Form], content: object, where: str) -> Form:
     try:
-        return Schema.model_validate(content)
+        return form.model_validate(content)
     except ValidationError as error:
         raise LookalikeError(f"{where} is not valid. {faults(error)}.") from error
 
 
-def _from_sdv(content: object, name: str, columns: Collection[str]) -> dict[str, Any]:
-    imported = Import(name, columns)
+def _from_sdv(
+    content: object, name: str, columns: Collection[str], tables: Collection[str] = ()
+) -> dict[str, Any]:
+    imported = Import(name, columns, tables)
     try:
         imported.read(content)
     except (KeyError, TypeError, AttributeError) as error:
@@ -77,27 +117,53 @@ def _read(path: Path) -> Any:
         raise LookalikeError(f"The schema {path} is not valid YAML: {cause}") from error
 
 
+PREAMBLE = [
+    "# Edit this and pass it with --schema. Whatever you delete is inferred again.",
+    "# Kinds: number, category, time, identifier, personal, text.",
+]
+
+
 def to_yaml(schema: Schema, remarks: Mapping[str, str]) -> str:
     """The schema with one line for each column, and a remark beside it."""
+    lines = [
+        *PREAMBLE,
+        *_table_lines(schema, remarks),
+        f"person: {_inline(schema.person)}  # whose rows these are; null: one row a person",
+        f"locale: {_inline(schema.locale)}  # of made-up people, such as de_DE",
+        f"drawn_from_data: {_inline(schema.drawn_from_data)}\n",
+    ]
+    return "\n".join(lines)
+
+
+def related_to_yaml(schema: RelatedSchema, remarks: Mapping[str, Mapping[str, str]]) -> str:
+    """The same for several tables, with their keys."""
+    lines = [*PREAMBLE, "# `public: true` keeps a reference table as it is.", "tables:"]
+    for name, table in schema.tables.items():
+        own = [*_table_lines(table, remarks[name]), f"public: {_inline(table.public)}"]
+        own += [f"person: {_inline(table.person)}"] * bool(table.person)
+        lines += [f"  {_inline(name)}:", *(f"    {line}" for line in own)]
+    lines += [
+        f"person: {_inline(schema.person)}  # the table whose rows are people; null: inferred",
+        f"locale: {_inline(schema.locale)}  # of made-up people, such as de_DE",
+        f"find_keys: {_inline(schema.find_keys)}  # false: keep only the keys above\n",
+    ]
+    return "\n".join(lines)
+
+
+def _table_lines(schema: Schema, remarks: Mapping[str, str]) -> list[str]:
+    stated = schema.model_dump(mode="json", exclude_defaults=True)
     entries = {
-        name: f"  {_inline(name)}: {_inline(column.model_dump(mode='json', exclude_defaults=True))}"
-        for name, column in schema.columns.items()
+        n: f"  {_inline(n)}: {_inline(column)}" for n, column in stated.get("columns", {}).items()
     }
-    width = min(max(map(len, entries.values())), 50)
-    return "\n".join(
-        [
-            "# Edit this and pass it with --schema. Whatever you delete is inferred again.",
-            "# Kinds: number, category, time, identifier, personal, text.",
-            "columns:",
-            *(f"{line:{width}}  # {printable(remarks[name])}" for name, line in entries.items()),
-            f"person: {_inline(schema.person)}  # whose rows these are; null: one row a person",
-            f"locale: {_inline(schema.locale)}  # of made-up people, such as de_DE",
-            "rules:" if schema.rules else "rules: []",
-            *(f"  - {_inline(rule)}" for rule in schema.rules),
-            f"find_rules: {_inline(schema.find_rules)}  # false: keep only the rules above",
-            f"drawn_from_data: {_inline(schema.drawn_from_data)}\n",
-        ]
-    )
+    width = min(max(map(len, entries.values()), default=0), 50)
+    lines = [f"{line:{width}}  # {printable(remarks[name])}" for name, line in entries.items()]
+    lines.insert(0, "columns:" if lines else "columns: {}")
+    for field in ("primary_key", "unique", "sequence_key", "sequence_index"):
+        lines += [f"{field}: {_inline(stated[field])}"] if field in stated else []
+    for field in filter(stated.get, ("foreign_keys", "rules")):
+        lines += [f"{field}:", *(f"  - {_inline(entry)}" for entry in stated[field])]
+    lines += ["rules: []"] * (not schema.rules)
+    return [*lines, f"find_rules: {_inline(schema.find_rules)}  # false: keep only the rules above"]
 
 
 def _inline(value: object) -> str:

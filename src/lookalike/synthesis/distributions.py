@@ -13,7 +13,7 @@ from lookalike.columns import NumberCodec, from_numbers, to_numbers
 from lookalike.errors import LookalikeError, check_columns
 from lookalike.models import Model, Quantiles
 from lookalike.summaries import Floats, Marginal
-from lookalike.synthesis.drawing import Stream
+from lookalike.synthesis.drawing import Rows, Stream
 from lookalike.synthesis.plan import Plan
 
 BISECTIONS = 40
@@ -100,4 +100,4 @@ class Distributions:
 
     @cached_property
     def _measured(self) -> pl.DataFrame:
-        return Stream(self.plan, self.model, key=0).take(MEASURED_ROWS, lambda _: None)
+        return Rows(Stream(self.plan, self.model, key=0).blocks()).take(MEASURED_ROWS)

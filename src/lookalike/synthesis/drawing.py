@@ -1,6 +1,6 @@
 """Drawing rows: any rows, those that meet conditions, or a column's values in given shares."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import count
@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from lookalike.columns import CategoryCodec, Draw, from_numbers, to_numbers
+from lookalike.columns.makers.scramble import uniforms
 from lookalike.errors import LookalikeError, check_columns
-from lookalike.models import Block, Conditional, Model, Progress
+from lookalike.models import Block, Conditional, Model
 from lookalike.summaries import Wish
 from lookalike.synthesis.conditions import Condition, condition_on
 from lookalike.synthesis.plan import Plan
@@ -36,15 +37,9 @@ class Stream:
     number: int = 0  # among the `streams` of one sample, which share out its identifiers
     streams: int = 1
 
-    def take(self, rows: int, progress: Progress) -> pl.DataFrame:
-        """The first so many."""
-        blocks: list[pl.DataFrame] = []
-        for block in self._meeting() if self.conditions else self._any():
-            blocks.append(block)
-            if (drawn := sum(map(len, blocks))) >= rows:
-                break
-            progress(drawn / rows)
-        return pl.concat(blocks).head(rows)
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        """One after another."""
+        return self._meeting() if self.conditions else self._any()
 
     def _any(self) -> Iterator[pl.DataFrame]:
         for index in count():
@@ -173,25 +168,44 @@ def strata_of(shares: Shares | None, balance: str | None, plan: Plan) -> list[St
     return [stratum for stratum in strata if stratum[0] > 1e-6]
 
 
-def draw_rows(
-    stream: Stream, strata: Sequence[Stratum], rows: int, progress: Progress
-) -> pl.DataFrame:
-    """Rows from a stream for each stratum, mixed so that every beginning has their shares."""
+def draw_rows(stream: Stream, strata: Sequence[Stratum]) -> Iterator[pl.DataFrame]:
+    """Blocks from a stream for each stratum, mixed so that every beginning has their shares."""
     streams = [
         replace(stream, conditions=[*stream.conditions, *own], number=number, streams=len(strata))
         for number, (_, own) in enumerate(strata)
     ]
     for own in streams:
         wishes_for(own.conditions, own.plan)
-    if len(streams) == 1:
-        return streams[0].take(rows, progress).rechunk()
-    turns = [  # a stratum's k-th row comes at about k / its share
-        (np.arange(size) + np.random.default_rng([stream.key, 0, 0, number]).random(size)) / share
-        for number, (share, _) in enumerate(strata)
-        for size in [int(rows * share) + len(strata) + 2]
-    ]
-    first = np.argsort(np.concatenate(turns))[:rows]
-    owners = np.repeat(np.arange(len(turns)), list(map(len, turns)))[first]
-    counts = np.bincount(owners, minlength=len(streams)).tolist()
-    parts = [own.take(size, progress) for own, size in zip(streams, counts, strict=True)]
-    return pl.concat(parts)[np.argsort(np.argsort(first))]
+    return streams[0].blocks() if len(streams) == 1 else _mixed(streams, [s for s, _ in strata])
+
+
+def _mixed(streams: Sequence[Stream], shares: Sequence[float]) -> Iterator[pl.DataFrame]:
+    """A stratum's k-th row comes at about k / its share."""
+    sources, taken = [Rows(stream.blocks()) for stream in streams], [0] * len(streams)
+    for end in count(BLOCK_ROWS, BLOCK_ROWS):
+        turns = []
+        for number, share in enumerate(shares):
+            places = np.arange(taken[number], int(end * share) + 1)
+            times = (places + uniforms(places, streams[0].key + number)) / share
+            turns.append(times[times < end])
+            taken[number] += len(turns[-1])
+        parts = [source.take(len(own)) for source, own in zip(sources, turns, strict=True)]
+        yield pl.concat(parts)[np.argsort(np.concatenate(turns))]
+
+
+class Rows:
+    """Hands out the rows of endless blocks in any portions."""
+
+    def __init__(self, blocks: Iterator[pl.DataFrame]) -> None:
+        self.blocks, self.waiting = blocks, list[pl.DataFrame]()
+
+    def take(self, rows: int, progress: Callable[[int], None] = lambda _: None) -> pl.DataFrame:
+        """The next so many. `progress` is told how many of them are ready."""
+        ready = sum(map(len, self.waiting))
+        while ready < rows or not self.waiting:
+            progress(ready)
+            self.waiting.append(next(self.blocks))
+            ready += len(self.waiting[-1])
+        frame = pl.concat(self.waiting)
+        self.waiting = [frame.slice(rows)]
+        return frame.head(rows).rechunk()

@@ -1,7 +1,7 @@
 """The way from real rows to a model's arrays, and from drawn arrays back to rows."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
@@ -17,6 +17,7 @@ from lookalike.models import Block, Domain
 from lookalike.private import Release
 from lookalike.records import Record
 from lookalike.rules import AnyRule, Evidence, find_rules
+from lookalike.rules.same import Same
 from lookalike.schema import Column, Kind
 from lookalike.schema.headers import SEX_WORDS, SEXES, Header
 from lookalike.summaries import Marginal, Shares, summarise
@@ -38,12 +39,19 @@ class Plan(Record):
     sex: str | None = None  # the column that made-up first names are to suit
 
     @classmethod
-    def of(cls, real: RealTable) -> Self:
-        """Find the rules, then build a codec for each column that they leave to be learned."""
+    def of(
+        cls, real: RealTable, given: Collection[str] = (), unruled: Collection[str] = ()
+    ) -> Self:
+        """Find the rules, then build a codec for each column that they leave to be learned.
+
+        Rules may read the `given` columns, which get no codec. They ignore the `unruled` ones.
+        """
         frame, schema = real.table.frame, real.schema
-        evidence = Evidence(frame, schema, real.summaries, real.people)
-        rules = find_rules(evidence)
-        columns, summaries = dict(schema.columns), dict(real.summaries)
+        evidence = Evidence(frame, schema, real.summaries, real.people, frozenset(given))
+        rules = find_rules(evidence.without(unruled))
+        columns = {name: column for name, column in schema.columns.items() if name not in given}
+        kinds = {name: column.kind for name, column in columns.items() if column.kind}
+        summaries = dict(real.summaries)
         for name, stand_in in _stand_ins(rules, frame).items():
             if stand_in is None:
                 del columns[name]
@@ -56,14 +64,18 @@ class Plan(Record):
                 codecs[name] = build_codec(column, summaries[name], schema.locale)
 
         distinct = {name: summaries[name].levels.height for name in columns}
-        groups = find_groups(_reduced(rules, frame), schema, real.people, distinct)
+        reduced = _reduced(rules, frame)
+        groups = find_groups(
+            pl.DataFrame([reduced[name] for name in columns]), schema, real.people, distinct
+        )
         codecs |= _coordinated(codecs, groups)
         fresh = [name for name, codec in codecs.items() if isinstance(codec, FreshCodec)]
+        copied = [r.target for r in rules if isinstance(r, Same) and r.source in (*fresh, *given)]
         return cls(
             rows=frame.height,
-            kinds={name: column.kind for name, column in schema.columns.items() if column.kind},
+            kinds=kinds,
             person=schema.person,
-            layout=real.table.layout.keeping(real.listable_levels(fresh)),
+            layout=real.table.layout.keeping(real.listable_levels(fresh + copied)),
             rules=rules,
             groups=groups,
             codecs=codecs,
@@ -155,6 +167,11 @@ class Plan(Record):
 
     def decode(self, block: Block, draw: Draw, *, in_order: bool = False) -> pl.DataFrame:
         """A model's arrays as rows that keep every rule. Unless `in_order`, they form groups."""
+        frame = self.restored(self.values(block, draw, in_order=in_order))
+        return frame.select(pl.nth([frame.get_column_index(name) for name in self.kinds]))
+
+    def values(self, block: Block, draw: Draw, *, in_order: bool = False) -> pl.DataFrame:
+        """The columns as the rules leave them."""
         drawn = {Marginal: iter(block.numbers), Shares: iter(block.codes)}
         parts = {
             name: [
@@ -175,12 +192,15 @@ class Plan(Record):
             codec.decode(parts[name], draw).alias(name) for name, codec in self.codecs.items()
         ]
         groups = [] if in_order else self.groups
-        frame = gather_groups(
+        return gather_groups(
             pl.DataFrame(columns), groups, self.remarks, self._unattached, draw.rng
         )
+
+    def restored(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Drawn values, beside any given columns, with every rule made true."""
         for rule in self.rules:
             frame = rule.restore(frame)
-        return frame.select(pl.nth([frame.get_column_index(name) for name in self.kinds]))
+        return frame
 
     @property
     def remarks(self) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from lookalike.columns import to_numbers
 from lookalike.columns.makers.locales import checked_locale
 from lookalike.errors import LookalikeError, check_columns, listing, naming
 from lookalike.io.table import Level
-from lookalike.schema import Schema, SchemaSource, infer, load_schema, people_of
+from lookalike.schema import Column, Schema, SchemaSource, infer, load_schema, people_of
 from lookalike.summaries import Summary, summarise
 
 Targets = str | Sequence[str] | None
@@ -33,6 +34,21 @@ class RealTable:
     def people(self) -> pl.Series | None:
         """Whose each row is, unless every row is another person's."""
         return people_of(self.table.frame, self.schema.person)
+
+    @property
+    def rows(self) -> int:
+        """How many it has."""
+        return self.table.frame.height
+
+    @property
+    def files(self) -> list[Path | None]:
+        """That which it was read from."""
+        return [self.table.path]
+
+    @property
+    def layouts(self) -> dict[str, io.Layout]:
+        """How it arrived."""
+        return {self.table.name: self.table.layout}
 
     @property
     def dtypes(self) -> dict[str, pl.DataType | None]:
@@ -79,21 +95,38 @@ class RealTable:
 
 
 def read_with_schema(
-    data: object, schema: SchemaSource, locale: str | None
+    data: object, schema: SchemaSource, locale: str | None = None, **options: str | None
 ) -> tuple[io.Table, Schema]:
-    """A table as it is given, and what the user declares of it."""
+    """A table as it is given, and what the user declares of it, in a schema or by options."""
     table = io.read(data)
     declared = load_schema(schema, table.name, table.frame.columns)
+    if declared.foreign_keys or declared.unique or declared.public or len(declared.primary_key) > 1:
+        raise LookalikeError(
+            "`foreign_keys`, `unique`, `public` and a key of several columns are for related "
+            "tables. Put the table in a folder or a dict, and its schema under `tables:`."
+        )
+    key = declared.primary_key or table.layout.keys.primary_key
+    is_fresh = len(key) == 1 and key[0] not in declared.columns
+    if is_fresh := is_fresh and not (
+        key[0] in table.frame and table.frame[key[0]].dtype.is_temporal()
+    ):
+        declared = declared.model_copy(
+            update={"columns": declared.columns | {key[0]: Column(kind="identifier")}}
+        )
+    keys = io.Keys(primary_key=key if is_fresh else ())  # no other key is kept in a single table
+    table = replace(table, layout=table.layout.model_copy(update={"keys": keys}))
     if locale := locale or declared.locale:
-        declared = declared.model_copy(update={"locale": checked_locale(locale)})
-    return table, declared
+        options["locale"] = checked_locale(locale)
+    return table, declared.model_copy(
+        update={key: value for key, value in options.items() if value}
+    )
 
 
 def describe(
-    data: object, schema: SchemaSource = None, target: Targets = None, locale: str | None = None
+    data: object, schema: SchemaSource = None, target: Targets = None, **options: str | None
 ) -> RealTable:
     """Read a path or a frame, and infer whatever the schema leaves out."""
-    table, declared = read_with_schema(data, schema, locale)
+    table, declared = read_with_schema(data, schema, **options)
     with naming(table.path):
         declared.check_names(table.frame.columns)
         typed = io.parse(table, {name: column.hint for name, column in declared.columns.items()})
@@ -105,21 +138,22 @@ def describe(
                 f"The values of {listing(unlearned)} are made anew, so nothing can predict them. "
                 "Choose a number or a category as the target, or change its kind in the schema."
             )
-    spellings = {
-        name: spelling.model_copy(update={"blanks": _blank_words(table.frame[name], real)})
-        for name, spelling in typed.layout.spellings.items()
-    }
-    layout = typed.layout.model_copy(update={"spellings": spellings})
-    return replace(real, table=replace(typed, layout=layout))
+    least = {name: summary.least for name, summary in real.summaries.items()}
+    return replace(real, table=with_blank_words(typed, table.frame, real.people, least))
 
 
-def _blank_words(text: pl.Series, real: RealTable) -> dict[str, float]:
-    """The words that enough people have in place of a value, and their shares of the gaps."""
-    gaps = real.table.frame[text.name].is_null()
-    if gaps.sum() == text.null_count():
-        return {}
-    people = None if real.people is None else real.people.filter(gaps)
-    common = summarise(text.filter(gaps), people, real.summaries[text.name].least).common
-    return {
-        word: rows / common["rows"].sum() for word, rows, _ in common.rows() if word is not None
-    }
+def with_blank_words(
+    typed: io.Table, text: pl.DataFrame, people: pl.Series | None, least: Mapping[str, int]
+) -> io.Table:
+    """Note the words that enough people have in place of a value, and their shares of the gaps."""
+    spellings = dict(typed.layout.spellings)
+    for name, spelling in spellings.items():
+        gaps = typed.frame[name].is_null()
+        if gaps.sum() > text[name].null_count():
+            whose = None if people is None else people.filter(gaps)
+            common = summarise(text[name].filter(gaps), whose, least[name]).common
+            shares = {
+                w: rows / common["rows"].sum() for w, rows, _ in common.rows() if w is not None
+            }
+            spellings[name] = spelling.model_copy(update={"blanks": shares})
+    return replace(typed, layout=typed.layout.model_copy(update={"spellings": spellings}))

@@ -1,7 +1,8 @@
 """The fitted object: sampling, saving and loading."""
 
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -31,12 +32,13 @@ from lookalike.synthesis import model_file
 from lookalike.synthesis.completion import Completion
 from lookalike.synthesis.conditions import Where, conditions_of
 from lookalike.synthesis.distributions import Distributions
-from lookalike.synthesis.drawing import Shares, Stream, draw_rows, strata_of
+from lookalike.synthesis.drawing import Rows, Shares, Stream, draw_rows, strata_of
 from lookalike.synthesis.observing import read_rows, understand, whole
 from lookalike.synthesis.plan import Plan
 from lookalike.synthesis.posterior import log_probabilities
 
 MOST_DRAWS = 1_000
+BATCH_ROWS = 131_072
 
 
 def _saved_method(saved: Any) -> Method:
@@ -69,6 +71,11 @@ class Synthesizer:
     def plan(self) -> Plan:
         """The kinds, person, rules and codecs that were settled on."""
         return self._fitted.plan
+
+    @property
+    def layouts(self) -> dict[str, io.Layout]:
+        """How its one table arrived."""
+        return {self.name: self.plan.layout}
 
     @property
     def method(self) -> Method:
@@ -111,26 +118,48 @@ class Synthesizer:
             self.sample_table(rows, seed=seed, where=where, shares=shares, balance=balance)
         )
 
-    def write(self, out: str | os.PathLike[str], rows: int | None = None, **request: Any) -> None:
-        """Write what `sample` gives to a file, spelled as the input had its numbers and dates."""
-        path = io.destination(Path(out), self.name, self.plan.layout, [self.source])
-        io.write(self.sample_table(rows, **request), path)
+    def write(
+        self, out: io.Place, rows: int | None = None, *, replace: bool = False, **request: Any
+    ) -> None:
+        """Write what `sample` gives to a file, or to a database whose table it may `replace`."""
+        output = io.Output.of(out, self.layouts, [self.source], replace=replace)
+        output.write({self.name: self.tables(rows, **request)})
 
-    def sample_table(
+    def batches(
+        self, rows: int | None = None, *, size: int = BATCH_ROWS, **request: Any
+    ) -> Iterator[Any]:
+        """What `sample` gives, in frames of so many rows. Their size changes no row."""
+        return map(io.to_frame, self.tables(rows, size=size, **request))
+
+    def sample_table(self, rows: int | None = None, **request: Any) -> io.Table:
+        """New rows in the working dtypes."""
+        return next(self.tables(rows, size=sys.maxsize, **request))
+
+    def tables(
         self,
         rows: int | None = None,
         *,
+        size: int = BATCH_ROWS,
         seed: int | None = None,
         where: Where = None,
         shares: Shares | None = None,
         balance: str | None = None,
         progress: Progress = lambda _: None,
-    ) -> io.Table:
-        """New rows in the working dtypes."""
-        rows = self.plan.rows if rows is None else whole_number(rows, "The number of rows")
-        stream = Stream(self.plan, self.model, _key(seed), conditions_of(where, self.plan))
-        frame = draw_rows(stream, strata_of(shares, balance, self.plan), rows, progress)
-        return io.Table(self.name, frame, self.plan.layout)
+    ) -> Iterator[io.Table]:
+        """At least one batch, in the working dtypes. The request is checked before any is drawn."""
+        total = self.plan.rows if rows is None else whole_number(rows, "The number of rows")
+        if not whole_number(size, "The size of a batch"):
+            raise LookalikeError("The size of a batch must be 1 or more.")
+        stream = Stream(self.plan, self.model, key_of(seed), conditions_of(where, self.plan))
+        source = Rows(draw_rows(stream, strata_of(shares, balance, self.plan)))
+
+        def batch(start: int) -> io.Table:
+            frame = source.take(
+                min(size, total - start), lambda ready: progress((start + ready) / max(total, 1))
+            )
+            return io.Table(self.name, frame, self.plan.layout)
+
+        return map(batch, range(0, max(total, 1), size))
 
     def impute(
         self,
@@ -211,7 +240,7 @@ class Synthesizer:
                 f"This {self.method.name} model cannot tell some columns from the others. "
                 "That takes the default method, and a table whose values vary."
             )
-        return Completion(self.plan, self.model, np.random.default_rng(_key(seed)))
+        return Completion(self.plan, self.model, np.random.default_rng(key_of(seed)))
 
     def cdf(self, column: str, value: ArrayLike) -> Any:
         """The chance that a number or time which is not missing is at most each value.
@@ -245,7 +274,7 @@ class Synthesizer:
                 "Latent vectors are finite numbers in an array of shape (rows, "
                 f"{model.dimensions})."
             )
-        key = _key(seed)
+        key = key_of(seed)
         draw = Draw(np.arange(len(vectors)), key, np.random.default_rng(key))
         frame = self.plan.decode(
             model.decode(vectors.T.astype(float), draw.rng), draw, in_order=True
@@ -265,19 +294,16 @@ class Synthesizer:
         model_file.write(Path(path), {self.name: table})
 
 
-def _key(seed: int | None) -> int:
+def key_of(seed: int | None) -> int:
+    """The number that all of a sample's randomness comes from."""
     seed = None if seed is None else whole_number(seed, "The seed")
     return int(np.random.default_rng(seed).integers(2**62))
 
 
-def load(path: str | os.PathLike[str]) -> Synthesizer:
-    """Open a model that `Synthesizer.save` wrote. No code in the file is run."""
-    tables = model_file.read(Path(path))
-    try:
-        ((name, stored),) = tables.items()
-        fitted = FittedTable.model_validate(stored.description)
-        if not fitted.plan.owners:
-            return Synthesizer(name, fitted, NoColumns())
-        return Synthesizer(name, fitted, fitted.method.restore(fitted.plan.domain, stored.arrays))
-    except (ValueError, TypeError, LookupError, RuntimeError) as error:
-        raise LookalikeError(f"{path} is a damaged model file. Fit the model again.") from error
+def restore(stored: Mapping[str, model_file.StoredTable]) -> Synthesizer:
+    """The model whose one table was saved."""
+    ((name, table),) = stored.items()
+    fitted = FittedTable.model_validate(table.description)
+    if not fitted.plan.owners:
+        return Synthesizer(name, fitted, NoColumns())
+    return Synthesizer(name, fitted, fitted.method.restore(fitted.plan.domain, table.arrays))

@@ -1,7 +1,4 @@
-"""Whole jobs: reading tables, training where that is called for, and judging."""
+"""Whole jobs: reading tables, training where that is called for, and judging.
 
-from lookalike.workflows.comparing import compare
-from lookalike.workflows.judging import evaluate, quiz
-from lookalike.workflows.synth import Synthesis, synthesise, with_report
-
-__all__ = ["Synthesis", "compare", "evaluate", "quiz", "synthesise", "with_report"]
+Nothing is gathered here, so that fitting and sampling do not wait for the metrics to be imported.
+"""

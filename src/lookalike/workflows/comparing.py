@@ -15,7 +15,7 @@ from lookalike.report import Comparison, Entry, Report
 from lookalike.schema import SchemaSource
 from lookalike.synthesis import RealTable, describe, fit_described
 from lookalike.synthesis.real import Targets
-from lookalike.workflows.synth import hold_out
+from lookalike.workflows.synth import held_rows, hold_out
 
 USUAL_METHODS = ("autoregressive", "distvae", "tabddpm", "tvae", "copula", "smote")
 MAX_HELD_OUT = 10_000
@@ -56,8 +56,10 @@ def compare(
         Run.start(seed, time_limit, device),
     )
     real = describe(data, schema, target)
+    if real.schema.is_sequence:
+        raise LookalikeError("Methods are compared on rows that stand alone, and not on sequences.")
     count = real.table.frame.height
-    training, holdout = hold_out(real, min(count // 3, MAX_HELD_OUT), run)
+    training, holdout = hold_out(real, held_rows(real, min(count // 3, MAX_HELD_OUT), run))
     if holdout is None:
         raise LookalikeError("The table has too few people to compare methods on. It takes 30.")
     entries, notes = (

@@ -18,6 +18,8 @@ class Autoregressive(Method):
     It is trained by maximum likelihood. Settings left at None are chosen from the table.
     """
 
+    takes_context = True
+
     name: Literal["autoregressive"] = "autoregressive"
     networks: int = Field(default=2, ge=1, le=16)
     """How many networks to train side by side. Each draws an equal share of the rows."""

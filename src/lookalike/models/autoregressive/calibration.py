@@ -27,6 +27,11 @@ class Correction:
     wanted: Floats
 
     @classmethod
+    def none(cls, parts: int) -> Self:
+        """That which changes nothing."""
+        return cls(np.zeros(parts), np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+
+    @classmethod
     def of_category(cls, logits: Tensor, shares: Floats) -> Self:
         """Rake the logits (level, row) until their mean probabilities are the shares."""
         weights, scales = logits.softmax(dim=0).numpy() + 1e-12, np.ones(len(shares))

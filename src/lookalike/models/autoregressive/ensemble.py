@@ -15,6 +15,8 @@ from lookalike.models.base import Block, Domain
 from lookalike.models.threads import Result, side_by_side
 from lookalike.summaries import Floats, Wish
 
+FEW_ROWS = 1_000
+
 
 @dataclass(frozen=True)
 class Ensemble:
@@ -39,6 +41,15 @@ class Ensemble:
         each = -(-rows // len(self.members))
         drawn = Block.joined(self._of_each(lambda member, own: member.sample(each, own), rng))
         return drawn[rng.permutation(len(drawn))[:rows]]
+
+    def sample_after(self, context: Block, rng: np.random.Generator) -> Block:
+        """The rows are dealt out to the members at random. A few rows are not worth threads."""
+        order = rng.permutation(len(context))
+        if len(order) < FEW_ROWS:
+            return self.members[rng.integers(len(self.members))].sample(len(order), rng, context)
+        hands = dict(zip(self.members, np.array_split(order, len(self.members)), strict=True))
+        drawn = self._of_each(lambda m, g: m.sample(len(hands[m]), g, context[hands[m]]), rng)
+        return Block.joined(drawn)[np.argsort(order)]
 
     def sample_given(
         self, tries: int, wishes: Mapping[int, Wish], rng: np.random.Generator

@@ -3,8 +3,11 @@
 import math
 from functools import partial
 
+import numpy as np
+
 from lookalike.models.autoregressive import Autoregressive
 from lookalike.models.autoregressive.axis import Axis
+from lookalike.models.autoregressive.calibration import Correction
 from lookalike.models.autoregressive.ensemble import Ensemble
 from lookalike.models.autoregressive.network import Network
 from lookalike.models.autoregressive.sampler import Sampler
@@ -22,10 +25,11 @@ def fit(
     method: Autoregressive, domain: Domain, training: Training, run: Run
 ) -> tuple[Ensemble, Outcome]:
     """Train the networks side by side. Every other one draws the discrete columns first."""
-    axes = [Axis(marginal) for marginal in domain.numbers]
+    axes = [Axis(marginal) for marginal in domain.whole.numbers]
     schedule, width = _schedule(method, training.rows), method.width or _width(training.rows)
     first_block = next(iter(training.blocks))
     calibration_rows = CALIBRATION_ROWS if first_block.width <= 100 else CALIBRATION_ROWS // 4
+    calibrated = first_block[np.arange(calibration_rows) % len(first_block)]
 
     def fit_one(index: int, own: Run) -> tuple[Sampler, Outcome]:
         structure = Structure.find(axes, first_block, discrete_first=index % 2 == 0)
@@ -37,7 +41,11 @@ def fit(
 
         outcome = train(network, update, schedule, training, own)
         sampler = Sampler(domain, network, corrections={})
-        sampler.sample(calibration_rows, own.generator("calibration"))
+        sampler.sample(calibration_rows, own.generator("calibration"), calibrated.context)
+        if domain.echoes:  # a correction's own error would add up from each row to the next
+            sampler.corrections = {
+                c: Correction.none(len(k.shifts)) for c, k in sampler.corrections.items()
+            }
         return sampler, outcome
 
     fitted = train_side_by_side([partial(fit_one, index) for index in range(method.networks)], run)

@@ -38,12 +38,28 @@ class LinearHead(nn.Module):
         return ((gain * weight).to(hidden.dtype) @ hidden.mT).float().add_(start + gain * bias)
 
 
-def category_head(categories: list[Shares], width: int) -> LinearHead:
-    """Logits that start at the shares of the levels."""
-    shares = np.zeros((len(categories), max(len(category.shares) for category in categories)))
-    for row, category in zip(shares, categories, strict=True):
-        row[: len(category.shares)] = category.shares
-    return LinearHead(_logits(shares), np.ones_like(shares), width)
+class CategoryHead(LinearHead):
+    """Logits that start at the shares of the levels. A column may favour its echo's level."""
+
+    def __init__(self, categories: list[Shares], width: int, echoes: bool) -> None:
+        shares = np.zeros((len(categories), max(len(category.shares) for category in categories)))
+        for row, category in zip(shares, categories, strict=True):
+            row[: len(category.shares)] = category.shares
+        super().__init__(_logits(shares), np.ones_like(shares), width)
+        one_each = np.ones((len(categories), 1))
+        self.echo = LinearHead(0 * one_each, 3 * one_each, width) if echoes else None
+
+    def logits(
+        self, hidden: Tensor, echoes: Tensor, at: slice = slice(None), levels: int | None = None
+    ) -> Tensor:
+        """Those of some columns, given their codes (column, row) in the row before."""
+        logits = self(hidden, at, levels)
+        if self.echo:
+            is_echo = (
+                torch.arange(logits.shape[1], device=echoes.device)[:, None] == echoes[:, None]
+            )
+            logits = logits + is_echo * self.echo(hidden, at)
+        return logits
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lookalike.models.autoregressive.axis import COSINES, INPUT_BINS, OUTPUT_BINS, Axis
-from lookalike.models.autoregressive.heads import NumberHead, category_head
+from lookalike.models.autoregressive.heads import CategoryHead, NumberHead
 from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.base import Block, Domain
 from lookalike.models.devices import constant, matrix_precision
@@ -43,7 +43,7 @@ class Network(Learner):
         # A value is scored by the mean density over at least this much of its axis, so nothing
         # is gained by a peak at what fewer than five people have.
         self.shortest = max(1e-3, MIN_PEOPLE / domain.rows)
-        sizes = domain.sizes
+        sizes, drawn = domain.whole.sizes, len(domain.numbers)
         inputs = INPUT_BINS + max([1, *(len(axis.own) for axis in axes)])
         self.first_inputs = np.cumsum([0, *sizes, *[inputs] * len(axes)])[:-1]
         columns = len(self.first_inputs)
@@ -69,14 +69,17 @@ class Network(Learner):
         self.layers = random(LAYERS, width, width, deviation=width**-0.5)
         self.biases = random(LAYERS, columns, 1, width)
 
-        by_size = sorted(range(len(sizes)), key=sizes.__getitem__)
+        by_size = sorted(range(len(domain.sizes)), key=sizes.__getitem__)
         alike = groupby(by_size, lambda column: np.searchsorted(HEAD_SIZES, sizes[column]))
         self.groups = [list(group) for _, group in alike]
-        self.category_heads = nn.ModuleList(
-            category_head([domain.categories[i] for i in group], width) for group in self.groups
-        )
-        self.number_head = NumberHead(axes, structure, width) if axes else None
-        self.head_order = [*by_size, *range(len(sizes), columns)]
+        self.heads = [
+            CategoryHead([domain.categories[i] for i in group], width, domain.echoes)
+            for group in self.groups
+        ]
+        self.category_heads = nn.ModuleList(self.heads)
+        self.number_head = NumberHead(axes[:drawn], structure, width) if drawn else None
+        self.head_order = [*by_size, *range(len(sizes), len(sizes) + drawn)]
+        self.first_echo = len(domain.sizes) * domain.echoes
 
     def embeddings(self) -> Tensor:
         """One row for each level of each category, then for each input of each number."""
@@ -106,12 +109,18 @@ class Network(Learner):
         return anchors
 
     def prepare(self, block: Block) -> Batch:
-        """Each row's codes (every input, then each number's cell) and facts (number, fact)."""
-        inputs, cells = list(block.codes), []
-        fact_count = 5 + 2 * self.structure.sources.shape[1]
-        facts = np.zeros((len(self.axes), fact_count, len(block)), dtype=np.float32)
+        """Each row's codes (every input, then each drawn number's cell), scores and facts."""
+        drawn, block = len(block.numbers), block.whole
+        inputs, cells, scores = list(block.codes), [], []
+        fact_count = 4 + 2 * self.structure.sources.shape[1]
+        facts = np.zeros((drawn, fact_count, len(block)), dtype=np.float32)
         for index, (axis, values) in enumerate(zip(self.axes, block.numbers, strict=True)):
-            at, sources = axis.place(values), self.structure.sources[index]
+            at = axis.place(values)
+            inputs.append(at.inputs)
+            scores.append(at.scores)
+            if index >= drawn:
+                continue
+            sources = self.structure.sources[index]
             middle, length = (at.lower + at.upper) / 2, at.upper - at.lower
             mass = np.where(np.isnan(values), 0, np.maximum(length, POINT))
             scored = np.maximum(length, self.shortest)
@@ -119,36 +128,40 @@ class Network(Learner):
             within_cell = np.where(at.own < 0, np.minimum(mass * OUTPUT_BINS, 1), 1)
             anchors = self.anchors(index, block.numbers)
             copies = (block.numbers[sources] == values) & (sources >= 0)[:, None]
-            facts[index] = [at.scores, *ends, mass / scored, within_cell, *anchors, *copies]
-            inputs.append(at.inputs)
+            facts[index] = [*ends, mass / scored, within_cell, *anchors, *copies]
             in_bin = len(axis.own) + Axis.bin(middle, OUTPUT_BINS)
             cells.append(np.where(at.own < 0, in_bin, at.own))
         codes = np.array([*inputs, *cells], dtype=np.int32)
-        return [torch.from_numpy(codes.T.copy()), torch.from_numpy(facts.transpose(2, 0, 1).copy())]
+        arrays = codes, np.array(scores, dtype=np.float32).reshape(len(scores), len(block)), facts
+        return [torch.from_numpy(np.moveaxis(array, -1, 0).copy()) for array in arrays]
 
     def losses(self, batch: Batch) -> Tensor:
-        codes, facts = batch[0].T.long(), batch[1].permute(1, 2, 0).contiguous()
-        inputs, cells = codes.split([len(self.first_inputs), len(self.axes)])
+        codes, facts = batch[0].T.long(), batch[2].permute(1, 2, 0).contiguous()
+        inputs, cells = codes.split([len(self.first_inputs), len(facts)])
         precision = matrix_precision(codes.device)
         table_rows = inputs + codes.new_tensor(self.first_inputs)[:, None]
         embedded = functional.embedding(table_rows, self.embeddings()).to(precision)
         contexts = self.mixing()[self.head_order].to(precision) @ embedded.flatten(1)
-        hidden = self.hidden(contexts.view_as(embedded), self.head_order)
-        *parts, number_part = hidden.split([*map(len, self.groups), len(self.axes)])
+        hidden = self.hidden(contexts.view(-1, *embedded.shape[1:]), self.head_order)
+        *parts, number_part = hidden.split([*map(len, self.groups), len(facts)])
         losses = [
-            functional.cross_entropy(head(part), inputs[group], reduction="none")
-            for head, group, part in zip(self.category_heads, self.groups, parts, strict=True)
+            functional.cross_entropy(
+                head.logits(part, inputs[self.first_echo :][group]), inputs[group], reduction="none"
+            )
+            for head, group, part in zip(self.heads, self.groups, parts, strict=True)
         ]
         if self.number_head:
-            losses.append(_number_losses(self.number_head, number_part, cells, facts))
+            losses.append(_number_losses(self.number_head, number_part, batch[1].T, cells, facts))
         return torch.cat(losses).sum(dim=0)
 
 
-def _number_losses(head: NumberHead, hidden: Tensor, cells: Tensor, facts: Tensor) -> Tensor:
+def _number_losses(
+    head: NumberHead, hidden: Tensor, scores: Tensor, cells: Tensor, facts: Tensor
+) -> Tensor:
     """-log of the probability that each value gets from the bumps, the copies and its cell."""
-    sizes = [1] * 5 + [head.sources] * 2
-    scores, lower, upper, share, within_cell, anchors, copies = facts.split(sizes, dim=1)
-    mixture = head(hidden, scores[:, 0], anchors)
+    sizes = [1] * 4 + [head.sources] * 2
+    lower, upper, share, within_cell, anchors, copies = facts.split(sizes, dim=1)
+    mixture = head(hidden, scores, anchors)
     lower, upper = ((end - mixture.centres) * mixture.precisions for end in (lower, upper))
     # Mirrored into the lower tail, the difference of two sigmoids keeps its precision.
     side = torch.copysign(share.new_ones(()), -lower.detach() - upper.detach())

@@ -33,7 +33,7 @@ class Sampler:
         self.embeddings, self.mixing = network.embeddings(), network.mixing()
         self.category_heads = {
             column: (head, slice(place, place + 1))
-            for head, group in zip(network.category_heads, network.groups, strict=True)
+            for head, group in zip(network.heads, network.groups, strict=True)
             for place, column in enumerate(group)
         }
 
@@ -52,43 +52,50 @@ class Sampler:
             return [state[f"{prefix}{part}.{field.name}"] for field in fields(record)]
 
         structure = Structure(*arrays("structure", Structure))
-        axes = [Axis(marginal) for marginal in domain.numbers]
+        axes = [Axis(marginal) for marginal in domain.whole.numbers]
         width = state[f"{prefix}network.layers"].shape[-1]
         network = Network(domain, axes, structure, width, np.random.default_rng(0))
         weights = {name: state[f"{prefix}network.{name}"] for name in network.state_dict()}
         network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         corrections = {
             column: Correction(*arrays(f"correction.{column}", Correction))
-            for column in structure.order.tolist()
+            for column in network.head_order
         }
         return cls(domain, network, corrections)
 
     @torch.inference_mode()
-    def sample(self, rows: int, rng: np.random.Generator) -> Block:
+    def sample(self, rows: int, rng: np.random.Generator, context: Block | None = None) -> Block:
         """Draw the columns in their order."""
-        walk = Walk(self, rows, rng)
+        walk = Walk(self, rows, rng, context)
         for _, law in walk:
             walk.put(law.draw(rng))
-        return walk.block
+        numbers, codes = len(self.domain.numbers), len(self.domain.categories)
+        return Block(walk.block.numbers[:numbers], walk.block.codes[:codes])
 
 
 class Walk:
     """Rows whose columns are settled one after another: each law that it yields wants a `put`."""
 
-    def __init__(self, sampler: Sampler, rows: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sampler: Sampler, rows: int, rng: np.random.Generator, context: Block | None = None
+    ) -> None:
         self.sampler, self.network, self.rng = sampler, sampler.network, rng
         self.order, domain = self.network.structure.order, sampler.domain
         codes = np.zeros((len(domain.categories), rows), dtype=np.int64)
-        self.block = Block(np.zeros((len(domain.numbers), rows)), codes)
-        self.scores = torch.zeros(len(domain.numbers), rows)
+        self.block = Block(np.zeros((len(domain.numbers), rows)), codes, context).whole
+        self.scores = torch.zeros(len(self.block.numbers), rows)
         self.embedded = torch.empty(len(self.order), rows, sampler.embeddings.shape[1])
-        self.from_far, self.turn = self.embedded[:0], 0
+        self.from_far, self.given = self.embedded[:0], len(self.order) - domain.width
+        columns = [*self.block.codes, *self.block.numbers]
+        for turn, column in enumerate(self.order[: self.given]):
+            self.turn = turn
+            self.put(columns[column])
 
     def __iter__(self) -> Iterator[tuple[int, LevelLaw | NumberLaw]]:
         """Each column's place in a `Block`, where numbers count first, and its law."""
         mixing, first_number = self.sampler.mixing[self.order][:, self.order], len(self.block.codes)
-        for turn, column in enumerate(self.order.tolist()):
-            self.turn, first = turn, turn - turn % PANEL
+        for turn, column in enumerate(self.order[self.given :].tolist(), self.given):
+            self.turn, first = turn, turn - (turn - self.given) % PANEL
             if turn == first:  # one pass over the far columns serves a whole panel
                 far = mixing[first : first + PANEL, :first] @ self.embedded[:first].flatten(1)
                 self.from_far = far.view(len(far), *self.embedded.shape[1:])
@@ -125,7 +132,8 @@ class Walk:
             self.sampler.corrections,
         )
         head, at = self.sampler.category_heads[column]
-        logits = head(hidden, at, len(shares))[0]
+        echoes = torch.from_numpy(self.block.codes[self.network.first_echo + column])[None]
+        logits = head.logits(hidden, echoes, at, len(shares))[0]
         if column not in corrections:
             corrections[column] = Correction.of_category(logits, np.array(shares))
         return LevelLaw(corrected(logits, corrections[column]))

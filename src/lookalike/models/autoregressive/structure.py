@@ -7,12 +7,12 @@ import numpy as np
 
 from lookalike.models.autoregressive.axis import Axis, Placed
 from lookalike.models.base import Block
+from lookalike.models.information import COARSE_LEVELS, mutual_information
 from lookalike.summaries import Floats, Integers
 
 PREDICTORS = 8
 COMPONENTS = 8
 SOURCES = 3
-COARSE_LEVELS = 12
 PAIR_BUDGET = 30_000_000  # rows times pairs of columns
 COPY_SHARE = 0.01
 MIN_COPIES = 10
@@ -20,7 +20,7 @@ MIN_COPIES = 10
 
 @dataclass(frozen=True)
 class Structure:
-    """Columns are numbered with the categories first. Other arrays have a row for each number.
+    """Columns are numbered categories first. Other arrays have a row for each drawn number.
 
     A number's normal score is about `intercepts + slopes @ scores`, give or take `spreads`, and
     its `predictors` have most to do with that. In `copy_shares` of the rows it equals one of its
@@ -38,6 +38,10 @@ class Structure:
     @classmethod
     def find(cls, axes: list[Axis], block: Block, *, discrete_first: bool) -> Self:
         """Look at as many of a block's rows as there is time for."""
+        drawn_numbers, drawn_codes, block = len(block.numbers), len(block.codes), block.whole
+        is_given = np.r_[
+            np.arange(len(block.codes)) >= drawn_codes, np.arange(len(axes)) >= drawn_numbers
+        ]
         rows = min(len(block), max(PAIR_BUDGET // max(block.width, 1) ** 2, 500), 8_000)
         numbers, codes = block.numbers[:, :rows], block.codes[:, :rows]
         placed = [axis.place(values) for axis, values in zip(axes, numbers, strict=True)]
@@ -48,35 +52,22 @@ class Structure:
         discrete = [True] * len(codes) + [sum(axis.marginal.masses) > 0.9 for axis in axes]
         all_codes = np.vstack([codes.clip(max=COARSE_LEVELS - 1), *coarse])
         information = mutual_information(all_codes)
-        order = _chain(information, np.array(discrete, dtype=bool) & discrete_first)
+        order = _chain(
+            information, 2 * is_given + (np.array(discrete, dtype=bool) & discrete_first)
+        )
         turn = np.argsort(order)[len(codes) :]
-        earlier = turn[None, :] < turn[:, None]
+        earlier = turn[None, :] < turn[:drawn_numbers, None]
         scores = np.array([p.scores for p in placed]).reshape(len(axes), rows)
         return cls(order, *_regressions(scores, earlier), *_copies(axes, placed, numbers, earlier))
 
 
-def mutual_information(codes: Integers) -> Floats:
-    """I(a; b) = H(a) + H(b) - H(a, b) for each pair of columns of codes."""
-    width, rows = codes.shape
-    cells = COARSE_LEVELS**2
-    offset_codes = codes + cells * np.arange(width)[:, None]
-    joint = np.zeros((width, width))
-    for i, column in enumerate(codes):
-        pairs = offset_codes + COARSE_LEVELS * column
-        counts = np.bincount(pairs.ravel(), minlength=width * cells)
-        shares = counts.reshape(width, cells) / rows
-        joint[i] = -(shares * np.log(shares + 1e-300)).sum(axis=1)
-    alone = joint.diagonal()
-    return (alone[:, None] + alone - joint) * (1 - np.eye(width))
-
-
-def _chain(information: Floats, discrete: np.ndarray) -> Integers:
-    """Discrete columns first; next always comes the one most tied to one already placed."""
+def _chain(information: Floats, ranks: Integers) -> Integers:
+    """The highest ranks first; next always comes the one most tied to one already placed."""
     order: list[int] = []
     pull = information.sum(axis=1) * 1e-6
-    left = np.ones(len(discrete), dtype=bool)
-    for _ in discrete:
-        candidates = left & discrete if (left & discrete).any() else left
+    left = np.ones(len(ranks), dtype=bool)
+    for _ in ranks:
+        candidates = left & (ranks == ranks[left].max())
         order.append(int(np.where(candidates, pull, -np.inf).argmax()))
         left[order[-1]] = False
         pull = np.maximum(pull, information[order[-1]])
@@ -98,9 +89,10 @@ def _regressions(scores: Floats, earlier: np.ndarray) -> tuple[Integers, Floats,
     above_noise = eigenvalues > (1 + (count / rows) ** 0.5) ** 2
     components = (vectors.T / deviations)[above_noise][-COMPONENTS:]
 
-    predictors = np.full((count, min(PREDICTORS, count)), -1)
-    slopes, spreads = np.zeros((count, count)), np.zeros(count)
-    for target in range(count):
+    drawn = len(earlier)
+    predictors = np.full((drawn, min(PREDICTORS, count)), -1)
+    slopes, spreads = np.zeros((drawn, count)), np.zeros(drawn)
+    for target in range(drawn):
         sums = components * earlier[target]
         across = sums @ covariance
         joint = np.block([[covariance, across.T], [across, across @ sums.T]])
@@ -109,7 +101,7 @@ def _regressions(scores: Floats, earlier: np.ndarray) -> tuple[Integers, Floats,
         slopes[target], spreads[target] = weights[:count] + weights[count:] @ sums, variance**0.5
         single = [index for index in chosen if index < count]
         predictors[target, : len(single)] = single
-    return predictors, slopes, means - slopes @ means, spreads
+    return predictors, slopes, means[:drawn] - slopes @ means, spreads
 
 
 def _forward_selection(
@@ -133,9 +125,9 @@ def _copies(
     axes: list[Axis], placed: list[Placed], numbers: Floats, earlier: np.ndarray
 ) -> tuple[Integers, Floats]:
     """The earlier numbers that each one equals more than by chance, as a payment its bill."""
-    shares = np.zeros((len(axes), len(axes)))
+    shares = np.zeros(earlier.shape)
     shifted = np.roll(numbers, 1, axis=1)
-    for target, (axis, where) in enumerate(zip(axes, placed, strict=True)):
+    for target, (axis, where) in enumerate(zip(axes[: len(earlier)], placed, strict=False)):
         light = np.where(np.append(axis.own_shares, 0)[where.own] < 0.02, numbers[target], np.nan)
         equal, by_chance = ((light == others).sum(axis=1) for others in (numbers, shifted))
         convincing = earlier[target] & (equal >= 2 * by_chance + MIN_COPIES)

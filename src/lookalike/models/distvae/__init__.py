@@ -23,6 +23,7 @@ class DistVAE(NeuralMethod):
     `distvae-tabular`.
     """
 
+    takes_context = True
     most_epochs, most_steps, halving_width = 1_000, 12_000, 500
     dial = [{"beta": beta} for beta in (0.1, 0.5, 1, 5)]
     presets = {

@@ -34,7 +34,10 @@ class Network(Autoencoder):
         self.scale, self.levels = Linear.standard(domain.numbers), Levels(self.domain.sizes)
         self.spline_size = 1 + method.segments * (3 if method.spline == "rational" else 1)
         outputs = self.spline_size * len(domain.numbers) + self.levels.total
-        self.connect(method.encoder, method.latent, method.decoder, outputs)
+        context = domain.context or Domain(domain.rows, [], [])
+        self.context_scale, self.context_sizes = Linear.standard(context.numbers), context.sizes
+        context_width = 2 * len(context.numbers) + sum(context.sizes)
+        self.connect(method.encoder, method.latent, method.decoder, outputs, context_width)
         self.optimiser = adam([self], method.learning_rate)
 
         count, is_uniform = method.levels or LEVELS, method.weighting == "uniform"
@@ -48,7 +51,21 @@ class Network(Autoencoder):
     def prepare(self, block: Block) -> Batch:
         filled = self.gaps.filled(block)
         present = 1.0 - np.isnan(block.numbers)
-        return as_batch(self.scale.apply(filled.numbers), filled.codes, present)
+        context = [] if block.context is None else [self._features(block.context)]
+        return as_batch(self.scale.apply(filled.numbers), filled.codes, present, *context)
+
+    def _features(self, context: Block) -> Floats:
+        """Its standardised numbers, which of them are missing, and its levels."""
+        numbers = np.nan_to_num(self.context_scale.apply(context.numbers))
+        sized = zip(context.codes, self.context_sizes, strict=True)
+        levels = (codes == np.arange(size)[:, None] for codes, size in sized)
+        return np.vstack([numbers, np.isnan(context.numbers), *levels])
+
+    @torch.inference_mode()
+    def sample_after(self, context: Block, rng: np.random.Generator) -> Block:
+        """The decoder sees the context beside z, as in a conditional VAE (Sohn et al. 2015)."""
+        latents = rng.standard_normal((self.dimensions, len(context)))
+        return self.decode(np.vstack([latents, self._features(context)]), rng)
 
     def mismatch(self, outputs: Tensor, numbers: Tensor, codes: Tensor, present: Tensor) -> Tensor:
         spline, logits = self._distributions(outputs)

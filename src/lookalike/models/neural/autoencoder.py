@@ -18,7 +18,7 @@ from lookalike.summaries import Floats
 class Autoencoder(Generative):
     """Minimises `mismatch + beta * KL(q(z | row) || N(0, I))`, with q normal and diagonal.
 
-    A batch holds scaled numbers, codes, and whether each number is there.
+    A batch holds scaled numbers, codes, and whether each number is there, and any context.
     """
 
     beta: float
@@ -26,12 +26,17 @@ class Autoencoder(Generative):
     optimiser: Optimiser
 
     def connect(
-        self, encoder: Sequence[int], dimensions: int, decoder: Sequence[int], outputs: int
+        self,
+        encoder: Sequence[int],
+        dimensions: int,
+        decoder: Sequence[int],
+        outputs: int,
+        context: int = 0,
     ) -> None:
         """Make the encoder and the decoder, with hidden layers of these widths."""
         self.dimensions, self.width = dimensions, len(self.domain.numbers) + self.levels.total
-        self.encoder = Perceptron([self.width, *encoder, 2 * dimensions], self.noise)
-        self.decoder = Perceptron([dimensions, *decoder, outputs], self.noise)
+        self.encoder = Perceptron([self.width + context, *encoder, 2 * dimensions], self.noise)
+        self.decoder = Perceptron([dimensions + context, *decoder, outputs], self.noise)
 
     def mismatch(self, outputs: Tensor, numbers: Tensor, codes: Tensor, present: Tensor) -> Tensor:
         """Each row's loss of reconstruction, given the decoder's outputs."""
@@ -59,16 +64,16 @@ class Autoencoder(Generative):
     def decode(self, latents: Floats, rng: np.random.Generator) -> Block:
         return self.gaps.emptied(self.rows_from(self.decoder(tensor(latents)), Noise(rng)))
 
-    def _posterior(self, numbers: Tensor, codes: Tensor) -> tuple[Tensor, Tensor]:
-        means, log_variances = self.encoder(torch.cat([numbers, self.levels.one_hot(codes)])).chunk(
-            2
-        )
+    def _posterior(self, numbers: Tensor, codes: Tensor, *context: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = torch.cat([numbers, self.levels.one_hot(codes), *context])
+        means, log_variances = self.encoder(inputs).chunk(2)
         return means, log_variances.clamp(max=20)
 
     def _objective(self, batch: Batch, noise: Noise) -> Tensor:
-        numbers, codes, present = by_column(batch)
-        means, log_variances = self._posterior(numbers, codes)
+        numbers, codes, present, *context = by_column(batch)
+        means, log_variances = self._posterior(numbers, codes, *context)
         deviations = (log_variances / 2).exp()
-        outputs = self.decoder(torch.addcmul(means, deviations, noise.normal(*means.shape)))
+        latents = torch.addcmul(means, deviations, noise.normal(*means.shape))
+        outputs = self.decoder(torch.cat([latents, *context]))
         divergence = (means.square() + deviations.square() - log_variances - 1).sum(dim=0) / 2
         return self.mismatch(outputs, numbers, codes, present) + self.beta * divergence

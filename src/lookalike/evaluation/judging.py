@@ -1,0 +1,44 @@
+"""Taking every measure of one table."""
+
+from dataclasses import dataclass
+
+from lookalike.evaluation import fidelity, model, privacy, sequences, utility
+from lookalike.evaluation.exhibits import Exhibits
+from lookalike.evaluation.figures import Figure
+from lookalike.evaluation.study import Study
+from lookalike.evaluation.verdicts import Verdict, verdicts
+from lookalike.models import Progress
+
+OUTSIDE_GUARANTEE = (
+    "This report compares with the real rows, so it is outside the guarantee of --epsilon. "
+    "Do not release it with the synthetic table."
+)
+MEASURES = [*fidelity.MEASURES, *utility.MEASURES, *privacy.MEASURES]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """All that a report says. It holds no real row, rare level or lone value."""
+
+    rows: dict[str, int]
+    verdicts: dict[str, Verdict]
+    figures: dict[str, Figure]
+    notes: list[str]
+    exhibits: Exhibits
+    warning: str = ""
+
+
+def judge(study: Study, progress: Progress = lambda _: None) -> Evaluation:
+    """Take every measure up to the study's depth."""
+    measures = [*MEASURES, *(model.MEASURES if study.model else [])]
+    measures += sequences.MEASURES if study.real.schema.is_sequence else []
+    measures = [measure for measure in measures if measure.depth <= study.depth]
+    figures: dict[str, Figure] = {}
+    for index, measure in enumerate(measures):
+        figures |= {figure.name: figure for figure in measure.figures(study)}
+        progress((index + 1) / len(measures))
+    notes = study.notes + fidelity.notes(figures) + utility.notes(study)
+    warning = OUTSIDE_GUARANTEE if study.model and study.model.guarantee else ""
+    return Evaluation(
+        study.sizes, verdicts(study, figures), figures, notes, Exhibits.of(study), warning
+    )

@@ -1,0 +1,100 @@
+"""Naming a database and connecting to it, without ever showing its password."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from lookalike.errors import LookalikeError
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Connection
+
+SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+THIS_MACHINE = r"|localhost|127\.[\d.]+|::1|/.*"
+USUAL_PORTS = {"postgresql": 5432, "mysql": 3306}
+
+
+@dataclass(frozen=True, repr=False)
+class Database:
+    """A SQLite file, or a server's database."""
+
+    url: "URL"
+
+    @classmethod
+    def named(cls, place: object) -> Self | None:
+        """The database that a URL or a file's name stands for, if it stands for one."""
+        text = os.fspath(place) if isinstance(place, str | os.PathLike) else ""
+        is_url = re.match(r"[a-zA-Z][\w+]+:/", text)  # a `Path` leaves one slash of the two
+        if not is_url and not text.lower().endswith(SQLITE_SUFFIXES):
+            return None
+        import sqlalchemy
+
+        if not is_url:
+            return cls(sqlalchemy.URL.create("sqlite", database=text))
+        try:
+            url = sqlalchemy.make_url(re.sub(r"^postgres(ql)?:", "postgresql+psycopg:", text))
+            url.get_dialect()
+            if "@" in f"{url.host}{url.database}" and url.host:  # the rest of a password
+                raise ValueError
+        except (ValueError, sqlalchemy.exc.ArgumentError):
+            raise LookalikeError(
+                "That is no URL of a database. Write it as postgresql://user:password@host/name, "
+                "with any @ or / in the password as %40 or %2F."
+            ) from None
+        if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
+            raise LookalikeError("Name a SQLite file, as in sqlite:///shop.db.")
+        return cls(url)
+
+    def __str__(self) -> str:
+        return str(self.file or self.url.set(query={}).render_as_string(hide_password=True))
+
+    @property
+    def file(self) -> Path | None:
+        """That of a SQLite database."""
+        return Path(str(self.url.database)) if self.url.get_backend_name() == "sqlite" else None
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for two spellings of one database, whoever the user is."""
+        url, host = self.url, str(self.url.host or self.url.query.get("host", ""))
+        port = url.port or url.query.get("port") or USUAL_PORTS.get(url.get_backend_name())
+        host = "" if re.fullmatch(THIS_MACHINE, host) else host.lower()
+        parts = [host, str(port), url.database or url.username, url.query.get("options")]
+        return hashlib.sha256(str(self.file.resolve() if self.file else parts).encode()).hexdigest()
+
+    @contextmanager
+    def transaction(self, *, writes: bool) -> Iterator["Connection"]:
+        """One transaction. Unless it `writes`, it sees one moment and can change nothing."""
+        import sqlalchemy
+
+        url = self.url
+        if self.file and not writes:
+            if not self.file.is_file():
+                raise LookalikeError(f"{self} does not exist. Name a SQLite file.")
+            uri = self.file.resolve().as_uri()
+            url = url.set(database=uri, query={"mode": "ro", "uri": "true"})
+        try:
+            with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as link:
+                if self.file:  # its driver would commit each CREATE TABLE by itself
+                    link.exec_driver_sql("BEGIN")
+                elif link.dialect.name == "postgresql" and not writes:
+                    link.execution_options(
+                        isolation_level="REPEATABLE READ", postgresql_readonly=True
+                    )
+                yield link
+                link.commit()
+        except ImportError as error:
+            fix = "pip install 'lookalike[db]'" if "psycopg" in str(error) else "Install it."
+            raise LookalikeError(f"{self} needs the driver {error.name}. {fix}") from None
+        except sqlalchemy.exc.SQLAlchemyError as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            for secret in filter(None, (url.password, url.query.get("password"))):
+                cause = cause.replace(str(secret), "***")
+            raise LookalikeError(
+                f"Cannot {'write' if writes else 'read'} {self}: {cause}"
+            ) from None

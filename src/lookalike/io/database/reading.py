@@ -1,0 +1,113 @@
+"""Reading the tables of a database, with their types and keys."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+import sqlalchemy
+from sqlalchemy import Connection, Inspector
+
+from lookalike.errors import LookalikeError, Notice, listing, naming
+from lookalike.io.database.connection import Database
+from lookalike.io.keys import ForeignKey, Keys
+from lookalike.io.sql_types import SqlType
+from lookalike.io.table import Table
+
+BATCH_ROWS = 50_000
+OPAQUE = (sqlalchemy.LargeBinary, sqlalchemy.JSON, sqlalchemy.ARRAY)
+
+
+def table_names(database: Database) -> list[str]:
+    """Those of its default schema. Views are no tables."""
+    with database.transaction(writes=False) as link:
+        return sorted(sqlalchemy.inspect(link).get_table_names())
+
+
+def read_tables(database: Database, names: Sequence[str]) -> dict[str, Table]:
+    """Some tables, as they all stood at one moment."""
+    tables = {}
+    with database.transaction(writes=False) as link:
+        for name in names:
+            batches = list(read_batches(database, link, name, names))
+            frame = pl.concat([batch.frame for batch in batches], how="vertical_relaxed")
+            dtypes = [b.layout.dtypes for b in batches] if database.file else []
+            layout = batches[0].layout
+            if any(own != layout.dtypes for own in dtypes):  # SQLite's values may be of any type
+                layout = layout.model_copy(update={"dtypes": dict(frame.schema)})
+            tables[name] = replace(batches[0], frame=frame, layout=layout)
+    return tables
+
+
+def read_batches(
+    database: Database, link: Connection, name: str, among: Sequence[str]
+) -> Iterator[Table]:
+    """A table's rows, with its keys into those among which it is read. One batch may be empty."""
+    inspector = sqlalchemy.inspect(link)
+    with warnings.catch_warnings(action="ignore", category=sqlalchemy.exc.SAWarning):
+        columns, keys = inspector.get_columns(name), _keys(inspector, name, among)
+    if opaque := [column["name"] for column in columns if isinstance(column["type"], OPAQUE)]:
+        notice = f"{name}: {listing(opaque)} will be empty. Bytes, JSON and arrays are not learned."
+        warnings.warn(notice, Notice, stacklevel=2)
+    types = {
+        c["name"]: SqlType.of(c["type"], required=not c["nullable"] and c["name"] not in opaque)
+        for c in columns
+    }
+    # Columns without a type come as the driver has them: SQLite's dates stay in their spelling.
+    source = sqlalchemy.table(name, *map(sqlalchemy.column, types))
+    query = sqlalchemy.select(*(sqlalchemy.null() if n in opaque else source.c[n] for n in types))
+    query = query.select_from(source).order_by(*(source.c[key] for key in keys.primary_key))
+    result = link.execute(query, execution_options={"yield_per": BATCH_ROWS})
+    is_first = True
+    while (rows := result.fetchmany(BATCH_ROWS)) or is_first:
+        with naming(f"{database}, table {name!r}"):
+            frame = _frame(rows, types, is_loose=database.file is not None)
+            table = Table.of(frame, "sql", sql_types=types, keys=keys, origin=database.fingerprint)
+        yield replace(table, name=name, path=database.file and database.file.resolve())
+        is_first = False
+
+
+def _frame(
+    rows: Sequence[Sequence[Any]], types: Mapping[str, SqlType], *, is_loose: bool
+) -> pl.DataFrame:
+    columns = []
+    cells = zip(*rows, strict=True) if rows else [()] * len(types)
+    for (name, type_), values in zip(types.items(), cells, strict=True):
+        if is_loose and any(value is not None for value in values):
+            column = pl.Series(name, values, strict=False)
+        elif type_.dtype == pl.String:
+            column = pl.Series(name, [None if v is None else str(v) for v in values], pl.String)
+        else:
+            column = pl.Series(name, values, type_.dtype, strict=False)
+        if column.dtype == pl.Binary:
+            raise LookalikeError(f"Column {name!r} holds bytes. Declare it a BLOB, or drop it.")
+        columns.append(column)
+    return pl.DataFrame(columns)
+
+
+def _keys(inspector: Inspector, name: str, among: Sequence[str]) -> Keys:
+    def spelled(wanted: str, names: Sequence[str]) -> str:  # SQLite minds no letter case
+        return next(
+            (n for n in names if wanted not in names and n.lower() == wanted.lower()), wanted
+        )
+
+    foreign_keys = []
+    for key in inspector.get_foreign_keys(name):
+        parent = spelled(key["referred_table"], among)
+        if parent in among and not key["referred_schema"]:
+            theirs = [column["name"] for column in inspector.get_columns(parent)]
+            to = tuple(spelled(column, theirs) for column in key["referred_columns"])
+            foreign_keys.append(
+                ForeignKey(columns=tuple(key["constrained_columns"]), table=parent, to=to)
+            )
+    primary_key = tuple(inspector.get_pk_constraint(name)["constrained_columns"])
+    unique = [
+        tuple(map(str, index["column_names"]))
+        for index in inspector.get_indexes(name, include_auto_indexes=True)
+        if index["unique"]
+        and None not in index["column_names"]
+        and not any(option.endswith("_where") for option in index.get("dialect_options", {}))
+    ]
+    unique = [columns for columns in dict.fromkeys(unique) if columns != primary_key]
+    return Keys(primary_key=primary_key, foreign_keys=foreign_keys, unique=unique)

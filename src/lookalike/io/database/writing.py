@@ -1,0 +1,128 @@
+"""Writing tables with their types and constraints, in one transaction."""
+
+from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
+
+import polars as pl
+import sqlalchemy
+from sqlalchemy import Column, Connection, MetaData
+from sqlalchemy.types import NullType
+
+from lookalike.errors import LookalikeError, listing
+from lookalike.io.atomic import replacing
+from lookalike.io.database.connection import Database
+from lookalike.io.sql_types import SqlType
+from lookalike.io.table import Table
+
+BATCH_ROWS = 20_000
+
+
+def check_free(database: Database, names: Collection[str], *, replace: bool) -> None:
+    """Refuse, before any work is done, a database that is out of reach or has such tables."""
+    if not database.file or database.file.exists():
+        with database.transaction(writes=False) as link:
+            _existing(link, database, names, replace=replace)
+
+
+def write_tables(
+    database: Database, tables: Mapping[str, Iterable[Table]], *, replace: bool
+) -> None:
+    """Write each table's batches. Parents must stand before their children."""
+    if database.file and not database.file.exists():
+        with replacing(database.file) as scratch:
+            write_tables(Database(database.url.set(database=str(scratch))), tables, replace=False)
+        return
+    streams = {name: iter(batches) for name, batches in tables.items()}
+    firsts = {name: next(batches) for name, batches in streams.items()}
+    with database.transaction(writes=True) as link:
+        old, new = MetaData(), MetaData()
+        existing = _existing(link, database, tables, replace=replace)
+        old.drop_all(link, [sqlalchemy.Table(name, old, autoload_with=link) for name in existing])
+        types = {name: _types(table, database) for name, table in firsts.items()}
+        declared = {name: _declared(firsts[name], types[name], new) for name in tables}
+        for position, table in enumerate(firsts.values()):
+            _tie(table, declared, earlier=list(tables)[:position])
+        new.create_all(link, checkfirst=False)
+        for name, batches in streams.items():
+            for batch in chain([firsts[name]], batches):
+                _insert(link, name, _values(batch, database, types[name]))
+        if database.file and existing and link.exec_driver_sql("PRAGMA foreign_key_check").first():
+            raise LookalikeError(f"Other tables of {database} refer to {listing(existing)}.")
+
+
+def _existing(
+    link: Connection, database: Database, names: Collection[str], *, replace: bool
+) -> list[str]:
+    existing = list(filter(sqlalchemy.inspect(link).has_table, names))
+    if existing and not replace:
+        raise LookalikeError(
+            f"{database} already has {listing(existing)}. Name another database, or add --replace."
+        )
+    return existing
+
+
+def _types(table: Table, database: Database) -> dict[str, SqlType]:
+    """The input's own types. SQLite holds any value under any type, and a server does not."""
+    types = {}
+    for column in table.frame:
+        own = table.layout.sql_types.get(column.name, SqlType())
+        types[column.name] = own if database.file and own.name else own.fitted(column)
+    return types
+
+
+def _declared(table: Table, types: Mapping[str, SqlType], metadata: MetaData) -> sqlalchemy.Table:
+    keys = table.layout.keys
+    return sqlalchemy.Table(
+        table.name,
+        metadata,
+        *(
+            Column(
+                name,
+                type_.declared(),
+                nullable=not type_.required and name not in keys.primary_key,
+                autoincrement=False,
+            )
+            for name, type_ in types.items()
+        ),
+        sqlalchemy.PrimaryKeyConstraint(*keys.primary_key),
+        *(sqlalchemy.UniqueConstraint(*columns) for columns in keys.unique),
+    )
+
+
+def _tie(table: Table, declared: Mapping[str, sqlalchemy.Table], earlier: list[str]) -> None:
+    """Add the foreign keys. One that may point ahead is checked when the transaction ends."""
+    for key in table.layout.keys.foreign_keys:
+        to = [declared[key.table].c[name] for name in key.to]
+        initially = None if key.table in earlier else "DEFERRED"
+        declared[table.name].append_constraint(
+            sqlalchemy.ForeignKeyConstraint(
+                key.columns, to, deferrable=bool(initially) or None, initially=initially
+            )
+        )
+
+
+def _values(table: Table, database: Database, types: Mapping[str, SqlType]) -> pl.DataFrame:
+    """Text keeps its spelling, and so does all that goes from one SQLite file into another."""
+    keeps_all = database.file and table.layout.source == "sql"
+    spelled, columns = table.as_given(for_text=True), []
+    for column in table.frame:
+        type_ = types[column.name]
+        if keeps_all or type_.dtype == pl.String:
+            column = spelled[column.name]
+        if type_.name == "Boolean" and not database.file:
+            column = column.cast(pl.Boolean)
+        if database.file and column.dtype.is_temporal():
+            column = column.dt.to_string("iso")
+        columns.append(column.cast(pl.Float64) if column.dtype.is_decimal() else column)
+    return pl.DataFrame(columns)
+
+
+def _insert(link: Connection, name: str, frame: pl.DataFrame) -> None:
+    """Parameters are named by position, so that no column's name becomes a part of the query."""
+    keys = [f"c{position}" for position in range(frame.width)]
+    columns = (
+        Column(column, NullType, key=key) for column, key in zip(frame.columns, keys, strict=True)
+    )
+    statement = sqlalchemy.Table(name, MetaData(), *columns).insert()
+    for rows in frame.iter_slices(BATCH_ROWS):
+        link.execute(statement, [dict(zip(keys, row, strict=True)) for row in rows.iter_rows()])

@@ -1,0 +1,110 @@
+"""The type of a database column, in a form that any database can take."""
+
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import polars as pl
+
+from lookalike.records import Record
+
+if TYPE_CHECKING:
+    from sqlalchemy.types import TypeEngine
+
+# SQLAlchemy's generic types, each before those that it derives from
+Name = Literal[
+    "SmallInteger", "BigInteger", "Integer", "Double", "Float", "Numeric", "Boolean",
+    "Interval", "DateTime", "Date", "Time", "Uuid", "Text", "String",
+]  # fmt: skip
+DTYPES: dict[Name, pl.DataType] = {
+    "SmallInteger": pl.Int16(),
+    "BigInteger": pl.Int64(),
+    "Integer": pl.Int32(),
+    "Double": pl.Float64(),
+    "Float": pl.Float64(),
+    "Numeric": pl.Float64(),
+    "Boolean": pl.Boolean(),
+    "Interval": pl.Duration("us"),
+    "DateTime": pl.Datetime("us"),
+    "Date": pl.Date(),
+    "Time": pl.Time(),
+    "Uuid": pl.String(),
+    "Text": pl.String(),
+    "String": pl.String(),
+}
+UUID = r"^[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){4}[0-9a-fA-F]{8}$"
+
+
+class SqlType(Record):
+    """A generic type. Without a `name`, the values decide."""
+
+    name: Name | None = None
+    size: int | None = None  # the most characters or digits
+    scale: int | None = None
+    zoned: bool = False
+    required: bool = False
+
+    @classmethod
+    def of(cls, reflected: "TypeEngine[Any]", *, required: bool) -> Self:
+        """The generic form of a type that a database reports."""
+        from sqlalchemy import types
+
+        try:
+            generic = reflected.as_generic()
+        except NotImplementedError:
+            return cls(required=required)
+        name = next((name for name in DTYPES if isinstance(generic, getattr(types, name))), None)
+        size = getattr(
+            generic, {"String": "length", "Numeric": "precision"}.get(str(name), ""), None
+        )
+        return cls(
+            name=name,
+            size=size,
+            scale=getattr(generic, "scale", None) if size else None,
+            zoned=name == "DateTime" and generic.timezone,  # type: ignore[attr-defined]
+            required=required,
+        )
+
+    @property
+    def dtype(self) -> pl.DataType:
+        """What a server's values of this type are read as."""
+        if self.name == "Numeric" and self.size and self.size <= 38:
+            return pl.Decimal(self.size, self.scale or 0)
+        if self.zoned:
+            return pl.Datetime("us", "UTC")
+        dtype = DTYPES[self.name or "Text"]
+        return pl.Int64() if dtype.is_integer() else dtype
+
+    def holds(self, values: pl.Series) -> bool:
+        """Whether a server would take these values. Keys that are made anew may be too long."""
+        if self.name is None or not values.count():
+            return self.name is not None
+        if self.name in ("String", "Text"):
+            return not self.size or (values.cast(pl.String).str.len_chars() <= self.size).all()
+        if self.name == "Uuid":
+            return values.cast(pl.String).str.contains(UUID).all()
+        dtype = self.dtype if self.name == "Numeric" else DTYPES[self.name]
+        if values.dtype == pl.String or values.dtype.is_temporal() != dtype.is_temporal():
+            return False
+        return values.cast(dtype, strict=False).count() == values.count()
+
+    def fitted(self, values: pl.Series) -> Self:
+        """This type if it holds the values, and else the plainest one that does."""
+        if self.holds(values):
+            return self
+        dtype, name = values.dtype, "Text"
+        if dtype.is_numeric():
+            name = "BigInteger" if dtype.is_integer() else "Double"
+        elif dtype != pl.String:
+            name = next((n for n, known in DTYPES.items() if isinstance(dtype, type(known))), name)
+        zoned = getattr(dtype, "time_zone", None) is not None
+        return self.model_validate({"name": name, "zoned": zoned, "required": self.required})
+
+    def declared(self) -> "TypeEngine[Any]":
+        """For `CREATE TABLE`."""
+        from sqlalchemy import types
+
+        arguments: dict[str, list[object]] = {
+            "String": [self.size],
+            "Numeric": [self.size, self.scale],
+            "DateTime": [self.zoned],
+        }
+        return getattr(types, str(self.name))(*arguments.get(str(self.name), []))

@@ -1,0 +1,170 @@
+"""Fitting any data, and opening any model."""
+
+import os
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lookalike import io, related, synthesis
+from lookalike.errors import LookalikeError, Notice
+from lookalike.models import Method, Progress, Run
+from lookalike.private import Budget
+from lookalike.related import RealTables, RelatedSynthesizer, SequenceSynthesizer
+from lookalike.schema import Schema, SchemaSource
+from lookalike.synthesis import RealTable, Synthesizer, model_file
+from lookalike.synthesis.real import Targets
+
+AnyModel = Synthesizer | SequenceSynthesizer | RelatedSynthesizer
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """A table for a private fit, of which nothing has been inferred."""
+
+    table: io.Table
+    schema: Schema
+    budget: Budget
+    target: Targets
+
+    @property
+    def files(self) -> list[Path | None]:
+        """That which it was read from."""
+        return [self.table.path]
+
+    @property
+    def layouts(self) -> dict[str, io.Layout]:
+        """How it arrived."""
+        return {self.table.name: self.table.layout}
+
+
+@dataclass(frozen=True)
+class Source:
+    """The data, and all that the user says of it."""
+
+    data: object
+    schema: SchemaSource = None
+    target: Targets = None
+    locale: str | None = None
+    tables: str | Collection[str] | None = None
+    sequence_key: str | None = None
+    sequence_index: str | None = None
+
+    @property
+    def names(self) -> Collection[str]:
+        """The only tables to read, if any are named."""
+        return [self.tables] if isinstance(self.tables, str) else self.tables or []
+
+    @property
+    def is_related(self) -> bool:
+        """Whether it is a set of tables, and not one."""
+        return len(self.names) != 1 and (io.is_several(self.data) or bool(self.names))
+
+    def one_of(self, data: object) -> object:
+        """The one table that is named, if the data has several."""
+        return (
+            io.read_several(data, self.names)[min(self.names)]
+            if self.names and io.is_several(data)
+            else data
+        )
+
+    def described(self) -> RealTable | RealTables:
+        """Read, with whatever the schema leaves out inferred."""
+        if not self.is_related:
+            return synthesis.describe(
+                self.one_of(self.data), self.schema, self.target, **self._options
+            )
+        if self.target:
+            raise LookalikeError("A target is a column of one table. Leave it out, or add --table.")
+        return related.describe_related(self.data, self.schema, tables=self.names, **self._options)
+
+    def opened(self, budget: Budget | None) -> RealTable | RealTables | Unseen:
+        """Ready to be fitted, with or without a guarantee."""
+        if not budget:
+            return self.described()
+        if self.is_related:
+            raise LookalikeError("The guarantee of --epsilon does not cover related tables.")
+        table, schema = synthesis.read_with_schema(
+            self.one_of(self.data), self.schema, **self._options
+        )
+        if schema.is_sequence:
+            raise LookalikeError("The guarantee of --epsilon does not cover sequences.")
+        return Unseen(table, schema, budget, self.target)
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("locale", "sequence_key", "sequence_index")}
+
+
+def learn(real: RealTable | RealTables | Unseen, method: Method, run: Run) -> AnyModel:
+    """Fit a method to all of the data."""
+    match real:
+        case Unseen():
+            return synthesis.fit_privately(real.table, real.schema, method, real.budget, run)
+        case RealTables():
+            return related.fit_related(real, method, run)
+    fit_one = related.fit_sequences if real.schema.is_sequence else synthesis.fit_described
+    return fit_one(real, method, run)
+
+
+def fit(
+    data: object,
+    method: Method | str | None = None,
+    *,
+    schema: SchemaSource = None,
+    target: Targets = None,
+    locale: str | None = None,
+    tables: str | Collection[str] | None = None,
+    sequence_key: str | None = None,
+    sequence_index: str | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    seed: int | None = None,
+    time_limit: float | str | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Any:
+    """Learn a table, a table of sequences, or related tables.
+
+    The result is a `Synthesizer`, a `SequenceSynthesizer` or a `RelatedSynthesizer` in turn.
+
+    Args:
+        data: A pandas, Polars or Arrow table, or the path of a CSV, TSV, Parquet, JSON Lines or
+            xlsx file. For related tables, a dict of those, a folder, a SQLite file or a URL.
+        method: A method's name, or its settings, such as `Autoregressive(width=96)`. By default
+            "autoregressive", or with an epsilon "aim".
+        schema: A YAML file or a mapping that overrides what is inferred. It may be partial, or
+            be SDV's metadata, or a list of several such.
+        target: The column or columns that will be predicted, for the methods that use one.
+        locale: The language and country of made-up people, such as "de_DE".
+        tables: The only tables to learn, of a folder or a database. One alone is a single table.
+        sequence_key: The column in which the rows of one sequence agree.
+        sequence_index: The time or number that orders them. Without a key, all rows are one series.
+        epsilon: Fit with differential privacy. The schema must then give every column's kind.
+        delta: The chance that this guarantee fails. By default 1e-9.
+        seed: The same seed gives the same model, unless the time limit cuts training short. It
+            never fixes the noise of a private fit.
+        time_limit: The most time to spend, in seconds or as text such as "5m".
+        device: "auto", "cpu", or a PyTorch device such as "cuda".
+        progress: Called with the share of training that is done.
+    """
+    run = Run.start(seed, time_limit, device, progress)
+    method, budget = synthesis.settle_method(method, {}, epsilon, delta)
+    source = Source(data, schema, target, locale, tables, sequence_key, sequence_index)
+    model = learn(source.opened(budget), method, run)
+    if method.caveat:
+        warnings.warn(method.caveat, Notice, stacklevel=2)
+    if model.outcome.cut_short:
+        warnings.warn(model.outcome.remark, Notice, stacklevel=2)
+    return model
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model that its `save` wrote. No code in the file is run."""
+    tables: Mapping[str, model_file.StoredTable] = model_file.read(Path(path))
+    try:
+        is_related = any(table.description.get("type") == "related" for table in tables.values())
+        return related.restore(tables) if is_related else synthesis.restore(tables)
+    except (ValueError, TypeError, LookupError, RuntimeError) as error:
+        raise LookalikeError(f"{path} is a damaged model file. Fit the model again.") from error
