@@ -31,6 +31,7 @@ def sample(
     ] = None,
     seed: options.Seed = None,
     replace: options.Replace = False,
+    ray: options.Ray = None,
 ) -> None:
     """Draw rows from a saved model."""
     with job() as stage:
@@ -43,8 +44,11 @@ def sample(
             load(model_file),
             Request(rows, scale, seed, length, where, shares, balance),
         )
-        output = io.Output.of(out, model.layouts, [model_file], replace=replace)
-        done = write(output, request.tables(model, stage("Sampling")))
+        if ray:
+            done = wrote(request.on_cluster(model, out, ray, stage("Sampling")), out)
+        else:
+            output = io.Output.of(out, model.layouts, [model_file], replace=replace)
+            done = write(output, request.tables(model, stage("Sampling")))
     say(done)
 
 

@@ -80,6 +80,7 @@ def compare(
     seed: options.Seed = None,
     time_limit: options.TimeLimit = None,
     device: options.Device = "auto",
+    ray: options.Ray = None,
     outputs: Reports = None,
 ) -> None:
     """Fit several methods, and set their fidelity against their privacy and time."""
@@ -96,6 +97,7 @@ def compare(
             seed=seed,
             time_limit=time_limit,
             device=device,
+            ray=ray,
             stage=stage,
         )
         _save(found, outputs)

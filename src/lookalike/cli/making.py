@@ -33,6 +33,7 @@ def synth(
     seed: options.Seed = None,
     time_limit: options.TimeLimit = None,
     device: options.Device = "auto",
+    ray: options.Ray = None,
     replace: options.Replace = False,
 ) -> None:
     """Fit, sample and judge in one go."""
@@ -40,26 +41,24 @@ def synth(
         stage("Reading")
         from lookalike import io, report, synthesis
         from lookalike.evaluation import Depth
-        from lookalike.models import Run
-        from lookalike.workflows.learning import Source
+        from lookalike.workflows.learning import Source, running
         from lookalike.workflows.sampling import Request
         from lookalike.workflows.synth import synthesise
 
         chosen, budget = synthesis.settle_method(
             method, options.pairs("--set", settings), epsilon, delta
         )
-        run, request = Run.start(seed, time_limit, device), Request(rows, scale)
-        inputs = [Path(data), *(schema or [])]
+        request, inputs = Request(rows, scale), [Path(data), *(schema or [])]
         if report_file:
             report.check_destination(report_file, inputs)
-        real = Source(data, schema, target, locale, tables, sequence_key, sequence_index).opened(
-            budget
-        )
-        request.check(real.layouts)
-        output = io.Output.of(out, real.layouts, [*inputs, *real.files], replace=replace)
-        made = synthesise(
-            real, chosen, run, request, Depth.USUAL if report_file else Depth.BRIEF, stage
-        )
+        source = Source(data, schema, target, locale, tables, sequence_key, sequence_index)
+        with running(chosen, seed, time_limit, device, ray) as run:
+            real = source.opened(budget, run.workers)
+            request.check(real.layouts)
+            output = io.Output.of(out, real.layouts, [*inputs, *real.files], replace=replace)
+            made = synthesise(
+                real, chosen, run, request, Depth.USUAL if report_file else Depth.BRIEF, stage
+            )
         stage("Writing")
         done = write(output, made.tables)
         if report_file and made.report:
@@ -85,6 +84,7 @@ def inspect(
     with job() as stage:
         stage("Reading")
         from lookalike import io, report
+        from lookalike.models import Workers
         from lookalike.schema import template
         from lookalike.workflows.learning import Source
 
@@ -93,7 +93,7 @@ def inspect(
         if as_template:
             text = template(io.read(source.one_of(data)).frame.columns)
         else:
-            real = source.described()
+            real = source.described(Workers())
             text, inputs = report.schema_text(real), [*inputs, *real.files]
         if out != io.STDOUT:
             io.check_writable(out, inputs)
@@ -122,27 +122,27 @@ def fit(
     seed: options.Seed = None,
     time_limit: options.TimeLimit = None,
     device: options.Device = "auto",
+    ray: options.Ray = None,
 ) -> None:
     """Learn the data and save the model."""
     with job() as stage:
         stage("Reading")
         from lookalike import io, report, synthesis
-        from lookalike.models import Run
-        from lookalike.workflows.learning import Source, learn
+        from lookalike.workflows.learning import Source, learn, running
 
         chosen, budget = synthesis.settle_method(
             method, options.pairs("--set", settings), epsilon, delta
         )
-        run = Run.start(seed, time_limit, device)
         chosen.check_can_be_saved()
         if out == io.STDOUT:
             raise LookalikeError("A model is written to a file. Name one with -o.")
         io.check_writable(out, [Path(data), *(schema or [])])
-        real = Source(data, schema, target, locale, tables, sequence_key, sequence_index).opened(
-            budget
-        )
-        model = learn(real, chosen, run.showing(stage("Learning")))
-        model.save(out)
+        source = Source(data, schema, target, locale, tables, sequence_key, sequence_index)
+        with running(chosen, seed, time_limit, device, ray, f"{out}.checkpoints") as run:
+            real = source.opened(budget, run.workers)
+            io.check_writable(out, real.files)
+            model = learn(real, chosen, run.showing(stage("Learning")))
+            model.save(out)
     say(report.render_notes(model), f"Wrote the model to {out}.")
 
 

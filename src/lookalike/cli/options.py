@@ -73,6 +73,9 @@ TimeLimit = Annotated[
     str | None, Option(metavar="TIME", help="The most to spend fitting: 30s, 5m.")
 ]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
+Ray = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Ray cluster to work on, or local to start one.")
+]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 
 

@@ -1,16 +1,17 @@
 """Files and frames to and from Polars, remembering how the input was written."""
 
 from lookalike.io.alike import cast_like, named_like, read_like, read_value
-from lookalike.io.atomic import Place, check_writable, replacing
-from lookalike.io.files import STDOUT, destination, destinations, is_text, read, write
+from lookalike.io.atomic import Place, check_writable, new_folder, replacing
 from lookalike.io.filling import fill_in
 from lookalike.io.frames import as_kind_of, retyped, to_frame, with_index_of
 from lookalike.io.keys import ForeignKey, Keys
 from lookalike.io.output import Output
 from lookalike.io.parsing import Hint, parse
-from lookalike.io.several import is_several, read_several
+from lookalike.io.scan import Piece, Scan, read
+from lookalike.io.several import is_several, one_of, read_several
 from lookalike.io.sql_types import SqlType
 from lookalike.io.table import Layout, Table
+from lookalike.io.writing import STDOUT, destination, destinations, is_text, write, written
 
 __all__ = [
     "STDOUT",
@@ -19,7 +20,9 @@ __all__ = [
     "Keys",
     "Layout",
     "Output",
+    "Piece",
     "Place",
+    "Scan",
     "SqlType",
     "Table",
     "as_kind_of",
@@ -31,6 +34,8 @@ __all__ = [
     "is_several",
     "is_text",
     "named_like",
+    "new_folder",
+    "one_of",
     "parse",
     "read",
     "read_like",
@@ -41,4 +46,5 @@ __all__ = [
     "to_frame",
     "with_index_of",
     "write",
+    "written",
 ]

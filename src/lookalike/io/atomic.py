@@ -1,7 +1,8 @@
-"""Writing a file whole or not at all."""
+"""Writing a file or a folder whole or not at all."""
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,7 +38,29 @@ def replacing(path: Path) -> Iterator[Path]:
             yield scratch
             scratch.replace(target)
         finally:
-            if scratch.exists():
-                scratch.unlink()
+            for leftover in scratch.parent.glob(f"{scratch.name}*"):  # SQLite's journal too
+                leftover.unlink()
     except OSError as error:
         raise LookalikeError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `path` only if the block finishes."""
+    if (
+        path.suffix
+        or path.name == "-"
+        or (path.exists() and (path.is_file() or any(path.iterdir())))
+    ):
+        raise LookalikeError(f"{path} must be a folder that is new or empty, without a suffix.")
+    scratch = path.resolve().with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        scratch.mkdir()
+        yield scratch
+        for file in scratch.glob(".*.partial"):  # of workers that died
+            file.unlink()
+        scratch.replace(path)
+    except OSError as error:
+        raise LookalikeError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

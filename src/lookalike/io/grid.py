@@ -32,7 +32,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
 
 
 def with_header(body: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
-    """Name the columns. Drop blank rows, repeated headers, a total and unnamed empty columns."""
+    """Name the columns. Drop stray rows, and empty columns without a name."""
     kept = [
         (name.strip(), column)
         for name, column in zip(header, body, strict=True)
@@ -40,7 +40,11 @@ def with_header(body: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
     ]
     _check_is_header(kept)
     check_names([name for name, _ in kept])
-    frame = pl.DataFrame([column.alias(name) for name, column in kept])
+    return without_stray_rows(pl.DataFrame([column.alias(name) for name, column in kept]))
+
+
+def without_stray_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    """Drop blank rows, repeated headers and a total."""
     blank = pl.all_horizontal(pl.all().is_null())
     if frame.width == 1:
         return frame.filter(~blank)

@@ -9,8 +9,8 @@ from typing import Self
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.atomic import Place, check_writable
 from lookalike.io.database import Database
-from lookalike.io.files import destination, written
 from lookalike.io.table import Layout, Table
+from lookalike.io.writing import destination, written
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,16 @@
 """Parquet files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import BinaryIO
 
+import polars as pl
 import pyarrow.parquet
 
 from lookalike.io.table import Table
+
+BATCH_CELLS = 2_000_000
 
 
 def write(batches: Iterable[Table], file: BinaryIO) -> None:
@@ -16,3 +20,27 @@ def write(batches: Iterable[Table], file: BinaryIO) -> None:
     with pyarrow.parquet.ParquetWriter(file, first.schema, compression="zstd") as writer:
         for group in chain([first], groups):
             writer.write_table(group)
+
+
+def batches(path: Path, row_groups: Sequence[int] | None) -> Iterator[Table]:
+    """At least one, of the whole file or of some row groups."""
+    with path.open("rb") as raw, pyarrow.parquet.ParquetFile(raw, buffer_size=1 << 20) as file:
+        size, is_empty = BATCH_CELLS // max(file.metadata.num_columns, 1), True
+        for batch in file.iter_batches(size, row_groups):
+            is_empty = False
+            yield Table.of(pl.DataFrame(batch), "parquet")
+        if is_empty:
+            yield Table.of(pl.DataFrame(file.schema_arrow.empty_table()), "parquet")
+
+
+def shares(path: Path, rows: int) -> tuple[Sequence[Sequence[int] | None], int]:
+    """Its row groups in sets of about so many rows, and its cells. Reading will name any fault."""
+    try:
+        with path.open("rb") as raw:
+            metadata = pyarrow.parquet.read_metadata(raw)
+    except (OSError, pyarrow.ArrowInvalid):
+        return [None], 0
+    count = metadata.num_row_groups
+    each = max(rows * count // max(metadata.num_rows, 1), 1)
+    sets = [range(start, min(start + each, count)) for start in range(0, count, each)]
+    return [list(own) for own in sets] or [None], metadata.num_rows * metadata.num_columns

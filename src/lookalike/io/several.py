@@ -7,7 +7,8 @@ from pathlib import Path
 
 from lookalike.errors import LookalikeError, listing, naming
 from lookalike.io.database import Database
-from lookalike.io.files import files_in, read
+from lookalike.io.files import is_table, name_of
+from lookalike.io.scan import Scan, read
 from lookalike.io.table import Table
 
 MAX_TABLES = 1_000
@@ -16,7 +17,7 @@ MAX_TABLES = 1_000
 def is_several(data: object) -> bool:
     """Whether the data is a set of named tables, which may be a set of one."""
     if isinstance(data, str | os.PathLike):
-        return Database.named(data) is not None or Path(data).is_dir()
+        return Database.named(data) is not None or (Path(data).is_dir() and not Scan.of(data))
     return isinstance(data, Mapping)
 
 
@@ -26,14 +27,36 @@ def read_several(data: object, only: Collection[str] = ()) -> dict[str, Table]:
         from lookalike.io.database import reading
 
         return reading.read_tables(database, _chosen(reading.table_names(database), only, database))
-    if not is_several(data):
-        raise LookalikeError("Expected several tables: a folder, a database or a dict of frames.")
-    sources = data if isinstance(data, Mapping) else files_in(Path(str(data)))
+    sources = _sources(data)
     tables = {}
     for name in _chosen(list(sources), only, "The dict" if sources is data else data):
         with naming(None if isinstance(sources[name], str | os.PathLike) else f"Table {name!r}"):
             tables[name] = replace(read(sources[name], may_be_empty=True), name=name)
     return tables
+
+
+def one_of(data: object, name: str) -> object:
+    """One of several tables, not yet read."""
+    if database := Database.named(data):
+        from lookalike.io.database import reading
+
+        _chosen(reading.table_names(database), [name], database)
+        return reading.TablePiece(database, name).scan()
+    sources = _sources(data)
+    _chosen(list(sources), [name], "The dict" if sources is data else data)
+    return sources[name]
+
+
+def _sources(data: object) -> Mapping[str, object]:
+    if isinstance(data, Mapping):
+        return data
+    if not isinstance(data, str | os.PathLike) or not Path(data).is_dir():
+        raise LookalikeError("Expected several tables: a folder, a database or a dict of frames.")
+    files: dict[str, Path] = {}
+    for path in sorted(filter(is_table, Path(data).iterdir())):
+        if (other := files.setdefault(name_of(path), path)) != path:
+            raise LookalikeError(f"{other} and {path.name} name the same table. Remove one.")
+    return files
 
 
 def _chosen(names: list[str], only: Collection[str], where: object) -> list[str]:

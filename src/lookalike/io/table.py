@@ -76,6 +76,12 @@ class Table:
     layout: Layout
     path: Path | None = None
     is_encoding_guessed: bool = False
+    other_files: Sequence[Path] = ()  # if it lies in several
+
+    @property
+    def files(self) -> list[Path | None]:
+        """All that it was read from."""
+        return [self.path, *self.other_files]
 
     @classmethod
     def of(cls, frame: pl.DataFrame, source: Source, **layout: Any) -> Self:

@@ -18,12 +18,13 @@ from lookalike.models.base import (
     Quantiles,
     Training,
 )
+from lookalike.models.checkpoints import Checkpoints
 from lookalike.models.condensation import Condensation
 from lookalike.models.copula import Copula
 from lookalike.models.ctgan import CTABGAN, CTGAN, TVAE
 from lookalike.models.distvae import DistVAE
 from lookalike.models.graphical import AIM, MST, PrivateMethod
-from lookalike.models.run import Progress, Run
+from lookalike.models.run import Progress, Run, Workers
 from lookalike.models.smote import SMOTE
 from lookalike.models.tabddpm import TabDDPM
 from lookalike.models.tablegan import TableGAN
@@ -39,6 +40,7 @@ __all__ = [
     "TVAE",
     "Autoregressive",
     "Block",
+    "Checkpoints",
     "Condensation",
     "Conditional",
     "Contextual",
@@ -59,6 +61,7 @@ __all__ = [
     "TabDDPM",
     "TableGAN",
     "Training",
+    "Workers",
     "method_named",
 ]
 

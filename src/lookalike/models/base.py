@@ -237,6 +237,7 @@ class Method(Settings):
     """The settings of a way to learn a table."""
 
     keeps_rows: ClassVar[bool] = False  # such a method is a baseline, and is never saved
+    has_steps: ClassVar[bool] = False  # it trains in the shared loop, so a team can train it
     takes_context: ClassVar[bool] = False  # which related tables and sequences need
 
     @property

@@ -5,7 +5,8 @@ so this calls the functional AdamW instead.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -22,7 +23,12 @@ class Group:
     momenta: tuple[float, float] = (0.9, 0.98)
     epsilon: float = 1e-8
     orthogonal: bool = False  # Muon, for matrices
-    state: list[list[Tensor]] = field(default_factory=list, init=False)
+
+    @cached_property
+    def state(self) -> list[list[Tensor]]:
+        """For each weight: the running means of its gradient and its square, and its steps."""
+        means, squares = ([torch.zeros_like(w) for w in self.weights] for _ in range(2))
+        return [means, squares, [w.new_zeros(()) for w in self.weights]]
 
 
 @dataclass(frozen=True)
@@ -36,14 +42,15 @@ class Optimiser:
         weights = [weight for group in self.groups for weight in group.weights]
         self._step(iter(torch.autograd.grad(loss, weights, materialize_grads=True)), pace)
 
+    def moments(self) -> list[Tensor]:
+        """All that it remembers from step to step."""
+        return [tensor for group in self.groups for tensors in group.state for tensor in tensors]
+
     @torch.no_grad()
     def _step(self, all_gradients: Iterator[Tensor], pace: float) -> None:
         for group in self.groups:
             weights, (momentum, second_momentum) = list(group.weights), group.momenta
             gradients = [next(all_gradients).contiguous() for _ in weights]
-            if not group.state:
-                means, squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
-                group.state = [means, squares, [w.new_zeros(()) for w in weights]]
             means, squares, counts = group.state
             rate = pace * group.rate
             if group.orthogonal:

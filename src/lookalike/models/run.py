@@ -1,20 +1,56 @@
-"""The circumstances of one fit: its seed, deadline, device and progress."""
+"""The circumstances of one fit: its seed, deadline, device, workers and progress."""
 
 import math
 import re
 import time
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Self
+from typing import TYPE_CHECKING, Protocol, Self, TypeVar
 
 import numpy as np
 
 from lookalike.errors import LookalikeError, whole_number
+from lookalike.models.checkpoints import Checkpoints
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from lookalike.models.base import Domain, Method, Model, Outcome, Training
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Progress = Callable[[float], None]
 SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
+
+
+class Workers:
+    """Who does the work. These are this process alone."""
+
+    def map(self, job: Callable[[Item], Result], items: Sequence[Item]) -> Iterable[Result]:
+        """The result of a job on each part of some data, in their order."""
+        return map(job, items)
+
+    def each(self, jobs: Sequence[Callable[[], Result]]) -> Iterable[Result]:
+        """The results of jobs that have nothing to do with each other, in their order."""
+        return (job() for job in jobs)
+
+    def fit(
+        self, method: "Method", domain: "Domain", training: "Training", run: "Run"
+    ) -> "tuple[Model, Outcome]":
+        """Train a method."""
+        return method.fit(domain, training, run)
+
+
+class Team(Protocol):
+    """Processes that take the same training steps, each on its share of every batch."""
+
+    rank: int
+    size: int
+
+    def mean(self, tensor: "Tensor") -> "Tensor":
+        """Over all of them. Each must call this at the same point."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +61,9 @@ class Run:
     deadline: float  # on the clock of `time.monotonic`
     device: str
     progress: Progress
+    workers: Workers = field(default_factory=Workers)
+    checkpoints: Checkpoints | None = None
+    team: Team | None = None
 
     @classmethod
     def start(
@@ -33,20 +72,23 @@ class Run:
         time_limit: float | str | None = None,
         device: str = "auto",
         progress: Progress | None = None,
+        checkpoints: Checkpoints | None = None,
     ) -> Self:
-        """Check the arguments and start the clock. With no seed, the system supplies one."""
+        """Check the arguments and start the clock. A checkpoint or the system may give the seed."""
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
             raise LookalikeError(
                 f"There is no device {device!r}. Use auto, cpu, cuda, cuda:N or mps."
             )
-        return cls(
+        deadline = time.monotonic() + (math.inf if time_limit is None else _seconds(time_limit))
+        if seed is None and checkpoints:
+            seed = checkpoints.seed
+        seed = (
             int(np.random.default_rng().integers(2**63))
             if seed is None
-            else whole_number(seed, "The seed"),
-            time.monotonic() + (math.inf if time_limit is None else _seconds(time_limit)),
-            device,
-            progress or (lambda _: None),
+            else whole_number(seed, "The seed")
         )
+        checkpoints = checkpoints and replace(checkpoints, seed=seed)
+        return cls(seed, deadline, device, progress or (lambda _: None), Workers(), checkpoints)
 
     def showing(self, progress: Progress) -> Self:
         """This run, reporting its progress elsewhere."""

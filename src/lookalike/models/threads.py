@@ -70,4 +70,6 @@ def train_side_by_side(jobs: Sequence[Callable[[Run], Result]], run: Run) -> lis
     def own(index: int) -> Run:
         return replace(run, seed=run.seed * len(jobs) + index, progress=partial(report, index))
 
+    if run.team:  # whose members must meet in one order
+        return [job(own(index)) for index, job in enumerate(jobs)]
     return side_by_side([partial(job, own(index)) for index, job in enumerate(jobs)], stopped.set)

@@ -1,7 +1,9 @@
 """The one training loop."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, cycle
 from typing import Literal
@@ -12,7 +14,8 @@ from torch import Tensor, nn
 
 from lookalike.models.base import Block, Outcome, Training
 from lookalike.models.devices import pick_device
-from lookalike.models.run import Run
+from lookalike.models.optimiser import Optimiser
+from lookalike.models.run import Run, Team
 from lookalike.summaries import Floats
 
 WARM_UP_STEPS = 15
@@ -70,46 +73,146 @@ def train(
     """
     device = pick_device(run.device, schedule.batch_size * training.validation.width)
     learner.to(device)
-    watch = _Watch(learner, training, device) if schedule.lead else None
-    batches = _batches(learner, training, schedule.batch_size, run.generator("batches"), device)
-    cooling_time = TIME_FOR_COOLING * max(run.deadline - time.monotonic(), 1e-9)
-    step, cooling_from, last_step = 0, int(schedule.steps * schedule.steady), schedule.steps
-    one_pass = training.rows / schedule.batch_size
-    next_check = min(one_pass / 2, FIRST_CHECK)
+    course = _Course(
+        learner,
+        schedule,
+        training,
+        _Watch(learner, training, device, run.team) if schedule.lead else None,
+    )
+    keeper = _Keeper(course, run) if run.checkpoints else None
+    batches = _batches(
+        learner, training, schedule.batch_size, run.generator("batches"), device, course.step
+    )
     ended_by: Literal["plan", "validation", "time limit"] = "plan"
-    while step < last_step and (step == 0 or time.monotonic() < run.deadline):
-        cooled = (last_step - step) / max(last_step - cooling_from, 1)
-        rate = min((step + 1) / WARM_UP_STEPS, cooled, 1)
-        if (time_left := run.deadline - time.monotonic()) < rate * cooling_time:
-            rate, ended_by = max(time_left, 0) / cooling_time, "time limit"
-        with torch.enable_grad():
-            update(next(batches), rate)
-        step += 1
-        run.progress(step / last_step)
-        if watch and schedule.lead and next_check <= step < cooling_from:
-            next_check = step * CHECK_SPACING
+    cooling_time = TIME_FOR_COOLING * max(_time_left(run), 1e-9)
+    with _in_team(learner, run.team):
+        while course.step < course.last_step and ((left := _time_left(run)) > 0 or not course.step):
+            rate, batch = course.rate, next(batches)
+            if left < rate * cooling_time:
+                rate, ended_by = max(left, 0) / cooling_time, "time limit"
+            if run.team and len(batch[0]) >= 2 * run.team.size:
+                batch = [tensor.tensor_split(run.team.size)[run.team.rank] for tensor in batch]
+            with torch.enable_grad():
+                update(batch, rate)
+            course.advance()
+            if keeper:
+                keeper.keep()
+            run.progress(course.step / course.last_step)
+    if course.step < course.last_step:
+        ended_by = "time limit"
+    elif ended_by == "plan" and course.last_step < schedule.steps:
+        ended_by = "validation"
+    learner.cpu().eval()
+    return Outcome(steps=course.step, ended_by=ended_by)
+
+
+def _time_left(run: Run) -> float:
+    """A team must agree on it, or some would stop and leave the others waiting."""
+    left = run.deadline - time.monotonic()
+    return run.team.mean(torch.tensor(left)).item() if run.team and math.isfinite(left) else left
+
+
+@contextmanager
+def _in_team(learner: Learner, team: Team | None) -> Iterator[None]:
+    """Make every gradient the mean of the team's."""
+    hooks = [w.register_hook(team.mean) for w in learner.parameters() if team and w.requires_grad]
+    yield
+    for hook in hooks:
+        hook.remove()
+
+
+class _Course:
+    """How far training has come, and when its rate falls."""
+
+    def __init__(
+        self, learner: Learner, schedule: Schedule, training: Training, watch: "_Watch | None"
+    ) -> None:
+        self.learner, self.schedule, self.training, self.watch = learner, schedule, training, watch
+        self.step, self.cooling_from, self.last_step = (
+            0,
+            int(schedule.steps * schedule.steady),
+            schedule.steps,
+        )
+        self.one_pass = training.rows / schedule.batch_size
+        self.next_check = math.ceil(min(self.one_pass / 2, FIRST_CHECK))
+
+    @property
+    def rate(self) -> float:
+        """The share of the peak learning rate."""
+        cooled = (self.last_step - self.step) / max(self.last_step - self.cooling_from, 1)
+        return min((self.step + 1) / WARM_UP_STEPS, cooled, 1)
+
+    def advance(self) -> None:
+        """Count a step. Now and then, see whether it is time to wind down."""
+        self.step += 1
+        watch, schedule, step = self.watch, self.schedule, self.step
+        if watch and schedule.lead and self.next_check <= step < self.cooling_from:
+            self.next_check = math.ceil(step * CHECK_SPACING)
             watch.measure()
             is_memorising = watch.lead > schedule.lead
             if schedule.patient:
                 is_done = is_memorising and watch.gains_are_mostly_private
             else:
-                is_done = is_memorising or (watch.has_stalled and step >= min(one_pass, SURE_STEPS))
+                is_done = is_memorising or (
+                    watch.has_stalled and step >= min(self.one_pass, SURE_STEPS)
+                )
             if is_done:
-                cooling_from, last_step = step, min(2 * step, last_step)
-    if step < last_step:
-        ended_by = "time limit"
-    elif ended_by == "plan" and last_step < schedule.steps:
-        ended_by = "validation"
-    learner.cpu().eval()
-    return Outcome(steps=step, ended_by=ended_by)
+                self.cooling_from, self.last_step = step, min(2 * step, self.last_step)
+
+
+class _Keeper:
+    """Takes a course up where its checkpoint left it, and writes further ones."""
+
+    PLACE = ("step", "cooling_from", "last_step", "next_check")
+
+    def __init__(self, course: _Course, run: Run) -> None:
+        assert run.checkpoints
+        self.course, self.checkpoints, self.saved = course, run.checkpoints, run.checkpoints.started
+        self.writes = not run.team or not run.team.rank
+        rows = course.training.validation, next(iter(course.training.blocks))
+        facts = [
+            array.tobytes() for block in rows for array in (block.whole.numbers, block.whole.codes)
+        ]
+        facts += [weight.cpu().numpy().tobytes() for weight in course.learner.state_dict().values()]
+        self.file = self.checkpoints.file(
+            f"{run.seed} {course.schedule} {course.training.rows}".encode(), *facts
+        )
+        if state := self.checkpoints.load(self.file):
+            for name, tensor in self._tensors().items():
+                tensor.copy_(torch.tensor(state[name]).view_as(tensor))
+            vars(course).update(zip(self.PLACE, state["place"].tolist(), strict=True))
+            if course.watch:
+                course.watch.history = list(state["history"])
+
+    def keep(self) -> None:
+        """Save if it is time, and at the end of any training in a long fit."""
+        course, is_last = self.course, self.course.step == self.course.last_step
+        if self.writes and self.checkpoints.is_due(
+            self.checkpoints.started if is_last else self.saved
+        ):
+            state = {
+                name: tensor.cpu().contiguous().numpy() for name, tensor in self._tensors().items()
+            }
+            state["place"] = np.array([getattr(course, name) for name in self.PLACE])
+            state["history"] = np.array(course.watch.history if course.watch else [])
+            self.checkpoints.save(self.file, state)
+            self.saved = time.time()
+
+    def _tensors(self) -> dict[str, Tensor]:
+        learner = self.course.learner
+        optimisers = (value for value in vars(learner).values() if isinstance(value, Optimiser))
+        moments = (tensor for optimiser in optimisers for tensor in optimiser.moments())
+        return learner.state_dict() | {f"moment.{i}": tensor for i, tensor in enumerate(moments)}
 
 
 class _Watch:
     """Follows the loss of the validation rows, and of some training rows, in nats a cell."""
 
-    def __init__(self, learner: Learner, training: Training, device: torch.device) -> None:
+    def __init__(
+        self, learner: Learner, training: Training, device: torch.device, team: Team | None
+    ) -> None:
         blocks = (training.validation, next(iter(training.blocks))[:WATCHED_ROWS])
-        self.learner, self.width = learner, training.validation.width
+        self.learner, self.width, self.team = learner, training.validation.width, team
         self.rows = [[tensor.to(device) for tensor in learner.prepare(block)] for block in blocks]
         self.history: list[Floats] = []
 
@@ -122,7 +225,8 @@ class _Watch:
             chunks = zip(*(tensor.split(256) for tensor in rows), strict=True)
             means.append(torch.cat([self.learner.losses(chunk) for chunk in chunks]).mean().item())
         self.learner.train()
-        self.history.append(np.array(means) / self.width)
+        agreed = self.team.mean(torch.tensor(means)).tolist() if self.team else means
+        self.history.append(np.array(agreed) / self.width)
 
     @property
     def lead(self) -> float:
@@ -149,9 +253,14 @@ class _Watch:
 
 
 def _batches(
-    learner: Learner, training: Training, size: int, rng: np.random.Generator, device: torch.device
+    learner: Learner,
+    training: Training,
+    size: int,
+    rng: np.random.Generator,
+    device: torch.device,
+    skipped: int,
 ) -> Iterator[list[Tensor]]:
-    """Batches without end, shuffled anew on every pass."""
+    """Batches without end, shuffled anew on every pass, but for the first so many."""
 
     def prepared() -> Iterator[list[Tensor]]:
         for block in training.blocks:
@@ -167,4 +276,5 @@ def _batches(
             shares = chances.cpu().double().numpy()
             order = rng.choice(count, batches * size, p=shares / shares.sum())
         for rows in torch.from_numpy(order).to(device).tensor_split(batches):
-            yield [tensor.index_select(0, rows) for tensor in tensors]
+            if (skipped := skipped - 1) < 0:
+                yield [tensor.index_select(0, rows) for tensor in tensors]

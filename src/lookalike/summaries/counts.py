@@ -37,7 +37,16 @@ class Summary:
         first, *others = parts
         if not others:
             return first
-        return first._recounted(pl.concat([part.counts for part in (first, *others)]))
+        counts = [part.counts for part in (first, *others)]
+        return first._recounted(pl.concat(counts, how="vertical_relaxed"))
+
+    def condensed(self) -> Self:
+        """With only `least` people named for each value, which is enough to tell if it is rare."""
+        if "person" not in self.counts:
+            return self
+        person = pl.col("person")
+        named = pl.when(person.rank("ordinal") <= self.least).then(person).otherwise(person.min())
+        return self._recounted(self.counts.with_columns(named.over("value")))
 
     def map(self, function: Callable[[pl.Series], pl.Series]) -> Self:
         """The summary of a function of the column."""

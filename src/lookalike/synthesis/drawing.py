@@ -37,12 +37,12 @@ class Stream:
     number: int = 0  # among the `streams` of one sample, which share out its identifiers
     streams: int = 1
 
-    def blocks(self) -> Iterator[pl.DataFrame]:
-        """One after another."""
-        return self._meeting() if self.conditions else self._any()
+    def blocks(self, first: int = 0) -> Iterator[pl.DataFrame]:
+        """One after another. Only without conditions can any be the first."""
+        return self._meeting() if self.conditions else self._any(first)
 
-    def _any(self) -> Iterator[pl.DataFrame]:
-        for index in count():
+    def _any(self, first: int) -> Iterator[pl.DataFrame]:
+        for index in count(first):
             rng = np.random.default_rng([self.key, index])
             draw = Draw(index * BLOCK_ROWS + np.arange(BLOCK_ROWS), self.key, rng)
             yield self.plan.decode(self.model.sample(BLOCK_ROWS, rng), draw)

@@ -60,7 +60,7 @@ def fit_privately(
     fitted = FittedTable(
         plan=Plan.of_release(given), method=method, outcome=Outcome(), guarantee=given.guarantee
     )
-    return Synthesizer(table.name, fitted, given.model, source=table.path)
+    return Synthesizer(table.name, fitted, given.model, table.files)
 
 
 def fit_described(real: RealTable, method: Method, run: Run) -> Synthesizer:
@@ -72,7 +72,7 @@ def fit_described(real: RealTable, method: Method, run: Run) -> Synthesizer:
         real, plan.domain, lambda rows, rng: plan.encode(frame[rows], rng), method, run
     )
     fitted = FittedTable(plan=plan, method=method, outcome=outcome)
-    return Synthesizer(real.table.name, fitted, model, source=real.table.path)
+    return Synthesizer(real.table.name, fitted, model, real.files)
 
 
 def train_on(
@@ -85,7 +85,8 @@ def train_on(
     held = real.choose(_validation_rows(real.table.frame.height), rng)
     rows = rng.permutation(np.flatnonzero(~held))
     blocks = _Blocks(encode, rows, int(rng.integers(2**63)))
-    return method.fit(domain, Training(blocks, len(rows), encode(np.flatnonzero(held), rng)), run)
+    training = Training(blocks, len(rows), encode(np.flatnonzero(held), rng))
+    return run.workers.fit(method, domain, training, run)
 
 
 def _validation_rows(rows: int) -> int:

@@ -51,7 +51,7 @@ class Plan(Record):
         rules = find_rules(evidence.without(unruled))
         columns = {name: column for name, column in schema.columns.items() if name not in given}
         kinds = {name: column.kind for name, column in columns.items() if column.kind}
-        summaries = dict(real.summaries)
+        summaries = {**real.summaries, **real.counted}
         for name, stand_in in _stand_ins(rules, frame).items():
             if stand_in is None:
                 del columns[name]
@@ -72,7 +72,7 @@ class Plan(Record):
         fresh = [name for name, codec in codecs.items() if isinstance(codec, FreshCodec)]
         copied = [r.target for r in rules if isinstance(r, Same) and r.source in (*fresh, *given)]
         return cls(
-            rows=frame.height,
+            rows=real.rows,
             kinds=kinds,
             person=schema.person,
             layout=real.table.layout.keeping(real.listable_levels(fresh + copied)),

@@ -1,7 +1,7 @@
 """The real table, read and understood."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -29,6 +29,9 @@ class RealTable:
     schema: Schema
     summaries: Mapping[str, Summary]
     targets: tuple[str, ...] = ()  # the columns that users of the output will predict
+    # Of a table that is too long to hold, the frame is a sample.
+    rows_unseen: int = 0
+    counted: Mapping[str, Summary] = field(default_factory=dict)  # over all rows
 
     @cached_property
     def people(self) -> pl.Series | None:
@@ -38,12 +41,12 @@ class RealTable:
     @property
     def rows(self) -> int:
         """How many it has."""
-        return self.table.frame.height
+        return self.table.frame.height + self.rows_unseen
 
     @property
     def files(self) -> list[Path | None]:
-        """That which it was read from."""
-        return [self.table.path]
+        """Those that it was read from."""
+        return self.table.files
 
     @property
     def layouts(self) -> dict[str, io.Layout]:
@@ -81,7 +84,7 @@ class RealTable:
     def listable_levels(self, made_anew: Collection[str]) -> dict[str, list[Level]]:
         """For each categorical dtype that is not made anew, the levels that enough people share."""
         return {
-            name: self.summaries[name].common["value"].to_list()
+            name: self.counted.get(name, self.summaries[name]).common["value"].to_list()
             for name in self.table.layout.categories
             if self.schema.column(name).kind == "category" and name not in made_anew
         }

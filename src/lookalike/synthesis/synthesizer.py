@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, SerializeAsAny
 
 from lookalike import io
+from lookalike.cluster import workers_at
 from lookalike.columns import Draw
 from lookalike.errors import LookalikeError, whole_number
 from lookalike.models import (
@@ -34,11 +35,11 @@ from lookalike.synthesis.conditions import Where, conditions_of
 from lookalike.synthesis.distributions import Distributions
 from lookalike.synthesis.drawing import Rows, Shares, Stream, draw_rows, strata_of
 from lookalike.synthesis.observing import read_rows, understand, whole
+from lookalike.synthesis.parts import BATCH_ROWS, write_parts
 from lookalike.synthesis.plan import Plan
 from lookalike.synthesis.posterior import log_probabilities
 
 MOST_DRAWS = 1_000
-BATCH_ROWS = 131_072
 
 
 def _saved_method(saved: Any) -> Method:
@@ -61,7 +62,7 @@ class Synthesizer:
     name: str
     _fitted: FittedTable
     model: Model  # works on arrays
-    source: Path | None = None  # the file that it was fitted to, which it never overwrites
+    files: Sequence[Path | None] = ()  # those that it was fitted to, which it never overwrites
 
     def __repr__(self) -> str:
         size = f"{self.plan.rows:,} rows by {len(self.plan.kinds)} columns"
@@ -122,8 +123,24 @@ class Synthesizer:
         self, out: io.Place, rows: int | None = None, *, replace: bool = False, **request: Any
     ) -> None:
         """Write what `sample` gives to a file, or to a database whose table it may `replace`."""
-        output = io.Output.of(out, self.layouts, [self.source], replace=replace)
+        output = io.Output.of(out, self.layouts, self.files, replace=replace)
         output.write({self.name: self.tables(rows, **request)})
+
+    def write_parts(
+        self,
+        folder: str | os.PathLike[str],
+        rows: int | None = None,
+        *,
+        seed: int | None = None,
+        ray: str | None = None,
+        progress: Progress = lambda _: None,
+    ) -> None:
+        """Write what `sample` gives as Parquet files in a new folder, on a Ray cluster if any."""
+        rows = self.plan.rows if rows is None else whole_number(rows, "The number of rows")
+        with workers_at(ray) as workers:
+            write_parts(
+                Stream(self.plan, self.model, key_of(seed)), rows, Path(folder), workers, progress
+            )
 
     def batches(
         self, rows: int | None = None, *, size: int = BATCH_ROWS, **request: Any
@@ -289,7 +306,7 @@ class Synthesizer:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which holds no real row and no code."""
         self.method.check_can_be_saved()
-        io.check_writable(Path(path), [self.source])
+        io.check_writable(Path(path), self.files)
         table = model_file.StoredTable(self._fitted.model_dump(mode="json"), self.model.state())
         model_file.write(Path(path), {self.name: table})
 

@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
+from lookalike.cluster import workers_at
 from lookalike.errors import LookalikeError, listing, naming
 from lookalike.evaluation import Depth, Study, judge
 from lookalike.masking import MASKERS, Masker, mask_described
@@ -13,8 +16,9 @@ from lookalike.models import METHODS, Method, Progress, Run
 from lookalike.records import Settings, named
 from lookalike.report import Comparison, Entry, Report
 from lookalike.schema import SchemaSource
-from lookalike.synthesis import RealTable, describe, fit_described
+from lookalike.synthesis import RealTable, fit_described
 from lookalike.synthesis.real import Targets
+from lookalike.workflows.learning import Source
 from lookalike.workflows.synth import held_rows, hold_out
 
 USUAL_METHODS = ("autoregressive", "distvae", "tabddpm", "tvae", "copula", "smote")
@@ -33,6 +37,7 @@ def compare(
     seed: int | None = None,
     time_limit: float | str | None = None,
     device: str = "auto",
+    ray: str | None = None,
     stage: Callable[[str], Progress] = lambda _: lambda _: None,
 ) -> Comparison:
     """Fit each method to two thirds of a table, and judge it by the rest.
@@ -48,6 +53,7 @@ def compare(
         seed: The same seed gives the same figures.
         time_limit: The most to spend on each fit.
         device: As for `fit`.
+        ray: As for `fit`. Each method is then a task of its own.
         stage: Called with each method's label. It returns what to tell that method's progress to.
     """
     methods = [methods] if isinstance(methods, str | Settings) else methods or USUAL_METHODS
@@ -55,34 +61,40 @@ def compare(
         _contenders(methods, settings or {}, dial or {}),
         Run.start(seed, time_limit, device),
     )
-    real = describe(data, schema, target)
-    if real.schema.is_sequence:
-        raise LookalikeError("Methods are compared on rows that stand alone, and not on sequences.")
-    count = real.table.frame.height
-    training, holdout = hold_out(real, held_rows(real, min(count // 3, MAX_HELD_OUT), run))
-    if holdout is None:
-        raise LookalikeError("The table has too few people to compare methods on. It takes 30.")
-    entries, notes = (
-        [],
-        [f"{holdout.height:,} of the {count:,} real rows were held out as the yardstick."],
-    )
-    for method in contenders:
-        changed = {
-            key: value
-            for key, value in method
-            if key in method.model_fields_set and value is not None
-        }
-        started, own = (
-            time.perf_counter(),
-            Run.start(run.seed, time_limit, device, stage(method.name)),
+    source = Source(data, schema, target)
+    with workers_at(ray) as workers:
+        real = None if source.is_related else source.described(workers)
+        if not isinstance(real, RealTable) or real.schema.is_sequence:
+            raise LookalikeError("Methods are compared on one table whose rows stand alone.")
+        most = min(real.table.frame.height // 3, MAX_HELD_OUT)
+        training, holdout = hold_out(real, held_rows(real, most, run))
+        if holdout is None:
+            raise LookalikeError("The table has too few people to compare methods on. It takes 30.")
+
+        def tried(method: Settings) -> tuple[Entry, list[str]]:
+            started, own = (
+                time.perf_counter(),
+                Run.start(run.seed, time_limit, device, shown(method.name)),
+            )
+            with naming(method.name):
+                rows, remarks = _rows_of(method, training, own)
+            seconds, found = (
+                time.perf_counter() - started,
+                judge(Study(training, rows, holdout, Depth.BRIEF, run)),
+            )
+            changed = {
+                k: value
+                for k, value in method
+                if k in method.model_fields_set and value is not None
+            }
+            return Entry(method.name, changed, seconds, Report(found)), [*found.notes, *remarks]
+
+        shown = stage if ray is None else lambda _: run.progress  # a worker has no terminal
+        entries, remarks = zip(
+            *workers.each([partial(tried, method) for method in contenders]), strict=True
         )
-        with naming(method.name):
-            rows, remarks = _rows_of(method, training, own)
-        seconds = time.perf_counter() - started
-        found = judge(Study(training, rows, holdout, Depth.BRIEF, run))
-        entries.append(Entry(method.name, changed, seconds, Report(found)))
-        notes += [*found.notes, *remarks]
-    return Comparison(entries, list(dict.fromkeys(notes)))
+    notes = [f"{holdout.height:,} of the {real.rows:,} real rows were held out as the yardstick."]
+    return Comparison(list(entries), list(dict.fromkeys(chain(notes, *remarks))))
 
 
 def _rows_of(method: Settings, training: RealTable, run: Run) -> tuple[pl.DataFrame, list[str]]:

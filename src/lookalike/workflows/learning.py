@@ -2,19 +2,22 @@
 
 import os
 import warnings
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from lookalike import io, related, synthesis
+from lookalike.cluster import workers_at
 from lookalike.errors import LookalikeError, Notice
-from lookalike.models import Method, Progress, Run
+from lookalike.models import Checkpoints, Method, PrivateMethod, Progress, Run, Workers
 from lookalike.private import Budget
 from lookalike.related import RealTables, RelatedSynthesizer, SequenceSynthesizer
 from lookalike.schema import Schema, SchemaSource
 from lookalike.synthesis import RealTable, Synthesizer, model_file
 from lookalike.synthesis.real import Targets
+from lookalike.synthesis.streaming import describe_scan, is_long
 
 AnyModel = Synthesizer | SequenceSynthesizer | RelatedSynthesizer
 
@@ -30,8 +33,8 @@ class Unseen:
 
     @property
     def files(self) -> list[Path | None]:
-        """That which it was read from."""
-        return [self.table.path]
+        """Those that it was read from."""
+        return self.table.files
 
     @property
     def layouts(self) -> dict[str, io.Layout]:
@@ -63,26 +66,27 @@ class Source:
 
     def one_of(self, data: object) -> object:
         """The one table that is named, if the data has several."""
-        return (
-            io.read_several(data, self.names)[min(self.names)]
-            if self.names and io.is_several(data)
-            else data
+        has_tables = io.is_several(data) or (
+            isinstance(data, str | os.PathLike) and Path(data).is_dir()
         )
+        return io.one_of(data, min(self.names)) if self.names and has_tables else data
 
-    def described(self) -> RealTable | RealTables:
-        """Read, with whatever the schema leaves out inferred."""
+    def described(self, workers: Workers | None = None) -> RealTable | RealTables:
+        """Read, with whatever the schema leaves out inferred. Workers may thin a long table."""
         if not self.is_related:
-            return synthesis.describe(
-                self.one_of(self.data), self.schema, self.target, **self._options
-            )
+            data = self.one_of(self.data)
+            scan = io.Scan.of(data) if workers else None
+            if workers and scan and is_long(scan):
+                return describe_scan(scan, workers, self.schema, self.target, **self._options)
+            return synthesis.describe(data, self.schema, self.target, **self._options)
         if self.target:
             raise LookalikeError("A target is a column of one table. Leave it out, or add --table.")
         return related.describe_related(self.data, self.schema, tables=self.names, **self._options)
 
-    def opened(self, budget: Budget | None) -> RealTable | RealTables | Unseen:
+    def opened(self, budget: Budget | None, workers: Workers) -> RealTable | RealTables | Unseen:
         """Ready to be fitted, with or without a guarantee."""
         if not budget:
-            return self.described()
+            return self.described(workers)
         if self.is_related:
             raise LookalikeError("The guarantee of --epsilon does not cover related tables.")
         table, schema = synthesis.read_with_schema(
@@ -108,6 +112,30 @@ def learn(real: RealTable | RealTables | Unseen, method: Method, run: Run) -> An
     return fit_one(real, method, run)
 
 
+@contextmanager
+def running(
+    method: Method,
+    seed: int | None,
+    time_limit: float | str | None,
+    device: str,
+    ray: str | None,
+    checkpoints: str | os.PathLike[str] | None = None,
+) -> Iterator[Run]:
+    """The run of one fit. Its checkpoints are removed if the block finishes."""
+    if ray and isinstance(method, PrivateMethod):
+        raise LookalikeError("A private fit keeps to one ledger on one machine. Leave out --ray.")
+    kept = (
+        Checkpoints.at(Path(checkpoints).resolve(), method.model_dump_json())
+        if checkpoints
+        else None
+    )
+    run = Run.start(seed, time_limit, device, checkpoints=kept)
+    with workers_at(ray) as workers:
+        yield replace(run, workers=workers)
+    if kept:
+        kept.clear()
+
+
 def fit(
     data: object,
     method: Method | str | None = None,
@@ -123,6 +151,8 @@ def fit(
     seed: int | None = None,
     time_limit: float | str | None = None,
     device: str = "auto",
+    ray: str | None = None,
+    checkpoints: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> Any:
     """Learn a table, a table of sequences, or related tables.
@@ -147,12 +177,16 @@ def fit(
             never fixes the noise of a private fit.
         time_limit: The most time to spend, in seconds or as text such as "5m".
         device: "auto", "cpu", or a PyTorch device such as "cuda".
+        ray: The address of a Ray cluster to read and train on, or "local" to start one.
+        checkpoints: A folder in which a long fit saves its state, to go on there if it is killed.
         progress: Called with the share of training that is done.
     """
-    run = Run.start(seed, time_limit, device, progress)
     method, budget = synthesis.settle_method(method, {}, epsilon, delta)
     source = Source(data, schema, target, locale, tables, sequence_key, sequence_index)
-    model = learn(source.opened(budget), method, run)
+    with running(method, seed, time_limit, device, ray, checkpoints) as run:
+        model = learn(
+            source.opened(budget, run.workers), method, run.showing(progress or run.progress)
+        )
     if method.caveat:
         warnings.warn(method.caveat, Notice, stacklevel=2)
     if model.outcome.cut_short:

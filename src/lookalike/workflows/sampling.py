@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lookalike import io
 from lookalike.errors import LookalikeError
+from lookalike.io.database import Database
 from lookalike.models import Progress
 from lookalike.related import RelatedSynthesizer, SequenceSynthesizer
 from lookalike.synthesis import Synthesizer
@@ -55,6 +56,25 @@ class Request:
         if self.where or self.shares or self.balance:
             raise LookalikeError("Conditions and shares are for one table whose rows stand alone.")
         return {name: [table] for name, table in self.whole(model, progress).items()}
+
+    def on_cluster(self, model: AnyModel, folder: str, ray: str, progress: Progress) -> int:
+        """Write a folder of Parquet files, and give their number of rows."""
+        self.check(model.layouts)
+        if (
+            not isinstance(model, Synthesizer)
+            or self.where
+            or self.shares
+            or self.balance
+            or self.length
+            or Database.named(folder)
+        ):
+            raise LookalikeError(
+                "--ray draws the rows of one table into a folder, without conditions or sequences."
+            )
+        model.write_parts(
+            folder, rows := self.size(model.plan.rows), seed=self.seed, ray=ray, progress=progress
+        )
+        return rows
 
     def whole(
         self, model: SequenceSynthesizer | RelatedSynthesizer, progress: Progress

@@ -91,7 +91,10 @@ def _single(
     }
     if rows > judged:
         tables = replace(request, rows=rows, scale=None).tables(model, lambda _: None)
-    return Synthesis(model, tables, Report(replace(found, notes=[basis, *found.notes])))
+    sampled = [f"It learned from, and is judged beside, a random {count:,} of them."] * bool(
+        real.rows_unseen
+    )
+    return Synthesis(model, tables, Report(replace(found, notes=[basis, *sampled, *found.notes])))
 
 
 def _related(

@@ -89,7 +89,11 @@ class Database:
                 yield link
                 link.commit()
         except ImportError as error:
-            fix = "pip install 'lookalike[db]'" if "psycopg" in str(error) else "Install it."
+            fix = (
+                'Install the db extra: pip install ".[db]"'
+                if "psycopg" in str(error)
+                else "Install it."
+            )
             raise LookalikeError(f"{self} needs the driver {error.name}. {fix}") from None
         except sqlalchemy.exc.SQLAlchemyError as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Inspector
 from lookalike.errors import LookalikeError, Notice, listing, naming
 from lookalike.io.database.connection import Database
 from lookalike.io.keys import ForeignKey, Keys
+from lookalike.io.scan import Scan
 from lookalike.io.sql_types import SqlType
 from lookalike.io.table import Table
 
@@ -27,17 +28,30 @@ def table_names(database: Database) -> list[str]:
 
 def read_tables(database: Database, names: Sequence[str]) -> dict[str, Table]:
     """Some tables, as they all stood at one moment."""
-    tables = {}
     with database.transaction(writes=False) as link:
-        for name in names:
-            batches = list(read_batches(database, link, name, names))
-            frame = pl.concat([batch.frame for batch in batches], how="vertical_relaxed")
-            dtypes = [b.layout.dtypes for b in batches] if database.file else []
-            layout = batches[0].layout
-            if any(own != layout.dtypes for own in dtypes):  # SQLite's values may be of any type
-                layout = layout.model_copy(update={"dtypes": dict(frame.schema)})
-            tables[name] = replace(batches[0], frame=frame, layout=layout)
-    return tables
+        return {n: Scan(n, [], [], 0).joined(read_batches(database, link, n, names)) for n in names}
+
+
+@dataclass(frozen=True)
+class TablePiece:
+    """All of one table."""
+
+    database: Database
+    name: str
+
+    def batches(self) -> Iterator[Table]:
+        with self.database.transaction(writes=False) as link:
+            yield from read_batches(self.database, link, self.name, [])
+
+    def scan(self) -> Scan:
+        """With its size."""
+        with self.database.transaction(writes=False) as link:
+            rows = link.scalar(
+                sqlalchemy.select(sqlalchemy.func.count()).select_from(sqlalchemy.table(self.name))
+            )
+            with warnings.catch_warnings(action="ignore", category=sqlalchemy.exc.SAWarning):
+                width = len(sqlalchemy.inspect(link).get_columns(self.name))
+        return Scan(self.name, [self], [], (rows or 0) * width)
 
 
 def read_batches(

@@ -18,7 +18,7 @@ class Autoregressive(Method):
     It is trained by maximum likelihood. Settings left at None are chosen from the table.
     """
 
-    takes_context = True
+    has_steps = takes_context = True
 
     name: Literal["autoregressive"] = "autoregressive"
     networks: int = Field(default=2, ge=1, le=16)

@@ -34,7 +34,7 @@ def fit(
     def fit_one(index: int, own: Run) -> tuple[Sampler, Outcome]:
         structure = Structure.find(axes, first_block, discrete_first=index % 2 == 0)
         network = Network(domain, axes, structure, width, own.generator("weights"))
-        optimiser = _optimiser(network, schedule)
+        optimiser = vars(network)["optimiser"] = _optimiser(network, schedule)
 
         def update(batch: Batch, pace: float) -> None:
             optimiser.descend(network.losses(batch).mean(), pace)

@@ -28,6 +28,7 @@ Dimensions = Annotated[int, Field(ge=1, le=1_024)]
 class NeuralMethod(Method):
     """How a network is trained. Without `epochs` or `steps`, the table sets the length."""
 
+    has_steps = True
     # The default length: at most so many passes and steps, and half the steps on rows of this width
     most_epochs: ClassVar[int]
     most_steps: ClassVar[int]

@@ -1,0 +1,73 @@
+"""The state of training, saved now and then so that a fit which is killed can go on."""
+
+import hashlib
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import safetensors.numpy
+
+from lookalike.errors import LookalikeError
+
+INTERVAL = 30  # seconds
+OWN_FILE = r"(\d+)-[0-9a-f]{24}\.(state|partial)"
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """A folder with a file for each network, named after all that its training depends on.
+
+    So a state is found again only by the same fit of the same rows.
+    """
+
+    folder: Path
+    about: str  # the method's settings
+    seed: int | None = None
+    started: float = field(default_factory=time.time)
+
+    @classmethod
+    def at(cls, folder: Path, about: str) -> Self:
+        """With the seed of the last fit that was cut off there."""
+        if folder.is_file() or not folder.resolve().parent.is_dir():
+            raise LookalikeError(f"Cannot keep checkpoints in {folder}. Name a folder.")
+        files = sorted(cls(folder, about)._files(), key=lambda file: file.stat().st_mtime)
+        return cls(folder, about, int(files[-1].name.partition("-")[0]) if files else None)
+
+    def file(self, *facts: bytes) -> Path:
+        """That of one network's training."""
+        digest = hashlib.sha256(b"\0".join([self.about.encode(), *facts])).hexdigest()
+        return self.folder / f"{self.seed}-{digest[:24]}.state"
+
+    def is_due(self, since: float) -> bool:
+        """Whether enough time has passed since a moment on the clock of `time.time`."""
+        return time.time() - since >= INTERVAL
+
+    def load(self, file: Path) -> dict[str, np.ndarray]:
+        """The state, or nothing if it is not there or is damaged."""
+        with suppress(OSError, safetensors.SafetensorError):
+            return safetensors.numpy.load(file.read_bytes())
+        return {}
+
+    def save(self, file: Path, state: Mapping[str, np.ndarray]) -> None:
+        """Write it whole or not at all."""
+        try:
+            self.folder.mkdir(exist_ok=True)
+            file.with_suffix(".partial").write_bytes(safetensors.numpy.save(dict(state)))
+            file.with_suffix(".partial").replace(file)
+        except OSError as error:
+            raise LookalikeError(f"Cannot write {file}: {error.strerror}.") from error
+
+    def clear(self) -> None:
+        """Remove every checkpoint, and the folder if it holds nothing else."""
+        for file in self._files():
+            file.unlink()
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def _files(self) -> list[Path]:
+        return [file for file in self.folder.glob("*") if re.fullmatch(OWN_FILE, file.name)]
