@@ -21,7 +21,6 @@ import pandas as pd
 
 Fit = Callable[[pd.DataFrame], Callable[[int], pd.DataFrame]]
 EQUAL_SETTINGS = {
-    "autoregressive": {},
     "distvae": {"preset": "package"},
     "ctgan": {"preset": "paper"},
     "tvae": {"preset": "paper"},
@@ -35,7 +34,7 @@ def ours(method: str) -> Fit:
     from lookalike import fit
     from lookalike.models import method_named
 
-    return lambda frame: fit(frame, method_named(method, EQUAL_SETTINGS[method]), seed=0).sample
+    return lambda frame: fit(frame, method_named(method, EQUAL_SETTINGS.get(method)), seed=0).sample
 
 
 def argn(_: str) -> Fit:
@@ -68,22 +67,63 @@ def distvae_tabular(_: str) -> Fit:
 
 
 def sdv(method: str) -> Fit:
-    """SDV's CTGAN or TVAE, told to learn every column and to fake none."""
+    """SDV's CTGAN, TVAE or Gaussian copula, told to learn every column and to fake none."""
     from sdv.metadata import Metadata
-    from sdv.single_table import CTGANSynthesizer, TVAESynthesizer
+    from sdv.single_table import CTGANSynthesizer, GaussianCopulaSynthesizer, TVAESynthesizer
 
     def fit(frame: pd.DataFrame) -> Callable[[int], pd.DataFrame]:
         numbers = frame.select_dtypes("number")
         columns = {n: {"sdtype": "numerical" if n in numbers else "categorical"} for n in frame}
         metadata = Metadata.load_from_dict({"tables": {"table": {"columns": columns}}})
-        model = (CTGANSynthesizer if method == "ctgan" else TVAESynthesizer)(metadata)
+        model = {"ctgan": CTGANSynthesizer, "tvae": TVAESynthesizer}.get(
+            method, GaussianCopulaSynthesizer
+        )(metadata)
         model.fit({"table": frame})
         return lambda rows: model.sample(rows)["table"]
 
     return fit
 
 
-PEERS = {"autoregressive": argn, "distvae": distvae_tabular, "ctgan": sdv, "tvae": sdv}
+def cart(_: str) -> Fit:
+    """The default of R's synthpop (Nowok et al. 2016), which is not run itself.
+
+    Each column in turn takes the value of a real row from the same leaf of a tree on the columns
+    before it. A leaf has at least five rows.
+    """
+    import numpy as np
+    from sklearn import tree
+
+    def fit(frame: pd.DataFrame) -> Callable[[int], pd.DataFrame]:
+        numbers = frame.select_dtypes("number")
+        coded = frame.apply(
+            lambda c: c.fillna(c.min() - 1) if c.name in numbers else c.factorize()[0]
+        )
+        trees = {}
+        for place, name in enumerate(frame.columns[1:], 1):
+            kind = tree.DecisionTreeRegressor if name in numbers else tree.DecisionTreeClassifier
+            grown = kind(min_samples_leaf=5).fit(before := coded.iloc[:, :place], coded[name])
+            trees[name] = grown, grown.apply(before)
+
+        def sample(rows: int) -> pd.DataFrame:
+            rng = np.random.default_rng(0)
+            donors = {frame.columns[0]: rng.integers(len(frame), size=rows)}
+            for name, (grown, leaves) in trees.items():
+                drawn = grown.apply(
+                    pd.DataFrame({n: coded[n].to_numpy()[d] for n, d in donors.items()})
+                )
+                sizes = np.bincount(leaves)
+                donors[name] = np.argsort(leaves)[
+                    sizes.cumsum()[drawn] - 1 - rng.integers(sizes[drawn])
+                ]
+            return pd.DataFrame({name: frame[name].to_numpy()[own] for name, own in donors.items()})
+
+        return sample
+
+    return fit
+
+
+PEERS = {"autoregressive": argn, "distvae": distvae_tabular, "cart": cart}
+PEERS |= dict.fromkeys(("ctgan", "tvae", "copula"), sdv)
 
 
 def measure(tool: str, method: str, table: Path, keep: Path | None) -> dict[str, float]:
@@ -100,6 +140,16 @@ def measure(tool: str, method: str, table: Path, keep: Path | None) -> dict[str,
     return seconds
 
 
+def in_own_process(
+    python: str, tool: str, method: str, table: Path, keep: Path | None
+) -> dict[str, float]:
+    """`measure`, with a given Python."""
+    command = [python, __file__, str(table), "--measure", tool, "--method", method]
+    command += ["--keep", str(keep)] if keep else []
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return json.loads(output.splitlines()[-1])
+
+
 def main() -> None:
     """Print a line for each table, then the geometric means of the speed-ups."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -113,18 +163,12 @@ def main() -> None:
         print(json.dumps(measure(given.measure, given.method, given.tables[0], given.keep)))
         return
 
-    def in_own_process(python: str, tool: str, table: Path) -> dict[str, float]:
-        command = [python, __file__, str(table), "--measure", tool, "--method", given.method]
-        command += ["--keep", str(given.keep)] if given.keep else []
-        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        return json.loads(output.splitlines()[-1])
-
     ratios = []
     for table in given.tables:
-        own = in_own_process(sys.executable, "ours", table)
+        own = in_own_process(sys.executable, "ours", given.method, table, given.keep)
         line = f"{table}: fit {own['fit']:.2f} s, sample {own['sample']:.3f} s"
         if given.peer_python:
-            peer = in_own_process(given.peer_python, "peer", table)
+            peer = in_own_process(given.peer_python, "peer", given.method, table, given.keep)
             line += f"; the peer's fit {peer['fit']:.1f} s, sample {peer['sample']:.3f} s"
             ratios.append([peer[stage] / own[stage] for stage in ("fit", "sample")])
         print(line, flush=True)

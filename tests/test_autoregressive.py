@@ -8,11 +8,18 @@ import pytest
 import torch
 from scipy import stats
 from scipy.spatial import KDTree
+from scipy.stats import rankdata
 
 import lookalike as ll
 from lookalike.models import Block
+from lookalike.models.autoregressive.axis import Axis
+from lookalike.models.autoregressive.calibration import Correction
+from lookalike.models.autoregressive.detail import cosine_gains
+from lookalike.models.autoregressive.scale import Scale
 from lookalike.models.information import mutual_information
 from lookalike.models.optimiser import Group, Optimiser, orthogonalised
+from lookalike.summaries import Marginal, summarise
+from lookalike.summaries.protection import protected_marginal
 
 N = 5000
 
@@ -153,3 +160,35 @@ def test_the_optimiser_steps_as_pytorchs_adamw_does():
         optimiser.descend((ours**3).sum(), 0.5)
         reference.step()
     assert ours.tolist() == pytest.approx(theirs.tolist())
+
+
+def test_a_time_limit_buys_more_networks_and_the_seed_still_holds(people):
+    table = people(400)
+    plain, longer, again = (ll.fit(table, seed=0, time_limit=limit) for limit in (None, "1h", "1h"))
+    assert (len(plain.model.members), len(longer.model.members)) == (2, 16)
+    assert longer.sample(seed=0).equals(again.sample(seed=0))
+
+
+def test_fine_detail_is_learned_where_there_is_some(rng):
+    """A stripe changes 20 times along one column, and has nothing to do with the other."""
+    place, other = rng.random((2, 8000))
+    stripe = np.sin(20 * np.pi * place) + rng.normal(0, 0.3, 8000)
+    placed = [
+        Axis(Marginal(knots=[0, 1], levels=[0, 1])).place(rankdata(x) / 8001)
+        for x in (place, other, stripe)
+    ]
+    gains = cosine_gains(placed, np.zeros((0, 8000), dtype=int), np.tri(3, k=-1, dtype=bool))
+    assert gains[:, 19] == pytest.approx([20**-0.75, 20**-1.75, 20**-1.75])
+
+
+def test_the_quick_scale_agrees_with_the_quantile_function(rng):
+    values = np.r_[rng.lognormal(3, 1, 3000).round(1), [40.0] * 500, rng.integers(5, size=500)]
+    axis = Axis(protected_marginal(summarise(pl.Series(values), None)))
+    bent = Correction(np.zeros(1), np.array([0, 0.3, 1]), np.array([0, 0.5, 1]))
+    positions = rng.random(20_000)
+    drawn, expected = (
+        Scale.of(axis, bent)(positions),
+        axis.line.quantile(np.interp(positions, bent.drawn, bent.wanted)),
+    )
+    assert (drawn.values == expected).mean() > 0.9999
+    assert np.abs(drawn.scores - axis.place(expected).scores).mean() < 0.005

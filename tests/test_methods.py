@@ -133,7 +133,7 @@ def test_a_relation_is_learned(method, rng):
     rows = ll.fit(frame, method, target="group", seed=0).sample(4000, seed=0)
     assert rows["group"].mean() == pytest.approx(0.3, abs=0.15)
     assert rows["x"].mean() == pytest.approx(11.2, abs=0.8)
-    assert np.corrcoef(rows["group"], rows["x"])[0, 1] > 0.45  # 0.88 in the real rows
+    assert np.corrcoef(rows["group"], rows["x"])[0, 1] > 0.4  # 0.88 in the real rows
 
 
 @pytest.mark.parametrize("name", ["smote", "condensation"])

@@ -225,3 +225,32 @@ def test_only_the_same_fit_of_the_same_rows_is_taken_up(people, tmp_path, monkey
     assert first_progress(table, 0.5) < 0.2
     assert first_progress(table, 0) > 0.5
     assert first_progress(other, 0) < 0.2
+
+
+def test_fine_tuning_keeps_what_was_learned_and_follows_the_new_rows(rng):
+    def table(rows, shift, levels):
+        kind, x = rng.integers(len(levels), size=rows), rng.normal(size=rows)
+        y = np.sin(2 * x) + 2 * (kind == 1) + rng.normal(0, 0.2, rows)
+        return pl.DataFrame(
+            {
+                "kind": np.array(levels)[kind],
+                "x": x + shift,
+                "y": y,
+                "side": np.where(kind == 1, x > 0, x < 0),
+            }
+        )
+
+    earlier, new = (
+        ll.fit(table(8_000, 0, ["a", "b", "c"]), seed=0),
+        table(600, 50, ["c", "b", "a", "new"]),
+    )
+    brief = ll.Autoregressive(epochs=0.3)
+    tuned, afresh = (ll.fit(new, brief, start=start, seed=0) for start in (earlier, None))
+    unseen = table(2_000, 50, ["c", "b", "a"])
+    assert tuned.log_prob(unseen).mean() > afresh.log_prob(unseen).mean() + 0.5
+    out = tuned.sample(4_000, seed=0)
+    assert (out["x"].mean(), (out["kind"] == "new").mean()) == pytest.approx((50, 0.25), abs=0.1)
+    with pytest.raises(ll.LookalikeError, match="only one of them has 'y'"):
+        ll.fit(new.drop("y"), start=earlier)
+    with pytest.raises(ll.LookalikeError, match="takes the default method"):
+        ll.fit(new, "copula", start=earlier)

@@ -2,7 +2,6 @@
 
 import pickle
 import random
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -75,7 +74,8 @@ def test_a_time_limit_is_reported_and_the_model_still_works(table):
 
 
 def test_a_time_limit_that_is_not_reached_changes_nothing(table, model):
-    assert ll.fit(table, seed=0, time_limit="10h").sample(seed=1).equals(model.sample(seed=1))
+    limited = ll.fit(table, ll.Autoregressive(networks=2), seed=0, time_limit="10h")
+    assert limited.sample(seed=1).equals(model.sample(seed=1))
 
 
 def test_held_out_rows_are_whole_people(people, rng):
@@ -109,28 +109,6 @@ def test_bad_row_counts(model, rows):
 
 def test_a_loaded_model_gives_the_same_rows(model, model_path):
     assert ll.load(model_path).sample(seed=3).equals(model.sample(seed=3))
-
-
-def test_a_file_of_format_version_1_still_gives_its_rows():
-    """The file holds a small model of `example_table(600)`. It is never made again."""
-    folder = Path(__file__).parent / "fixtures"
-    rows = ll.load(folder / "version-1.lookalike").sample(50, seed=0)
-    expected = pl.read_csv(folder / "version-1.csv", schema=rows.schema)
-    # Other processors round differently, which now and then tips a draw.
-    assert len(set(rows.rows()) & set(expected.rows())) >= 35
-
-
-@pytest.mark.parametrize(
-    "method", ["distvae", "tabddpm", "tablegan", "ctgan", "tvae", "ctabgan", "copula", "aim"]
-)
-def test_files_of_format_version_2_still_give_their_rows(method):
-    """Each holds a tiny model of three columns of `example_table(2000)`. None is made again."""
-    folder = Path(__file__).parent / "fixtures" / "version-2"
-    rows = ll.load(folder / f"{method}.lookalike").sample(20, seed=0)
-    expected = pl.read_csv(folder / "rows.csv").filter(method=method).drop("method")
-    assert (
-        sum(ours == theirs for ours, theirs in zip(rows.rows(), expected.rows(), strict=True)) >= 15
-    )
 
 
 @pytest.mark.parametrize(

@@ -117,6 +117,9 @@ def fit(
     tables: options.Tables = None,
     sequence_key: options.SequenceKey = None,
     sequence_index: options.SequenceIndex = None,
+    earlier: Annotated[
+        Path | None, Option("--from", metavar="MODEL", help="A model to fine-tune on these rows.")
+    ] = None,
     epsilon: options.Epsilon = None,
     delta: options.Delta = None,
     seed: options.Seed = None,
@@ -128,7 +131,7 @@ def fit(
     with job() as stage:
         stage("Reading")
         from lookalike import io, report, synthesis
-        from lookalike.workflows.learning import Source, learn, running
+        from lookalike.workflows.learning import Source, learn, load, running
 
         chosen, budget = synthesis.settle_method(
             method, options.pairs("--set", settings), epsilon, delta
@@ -136,12 +139,13 @@ def fit(
         chosen.check_can_be_saved()
         if out == io.STDOUT:
             raise LookalikeError("A model is written to a file. Name one with -o.")
-        io.check_writable(out, [Path(data), *(schema or [])])
+        io.check_writable(out, [Path(data), earlier, *(schema or [])])
+        start = load(earlier) if earlier else None
         source = Source(data, schema, target, locale, tables, sequence_key, sequence_index)
         with running(chosen, seed, time_limit, device, ray, f"{out}.checkpoints") as run:
             real = source.opened(budget, run.workers)
             io.check_writable(out, real.files)
-            model = learn(real, chosen, run.showing(stage("Learning")))
+            model = learn(real, chosen, run.showing(stage("Learning")), start)
             model.save(out)
     say(report.render_notes(model), f"Wrote the model to {out}.")
 

@@ -3,6 +3,7 @@
 Ray runs a job again if its worker dies, so every job here gives the same result twice.
 """
 
+import importlib
 import logging
 import pickle
 import sys
@@ -61,7 +62,7 @@ class RayWorkers(Workers):
     ) -> tuple[Model, Outcome]:
         if not method.has_steps:
             return super().fit(method, domain, training, run)
-        from ray.train import FailureConfig, RunConfig, ScalingConfig
+        api: Any = importlib.import_module("ray.train")  # its annotations are out of date
         from ray.train.torch import TorchTrainer
 
         rows, results = (
@@ -95,13 +96,13 @@ class RayWorkers(Workers):
         with _quiet("ray.train"):
             TorchTrainer(
                 work,
-                scaling_config=ScalingConfig(
+                scaling_config=api.ScalingConfig(
                     num_workers=min(count, MOST_TRAINERS), use_gpu=on_gpus
                 ),
-                run_config=RunConfig(
+                run_config=api.RunConfig(
                     storage_path=str(self.scratch),
                     worker_runtime_env={"env_vars": ONLY_LOOPBACK if is_local else {}},
-                    failure_config=FailureConfig(max_failures=RESTARTS),
+                    failure_config=api.FailureConfig(max_failures=RESTARTS),
                 ),
             ).fit()
         state, outcome = _outcome(results.get())

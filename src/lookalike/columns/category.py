@@ -79,10 +79,16 @@ class CategoryCodec(Codec):
             found[rare] = rng.choice(len(shares), rare.sum(), p=shares / shares.sum())
         return found
 
+    def codes_in(self, other: "CategoryCodec") -> Integers:
+        """For each of its codes, the other codec's code of the same level, or -1."""
+        firsts = np.searchsorted(self._codes, np.arange(self._codes[-1] + 1))
+        known = dict(zip(other.levels, other._codes.tolist(), strict=True))
+        return np.array([known.get(self.levels[first], -1) for first in firsts])
+
     def decode(self, parts: list[Part], draw: Draw) -> pl.Series:
         (codes,) = parts
         if len(self.levels) <= MAX_CODES:
-            return self.values.gather(codes)
+            return self.values[codes]
         first, last = (np.searchsorted(self._codes, codes, side) for side in ("left", "right"))
         start, end = self._shares_below[first], self._shares_below[last]
         at = start + draw.rng.random(len(codes)) * (end - start)

@@ -16,6 +16,7 @@ from lookalike.models.base import (
     NoColumns,
     Outcome,
     Quantiles,
+    Start,
     Training,
 )
 from lookalike.models.checkpoints import Checkpoints
@@ -58,6 +59,7 @@ __all__ = [
     "Progress",
     "Quantiles",
     "Run",
+    "Start",
     "TabDDPM",
     "TableGAN",
     "Training",

@@ -102,12 +102,22 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Start:
+    """A model of earlier rows, and which of its columns and codes each new one is."""
+
+    model: "Model"
+    columns: Mapping[int, int]
+    codes: Mapping[int, Integers]  # of each category among those, with -1 for a new level
+
+
+@dataclass(frozen=True)
 class Training:
     """Shuffled blocks that can be gone through again and again, and other people's rows."""
 
     blocks: Iterable[Block]
     rows: int
     validation: Block
+    start: Start | None = None
 
     def everything(self) -> Iterable[Block]:
         """The validation rows too, for a method that has no use for them."""
@@ -238,6 +248,7 @@ class Method(Settings):
 
     keeps_rows: ClassVar[bool] = False  # such a method is a baseline, and is never saved
     has_steps: ClassVar[bool] = False  # it trains in the shared loop, so a team can train it
+    takes_start: ClassVar[bool] = False  # it can begin from an earlier model's weights
     takes_context: ClassVar[bool] = False  # which related tables and sequences need
 
     @property

@@ -61,6 +61,7 @@ class Run:
     deadline: float  # on the clock of `time.monotonic`
     device: str
     progress: Progress
+    time_limit: float = math.inf  # as it was given, in seconds
     workers: Workers = field(default_factory=Workers)
     checkpoints: Checkpoints | None = None
     team: Team | None = None
@@ -79,7 +80,7 @@ class Run:
             raise LookalikeError(
                 f"There is no device {device!r}. Use auto, cpu, cuda, cuda:N or mps."
             )
-        deadline = time.monotonic() + (math.inf if time_limit is None else _seconds(time_limit))
+        limit = math.inf if time_limit is None else _seconds(time_limit)
         if seed is None and checkpoints:
             seed = checkpoints.seed
         seed = (
@@ -88,7 +89,15 @@ class Run:
             else whole_number(seed, "The seed")
         )
         checkpoints = checkpoints and replace(checkpoints, seed=seed)
-        return cls(seed, deadline, device, progress or (lambda _: None), Workers(), checkpoints)
+        return cls(
+            seed,
+            time.monotonic() + limit,
+            device,
+            progress or (lambda _: None),
+            limit,
+            Workers(),
+            checkpoints,
+        )
 
     def showing(self, progress: Progress) -> Self:
         """This run, reporting its progress elsewhere."""
@@ -104,7 +113,13 @@ class Run:
 
             now, seed = time.monotonic(), self.seed * len(sizes) + number
             deadline = now + (self.deadline - now) * (end - start) / (1 - start)
-            yield replace(self, seed=seed, deadline=deadline, progress=report)
+            yield replace(
+                self,
+                seed=seed,
+                deadline=deadline,
+                time_limit=self.time_limit * (end - start),
+                progress=report,
+            )
 
     def generator(self, purpose: str) -> np.random.Generator:
         """A generator of its own for each purpose, so that none shifts another's numbers."""

@@ -1,12 +1,13 @@
 """Running small networks on threads of their own."""
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 import torch
@@ -29,28 +30,24 @@ def working_with(threads: int) -> Iterator[None]:
         torch.set_flush_denormal(was_flushing)
 
 
-def side_by_side(
-    jobs: Sequence[Callable[[], Result]], stop: Callable[[], None] = lambda: None
-) -> list[Result]:
-    """Run each job on a thread of its own, with an equal part of PyTorch's threads.
-
-    Small operations gain little from being split among cores, so this is the faster way to use
-    them. `stop` tells the jobs to give up, after an error or Ctrl-C.
-    """
+def on_drawing_threads(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Run short jobs side by side. Each has one core, so its result is the same on any number."""
     threads = torch.get_num_threads()
-
-    def do(job: Callable[[], Result]) -> Result:
-        with working_with(max(threads // len(jobs), 1)):
-            return job()
-
     try:
-        with ThreadPoolExecutor(len(jobs)) as pool:
-            try:
-                return [future.result() for future in [pool.submit(do, job) for job in jobs]]
-            finally:
-                stop()
+        return list(_drawing_threads(os.getpid(), threads).map(_on_one_core, jobs))
     finally:
         torch.set_num_threads(threads)
+
+
+@cache
+def _drawing_threads(process: int, count: int) -> ThreadPoolExecutor:
+    """They last, since PyTorch warms up anew in each thread. A forked process needs its own."""
+    return ThreadPoolExecutor(count)
+
+
+def _on_one_core(job: Callable[[], Result]) -> Result:
+    with working_with(1):
+        return job()
 
 
 class _StoppedError(Exception):
@@ -58,8 +55,12 @@ class _StoppedError(Exception):
 
 
 def train_side_by_side(jobs: Sequence[Callable[[Run], Result]], run: Run) -> list[Result]:
-    """Give each job a run with a seed of its own, and show the progress of the slowest."""
-    stopped, done = threading.Event(), [0.0] * len(jobs)
+    """Give each job a thread, a seed and a part of the cores, and show the slowest's progress.
+
+    Small operations gain little from being split among cores, so this is the faster way to use
+    them.
+    """
+    stopped, done, threads = threading.Event(), [0.0] * len(jobs), torch.get_num_threads()
 
     def report(index: int, share: float) -> None:
         if stopped.is_set():
@@ -67,9 +68,16 @@ def train_side_by_side(jobs: Sequence[Callable[[Run], Result]], run: Run) -> lis
         done[index] = share
         run.progress(min(done))
 
-    def own(index: int) -> Run:
-        return replace(run, seed=run.seed * len(jobs) + index, progress=partial(report, index))
+    def do(index: int) -> Result:
+        own = replace(run, seed=run.seed * len(jobs) + index, progress=partial(report, index))
+        with working_with(max(threads // len(jobs), 1)):
+            return jobs[index](own)
 
-    if run.team:  # whose members must meet in one order
-        return [job(own(index)) for index, job in enumerate(jobs)]
-    return side_by_side([partial(job, own(index)) for index, job in enumerate(jobs)], stopped.set)
+    # The members of a team must meet in one order.
+    with ThreadPoolExecutor(1 if run.team else len(jobs)) as pool:
+        try:
+            return list(pool.map(do, range(len(jobs))))
+        finally:
+            stopped.set()
+            pool.shutdown()
+            torch.set_num_threads(threads)

@@ -22,7 +22,6 @@ WARM_UP_STEPS = 15
 FIRST_CHECK = 40  # steps, or half a pass over a smaller table
 CHECK_SPACING = 1.25  # each check comes this many times later than the last
 WATCHED_ROWS = 1_000
-MEMORISING = 0.03  # nats a cell, on up to 20 columns
 WORTHWHILE, PATIENCE = 0.003, 3  # nats a cell, over so many checks
 SURE_STEPS = 500  # or one pass: before that, a stall says little
 TIME_FOR_COOLING = 0.3  # of the time that a limit leaves for training
@@ -54,7 +53,7 @@ class Schedule:
     steps: int
     batch_size: int
     steady: float = 0.5  # the share of the steps before the learning rate begins to fall
-    lead: float | None = MEMORISING  # by which training rows may gain on others; None: unwatched
+    lead: float | None = None  # by which training rows may gain on others; None: unwatched
     patient: bool = False  # for noisy losses: a stall ends nothing, nor does a lead that is chance
 
 

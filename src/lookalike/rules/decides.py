@@ -175,7 +175,12 @@ class Decides(Rule):
 
 
 def _decides(frame: pl.DataFrame, key: str, other: str) -> bool:
-    """Whether all but a few rows have the value that is usual for their key."""
+    """Whether all but a few rows have the value that is usual for their key.
+
+    If only the key's gaps tell, it is they that follow the other column.
+    """
+    if frame[other].filter(frame[key].is_not_null()).n_unique() == 1:
+        return False
     counts = frame.group_by(key=key, other=other).len()
     usual = counts.group_by("key").agg(pl.max("len"))["len"].to_numpy().sum()
     commonest = counts.group_by("other").agg(pl.sum("len"))["len"].to_numpy().max()

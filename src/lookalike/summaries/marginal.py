@@ -91,7 +91,7 @@ class Marginal(Record):
         chances = np.where(np.isnan(values), self.missing, chances * (1 - self.missing))
         return np.log(chances.clip(1e-30))
 
-    def quantile(self, levels: Floats) -> Floats:
+    def quantile(self, levels: Floats, *, on_grid: bool = True) -> Floats:
         """The least value x with P(X <= x) at or above each level."""
         starts, ends = self._atom_intervals
         passed = np.searchsorted(starts, levels, side="right")
@@ -99,9 +99,17 @@ class Marginal(Record):
         if not self.knots:
             return atoms
         spread = np.interp(levels - self._mass_below[passed], self._levels, self.squeezed)
+        spread += self.step * passed
         return np.where(
-            levels <= ends[passed - 1], atoms, self.on_grid(spread + self.step * passed)
+            levels <= ends[passed - 1], atoms, self.on_grid(spread) if on_grid else spread
         )
+
+    @cached_property
+    def bends(self) -> Floats:
+        """The levels between which `quantile` is linear, off the grid."""
+        starts, ends = self._atom_intervals
+        at_knots = self._levels + self._mass_below[np.searchsorted(self.atoms, self.knots)]
+        return np.r_[0, 1, starts, ends[:-1], at_knots].clip(0, 1)
 
     def draw(self, uniforms: Floats) -> Floats:
         """The value, or NaN, that each uniform number stands for."""

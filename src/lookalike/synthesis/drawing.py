@@ -13,11 +13,12 @@ from lookalike.columns import CategoryCodec, Draw, from_numbers, to_numbers
 from lookalike.columns.makers.scramble import uniforms
 from lookalike.errors import LookalikeError, check_columns
 from lookalike.models import Block, Conditional, Model
+from lookalike.rules.follows import Follows
 from lookalike.summaries import Wish
 from lookalike.synthesis.conditions import Condition, condition_on
 from lookalike.synthesis.plan import Plan
 
-BLOCK_ROWS = 4_096  # part of what a seed means: changing it changes every sample
+BLOCK_ROWS = 4_096  # unless a model has its own `block_rows`. Changing it changes every sample.
 TRIES = 4 * BLOCK_ROWS  # likewise, under conditions
 NUDGED = 0.001  # of the tries
 PATIENCE = 12  # so many blocks of tries without a row, and a request is refused
@@ -41,11 +42,23 @@ class Stream:
         """One after another. Only without conditions can any be the first."""
         return self._meeting() if self.conditions else self._any(first)
 
+    def start_of(self, block: int) -> int:
+        """The position of a block's first row.
+
+        Rows cover their distributions most evenly within a block, so the first is as long as the
+        table if it can be. A rule that takes values from other rows needs enough of those.
+        """
+        size = getattr(self.model, "block_rows", BLOCK_ROWS)
+        fewest = BLOCK_ROWS if any(isinstance(rule, Follows) for rule in self.plan.rules) else 256
+        return block and min(max(self.plan.rows, fewest), 2 * size) + (block - 1) * size
+
     def _any(self, first: int) -> Iterator[pl.DataFrame]:
         for index in count(first):
             rng = np.random.default_rng([self.key, index])
-            draw = Draw(index * BLOCK_ROWS + np.arange(BLOCK_ROWS), self.key, rng)
-            yield self.plan.decode(self.model.sample(BLOCK_ROWS, rng), draw)
+            positions = np.arange(self.start_of(index), self.start_of(index + 1))
+            yield self.plan.decode(
+                self.model.sample(len(positions), rng), Draw(positions, self.key, rng)
+            )
 
     def _meeting(self) -> Iterator[pl.DataFrame]:
         """The model is steered where it can be, and each decoded row is then checked."""

@@ -16,6 +16,7 @@ from lookalike.models import (
     Outcome,
     PrivateMethod,
     Run,
+    Start,
     Training,
     method_named,
 )
@@ -25,6 +26,7 @@ from lookalike.schema import Schema
 from lookalike.synthesis.plan import Plan
 from lookalike.synthesis.real import RealTable
 from lookalike.synthesis.synthesizer import FittedTable, Synthesizer
+from lookalike.synthesis.tuning import start_from
 
 BLOCK_ROWS = 65_536
 MAX_VALIDATION_ROWS = 2_000
@@ -63,20 +65,28 @@ def fit_privately(
     return Synthesizer(table.name, fitted, given.model, table.files)
 
 
-def fit_described(real: RealTable, method: Method, run: Run) -> Synthesizer:
-    """Learn a table that is already read."""
+def fit_described(
+    real: RealTable, method: Method, run: Run, earlier: Synthesizer | None = None
+) -> Synthesizer:
+    """Learn a table that is already read, from nothing or from an earlier model's weights."""
     with naming(real.table.path):
         plan = Plan.of(real)
+        start = start_from(earlier, plan) if earlier else None
     frame = real.table.frame
     model, outcome = train_on(
-        real, plan.domain, lambda rows, rng: plan.encode(frame[rows], rng), method, run
+        real, plan.domain, lambda rows, rng: plan.encode(frame[rows], rng), method, run, start
     )
     fitted = FittedTable(plan=plan, method=method, outcome=outcome)
     return Synthesizer(real.table.name, fitted, model, real.files)
 
 
 def train_on(
-    real: RealTable, domain: Domain, encode: Encode, method: Method, run: Run
+    real: RealTable,
+    domain: Domain,
+    encode: Encode,
+    method: Method,
+    run: Run,
+    start: Start | None = None,
 ) -> tuple[Model, Outcome]:
     """Fit a method to a table's rows, holding some people back to know when to stop."""
     if not domain.width:
@@ -85,7 +95,12 @@ def train_on(
     held = real.choose(_validation_rows(real.table.frame.height), rng)
     rows = rng.permutation(np.flatnonzero(~held))
     blocks = _Blocks(encode, rows, int(rng.integers(2**63)))
-    training = Training(blocks, len(rows), encode(np.flatnonzero(held), rng))
+    training = Training(
+        list(blocks) if len(rows) <= BLOCK_ROWS else blocks,
+        len(rows),
+        encode(np.flatnonzero(held), rng),
+        start,
+    )
     return run.workers.fit(method, domain, training, run)
 
 

@@ -14,7 +14,7 @@ import safetensors.numpy
 from lookalike import io
 from lookalike.errors import LookalikeError
 
-FORMAT_VERSION = 2  # each has only added to the one before it
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,10 @@ def read(path: Path) -> dict[str, StoredTable]:
         raise LookalikeError(foreign) from error
     except OSError as error:
         raise LookalikeError(f"Cannot read {path}: {error}") from error
-    if header.get("version") not in [str(version + 1) for version in range(FORMAT_VERSION)]:
+    if (version := header.get("version")) != str(FORMAT_VERSION):
+        fix = "Fit the model again." if version == "1" else "Upgrade lookalike."
         raise LookalikeError(
-            f"{path} has format version {header.get('version')}, and this lookalike reads up to "
-            f"{FORMAT_VERSION}. Upgrade lookalike."
+            f"{path} has format version {version}, and this lookalike reads {FORMAT_VERSION}. {fix}"
         )
     if header.get("checksum") != _checksum(header.get("tables", ""), arrays):
         raise LookalikeError(f"{path} is a damaged model file. Fit the model again.")

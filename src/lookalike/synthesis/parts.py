@@ -1,13 +1,14 @@
 """A sample as a folder of Parquet files, each of which any worker can draw by itself."""
 
+from bisect import bisect_left
 from functools import partial
 from pathlib import Path
 
 from lookalike import io
 from lookalike.models import Progress, Workers
-from lookalike.synthesis.drawing import BLOCK_ROWS, Rows, Stream
+from lookalike.synthesis.drawing import Rows, Stream
 
-MOST_BLOCKS = 256  # in a part
+MOST_BLOCKS = 64  # in a part
 FEWEST_PARTS = 16
 BATCH_ROWS = 131_072
 
@@ -16,20 +17,18 @@ def write_parts(
     stream: Stream, rows: int, folder: Path, workers: Workers, progress: Progress
 ) -> None:
     """In the order of their names the files hold the stream's first rows. All appear at once."""
-    size = BLOCK_ROWS * min(rows // BLOCK_ROWS // FEWEST_PARTS + 1, MOST_BLOCKS)
-    ranges = [range(start, min(start + size, rows)) for start in range(0, max(rows, 1), size)]
+    blocks = bisect_left(range(rows + 1), rows, lo=1, key=stream.start_of)
+    each = min(blocks // FEWEST_PARTS + 1, MOST_BLOCKS)
+    parts = [(first, min(stream.start_of(first + each), rows)) for first in range(0, blocks, each)]
     with io.new_folder(folder) as scratch:
-        for done, _ in enumerate(
-            workers.map(partial(_write_part, stream, scratch, size), ranges), 1
-        ):
-            progress(done / len(ranges))
+        for done, _ in enumerate(workers.map(partial(_write_part, stream, scratch), parts), 1):
+            progress(done / len(parts))
 
 
-def _write_part(stream: Stream, folder: Path, size: int, rows: range) -> None:
-    source = Rows(stream.blocks(rows.start // BLOCK_ROWS))
-    sizes = [
-        len(rows[start : start + BATCH_ROWS]) for start in range(0, max(len(rows), 1), BATCH_ROWS)
-    ]
+def _write_part(stream: Stream, folder: Path, part: tuple[int, int]) -> None:
+    """From the start of a block up to a position."""
+    source, rows = Rows(stream.blocks(part[0])), part[1] - stream.start_of(part[0])
+    sizes = [min(BATCH_ROWS, rows - start) for start in range(0, max(rows, 1), BATCH_ROWS)]
     tables = (io.Table("part", source.take(size), stream.plan.layout) for size in sizes)
-    with io.written(tables, folder / f"part-{rows.start // size:06}.parquet"):
+    with io.written(tables, folder / f"part-{part[0]:08}.parquet"):
         pass

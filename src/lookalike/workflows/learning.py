@@ -101,8 +101,23 @@ class Source:
         return {name: getattr(self, name) for name in ("locale", "sequence_key", "sequence_index")}
 
 
-def learn(real: RealTable | RealTables | Unseen, method: Method, run: Run) -> AnyModel:
-    """Fit a method to all of the data."""
+def learn(
+    real: RealTable | RealTables | Unseen, method: Method, run: Run, earlier: AnyModel | None = None
+) -> AnyModel:
+    """Fit a method to all of the data, from nothing or from an earlier model's weights."""
+    if earlier:
+        is_plain = isinstance(real, RealTable) and not real.schema.is_sequence
+        if (
+            not is_plain
+            or not isinstance(earlier, Synthesizer)
+            or not (method.takes_start and earlier.method.takes_start)
+        ):
+            raise LookalikeError(
+                "Fitting from a model takes the default method, and one table whose rows stand "
+                "alone. Leave out --from."
+            )
+        assert isinstance(real, RealTable)
+        return synthesis.fit_described(real, method, run, earlier)
     match real:
         case Unseen():
             return synthesis.fit_privately(real.table, real.schema, method, real.budget, run)
@@ -146,6 +161,7 @@ def fit(
     tables: str | Collection[str] | None = None,
     sequence_key: str | None = None,
     sequence_index: str | None = None,
+    start: Synthesizer | str | os.PathLike[str] | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
     seed: int | None = None,
@@ -171,6 +187,7 @@ def fit(
         tables: The only tables to learn, of a folder or a database. One alone is a single table.
         sequence_key: The column in which the rows of one sequence agree.
         sequence_index: The time or number that orders them. Without a key, all rows are one series.
+        start: A model of earlier rows, or its file, whose weights are fine-tuned on these.
         epsilon: Fit with differential privacy. The schema must then give every column's kind.
         delta: The chance that this guarantee fails. By default 1e-9.
         seed: The same seed gives the same model, unless the time limit cuts training short. It
@@ -183,9 +200,13 @@ def fit(
     """
     method, budget = synthesis.settle_method(method, {}, epsilon, delta)
     source = Source(data, schema, target, locale, tables, sequence_key, sequence_index)
+    earlier = load(start) if isinstance(start, str | os.PathLike) else start
     with running(method, seed, time_limit, device, ray, checkpoints) as run:
         model = learn(
-            source.opened(budget, run.workers), method, run.showing(progress or run.progress)
+            source.opened(budget, run.workers),
+            method,
+            run.showing(progress or run.progress),
+            earlier,
         )
     if method.caveat:
         warnings.warn(method.caveat, Notice, stacklevel=2)

@@ -18,11 +18,11 @@ class Autoregressive(Method):
     It is trained by maximum likelihood. Settings left at None are chosen from the table.
     """
 
-    has_steps = takes_context = True
+    has_steps = takes_context = takes_start = True
 
     name: Literal["autoregressive"] = "autoregressive"
-    networks: int = Field(default=2, ge=1, le=16)
-    """How many networks to train side by side. Each draws an equal share of the rows."""
+    networks: int | None = Field(default=None, ge=1, le=16)
+    """How many networks share the rows among them: 2, or up to 16 if a time limit allows."""
     width: int | None = Field(default=None, ge=4, le=1024)
     """The size of the network's hidden layers."""
     epochs: float | None = Field(default=None, gt=0, le=10_000)
@@ -38,4 +38,4 @@ class Autoregressive(Method):
     def restore(self, domain: Domain, state: Mapping[str, np.ndarray]) -> Model:
         from lookalike.models.autoregressive.ensemble import Ensemble
 
-        return Ensemble.restore(domain, state, self.networks)
+        return Ensemble.restore(domain, state)

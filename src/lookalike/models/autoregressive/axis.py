@@ -1,18 +1,19 @@
 """How the network sees a column of numbers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from lookalike.summaries import Floats, Integers, Marginal
 
 HEAVIEST = 0.03  # no single value takes more of the axis than this
-OWN_ATOMS = 32
+OWN_ATOMS = 24
 LIGHTEST_OWN_ATOM = 0.002
-INPUT_BINS = 128
+INPUT_BINS = 192
 OUTPUT_BINS = 16
-COSINES = 24
+COSINES = 48
 EDGE = 1e-4  # scores stop this far from the ends of the axis
 
 
@@ -61,6 +62,15 @@ class Axis:
         inputs = np.where(own < 0, self.bin(middle, INPUT_BINS), INPUT_BINS + own)
         return Placed(lower, upper, ndtri(middle.clip(EDGE, 1 - EDGE)), own, inputs)
 
+    def anchors(self, values: Floats) -> Floats:
+        """About the scores that another column's values would have here, and 0 for a gap."""
+        return np.nan_to_num(np.interp(values, *self._landmarks), copy=False)
+
+    @cached_property
+    def _landmarks(self) -> tuple[Floats, Floats]:
+        values = np.unique(np.r_[self.line.quantile(ndtr(np.linspace(-3.5, 3.5, 120))), self.atoms])
+        return values, self.place(values).scores
+
     @staticmethod
     def bin(positions: Floats, bins: int) -> Integers:
         """Which of so many equal bins each position is in."""
@@ -69,7 +79,7 @@ class Axis:
     def basis(self) -> Floats:
         """Smooth functions of each input's position, so that neighbours share what they learn.
 
-        They are its normal score, its value in standard deviations, and cos(pi k u) / k^1.5.
+        They are its normal score, its value in standard deviations, and cos(pi k u).
         """
         centres = (np.arange(INPUT_BINS) + 0.5) / INPUT_BINS
         positions = np.append(centres, np.mean(self.line.interval(self.atoms), axis=0))
@@ -78,5 +88,5 @@ class Axis:
         typical, values = typical / scale, values / scale
         standardised = ((values - typical.mean()) / (typical.std() + 1e-12)).clip(-5, 5)
         k = np.arange(1, COSINES + 1)
-        cosines = np.cos(np.pi * positions[:, None] * k) / k**1.5
+        cosines = np.cos(np.pi * positions[:, None] * k)
         return np.column_stack([ndtri(positions.clip(EDGE, 1 - EDGE)), standardised, cosines])

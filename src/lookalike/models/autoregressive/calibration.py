@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 from scipy.special import ndtr
-from torch import Tensor
 
 from lookalike.models.autoregressive.axis import Axis
-from lookalike.models.autoregressive.heads import Mixture
+from lookalike.models.autoregressive.heads import PRECISIONS
 from lookalike.summaries import Floats, Integers
 
 ROUNDS = 4
-DRAWS = 3  # from each bump of each row
+DRAWS = 2  # from each bump of each row
 SCORES = np.linspace(-4, 4, 2_049)
 GRID = np.concatenate([[0, 1], ndtr(np.linspace(-3.3, 3.3, 40)), np.arange(256) / 256])
 
@@ -27,35 +25,42 @@ class Correction:
     wanted: Floats
 
     @classmethod
-    def none(cls, parts: int) -> Self:
+    def none(cls) -> Self:
         """That which changes nothing."""
-        return cls(np.zeros(parts), np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+        return cls(np.zeros(1, dtype=np.float32), np.array([0.0, 1.0]), np.array([0.0, 1.0]))
 
     @classmethod
-    def of_category(cls, logits: Tensor, shares: Floats) -> Self:
-        """Rake the logits (level, row) until their mean probabilities are the shares."""
-        weights, scales = logits.softmax(dim=0).numpy() + 1e-12, np.ones(len(shares))
+    def of_category(cls, weights: np.ndarray, shares: Floats) -> Self:
+        """Rake the weights (level, row) until their mean probabilities are the shares."""
+        scales = np.ones(len(shares))
         for _ in range(2 * ROUNDS):
             _, means = _rescaled(weights, scales)
             scales *= shares / means
-        return cls(np.log(scales), np.zeros(0), np.zeros(0))
+        return cls(np.log(scales, dtype=np.float32), np.zeros(0), np.zeros(0))
 
     @classmethod
     def of_number(
-        cls, axis: Axis, mixture: Mixture, copied: Floats, rng: np.random.Generator
+        cls,
+        axis: Axis,
+        weights: np.ndarray,
+        centres: np.ndarray,
+        log_precisions: np.ndarray,
+        copied: Floats,
+        rng: np.random.Generator,
     ) -> Self:
         """Rake the own values, then bend the axis so that bumps and bins supply what is left.
 
-        `copied` holds the sources' values, as (source, row).
+        Arrays are (part, row). `copied` holds the sources' values.
         """
-        weights = mixture.logits[0].softmax(dim=0).numpy() + 1e-12
-        bumps = mixture.centres.shape[1]
+        weights, bumps = weights / weights.sum(axis=0) + 1e-12, len(centres)
         first_own = bumps + len(copied)
         first_bin = first_own + len(axis.own)
         # Masses are counted in the spans between edges: the real ones, and those of each part.
         edges, atom_spans, real = _real_spans(axis)
         copy_spans = [_spans(axis, values, edges) for values in copied]
-        bump_shape = np.diff(np.interp(edges, *_bumps_below(mixture, weights[:bumps], rng)))
+        bump_shape = np.diff(
+            np.interp(edges, *_bumps_below(centres, log_precisions, weights[:bumps], rng))
+        )
         scales = np.ones(len(weights))
         for _ in range(ROUNDS):
             totals, means = _rescaled(weights, scales)
@@ -73,7 +78,10 @@ class Correction:
         wanted = np.cumsum(np.append(0, (real - fixed).clip(0) + 1e-9))
         drawn = np.cumsum(np.append(0, spread.clip(0) + 1e-9))
         levels = np.unique(np.append(drawn / drawn[-1], wanted / wanted[-1]))
-        return cls(np.log(used), *(np.interp(levels, c / c[-1], edges) for c in (drawn, wanted)))
+        return cls(
+            np.log(used, dtype=np.float32),
+            *(np.interp(levels, c / c[-1], edges) for c in (drawn, wanted)),
+        )
 
 
 def _rescaled(weights: np.ndarray, scales: Floats) -> tuple[Floats, Floats]:
@@ -106,12 +114,14 @@ def _spans(axis: Axis, values: Floats, edges: Floats) -> np.ndarray:
 
 
 def _bumps_below(
-    mixture: Mixture, weights: np.ndarray, rng: np.random.Generator
+    centres: np.ndarray, log_precisions: np.ndarray, weights: np.ndarray, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Points on the axis, and the share of all bumps' mass below each, from stratified draws."""
-    uniforms = np.arange(DRAWS)[:, None, None] + rng.random(weights.shape, dtype=np.float32)
-    noise = torch.from_numpy(uniforms / DRAWS).float().logit_(1e-6)
-    drawn = mixture.centres + noise / mixture.precisions
-    slots = ((drawn - SCORES[0]) / (SCORES[1] - SCORES[0]) + 1).clamp_(0, len(SCORES)).long()
-    mass = sum(np.bincount(s.ravel(), weights.ravel(), len(SCORES) + 1) for s in slots.numpy())
+    spreads, mass = np.exp(-log_precisions.clip(*PRECISIONS)), np.zeros(len(SCORES) + 1)
+    shifts, spacing = rng.random(weights.shape, dtype=np.float32), float(SCORES[1] - SCORES[0])
+    for stratum in range(DRAWS):
+        uniforms = ((stratum + shifts) / DRAWS).clip(1e-6, 1 - 1e-6)
+        drawn = centres + np.log(uniforms / (1 - uniforms)) * spreads
+        slots = ((drawn - float(SCORES[0])) / spacing + 1).clip(0, len(SCORES)).astype(np.int64)
+        mass += np.bincount(slots.ravel(), weights.ravel(), len(mass))
     return np.r_[0, ndtr(SCORES), 1], np.r_[0, np.cumsum(mass) / np.sum(mass)]

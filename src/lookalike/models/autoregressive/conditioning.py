@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from lookalike.models.autoregressive.laws import LevelLaw, NumberLaw
 from lookalike.models.autoregressive.sampler import Sampler, Walk
+from lookalike.models.autoregressive.scale import Drawn
 from lookalike.models.base import Block
 from lookalike.models.resampling import systematic
 from lookalike.summaries import Floats, Integers, Wish
@@ -23,15 +24,16 @@ LEAST_PROBABLE = 1e-30
 
 def _wished(
     law: LevelLaw | NumberLaw, wish: Wish, rng: np.random.Generator
-) -> tuple[np.ndarray, Floats]:
+) -> tuple[Drawn, Floats]:
     """Values that meet a wish, and their weights. One that misses it has weight 0."""
     if isinstance(law, NumberLaw) and (value := wish.only_value) is not None:
-        values = np.full(law.chances.shape[1], value)
-        return values, law.probability(values)
-    chances = law.chances * torch.from_numpy(law.parts_within(wish))[:, None]
-    masses = chances.sum(dim=0).clamp(min=LEAST_PROBABLE)
-    drawn = replace(law, chances=chances / masses).draw(rng)
-    return drawn, masses.double().numpy() * wish.is_met(drawn)
+        values = np.full(law.weights.shape[1], value)
+        return law.given(values), law.probability(values)
+    weights = law.weights * law.parts_within(wish)[:, None]
+    drawn = replace(law, weights=weights).draw(rng)
+    return drawn, weights.sum(axis=0) / law.weights.sum(axis=0, dtype=float) * wish.is_met(
+        drawn.values
+    )
 
 
 @torch.inference_mode()
@@ -48,8 +50,8 @@ def sample_given(
         if column not in wishes:
             walk.put(law.draw(rng))
             continue
-        values, chances = _wished(law, wishes[column], rng)
-        walk.put(values)
+        drawn, chances = _wished(law, wishes[column], rng)
+        walk.put(drawn)
         waiting.remove(column)
         weights = weights * chances
         if not weights.any():
@@ -85,12 +87,12 @@ def complete(
                 _wished(law, wishes[column], rng) if column in wishes else (law.draw(rng), 1)
             )
             values, chances = (
-                np.where(is_known, values, drawn),
+                np.where(is_known, values, drawn.values),
                 np.where(is_known, chances, weights),
             )
         logs += np.log(chances.clip(LEAST_PROBABLE)).reshape(logs.shape)
         open_cells -= ~known[column]
-        walk.put(values)
+        walk.put(law.given(values))
         if draws > 1 and (kept := _resample(logs, open_cells > 0, rng)) is not None:
             walk.keep(kept)
     return walk.block, logs

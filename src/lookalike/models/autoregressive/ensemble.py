@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from lookalike.models.autoregressive import conditioning
 from lookalike.models.autoregressive.sampler import Sampler
 from lookalike.models.base import Block, Domain
-from lookalike.models.threads import Result, side_by_side
+from lookalike.models.threads import Result, on_drawing_threads
 from lookalike.summaries import Floats, Wish
 
 FEW_ROWS = 1_000
@@ -23,10 +23,12 @@ class Ensemble:
     """An even mixture. The members' errors differ, so in the mixture they partly cancel."""
 
     members: list[Sampler]
+    block_rows = 16_384  # rows are so quick that a shorter block goes mostly on calls
 
     @classmethod
-    def restore(cls, domain: Domain, state: Mapping[str, np.ndarray], members: int) -> Self:
+    def restore(cls, domain: Domain, state: Mapping[str, np.ndarray]) -> Self:
         """The ensemble whose state this is."""
+        members = len({name.partition(".")[0] for name in state})
         return cls([Sampler.restore(domain, state, f"{index}.") for index in range(members)])
 
     def state(self) -> dict[str, np.ndarray]:
@@ -89,4 +91,4 @@ class Ensemble:
         self, job: Callable[[Sampler, np.random.Generator], Result], rng: np.random.Generator
     ) -> list[Result]:
         pairs = zip(self.members, rng.spawn(len(self.members)), strict=True)
-        return side_by_side([partial(job, *pair) for pair in pairs])
+        return on_drawing_threads([partial(job, *pair) for pair in pairs])

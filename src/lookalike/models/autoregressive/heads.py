@@ -1,23 +1,40 @@
 """From a hidden vector to a column's distribution. Tensors are (column, output, row)."""
 
 from dataclasses import dataclass
+from types import EllipsisType
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.special import ndtri
 from torch import Tensor, nn
+from torch.nn.functional import hardtanh
 
 from lookalike.models.autoregressive.axis import HEAVIEST, OUTPUT_BINS, Axis
 from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.devices import constant
 from lookalike.summaries import Shares
 
-BUMPS = 12
+BUMPS = 10
+PRECISIONS = -3, 7  # the range of a bump's log precision
+LOGITS = -60, 60
 NEVER = -1e4  # the logit of padding
 
 
 def _logits(shares: np.ndarray) -> np.ndarray:
     return np.where(shares > 0, np.log(shares.clip(1e-30)), NEVER)
+
+
+class OneHead(NamedTuple):
+    """One column's outputs, without padding, as `weight @ hidden + bias`.
+
+    The first of a number's are its bumps' centres, to which `slopes @ scores` is added. The last of
+    a category with an echo is the bonus of the echoed level.
+    """
+
+    weight: Tensor
+    bias: Tensor
+    slopes: Tensor = torch.empty(0)
 
 
 class LinearHead(nn.Module):
@@ -29,13 +46,15 @@ class LinearHead(nn.Module):
         self.weight = nn.Parameter(torch.zeros(*start.shape, width))
         self.bias = nn.Parameter(torch.zeros(*start.shape, 1))
 
-    def forward(
-        self, hidden: Tensor, at: slice = slice(None), outputs: int | None = None
-    ) -> Tensor:
-        """The first so many outputs of some columns, from hidden vectors (column, row, width)."""
-        start, gain = self.start[at, :outputs], self.gain[at, :outputs]
-        weight, bias = self.weight[at, :outputs], self.bias[at, :outputs]
-        return ((gain * weight).to(hidden.dtype) @ hidden.mT).float().add_(start + gain * bias)
+    def folded(self, at: int | EllipsisType = ...) -> tuple[Tensor, Tensor]:
+        """That of all columns or of one, as a plain weight and bias."""
+        gain = self.gain[at]
+        return gain * self.weight[at], torch.addcmul(self.start[at], gain, self.bias[at])
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        """From hidden vectors (column, row, width)."""
+        weight, bias = self.folded()
+        return (weight.to(hidden.dtype) @ hidden.mT).float().add_(bias)
 
 
 class CategoryHead(LinearHead):
@@ -46,27 +65,31 @@ class CategoryHead(LinearHead):
         for row, category in zip(shares, categories, strict=True):
             row[: len(category.shares)] = category.shares
         super().__init__(_logits(shares), np.ones_like(shares), width)
+        self.sizes = [len(category.shares) for category in categories]
         one_each = np.ones((len(categories), 1))
         self.echo = LinearHead(0 * one_each, 3 * one_each, width) if echoes else None
 
-    def logits(
-        self, hidden: Tensor, echoes: Tensor, at: slice = slice(None), levels: int | None = None
-    ) -> Tensor:
-        """Those of some columns, given their codes (column, row) in the row before."""
-        logits = self(hidden, at, levels)
+    def logits(self, hidden: Tensor, echoes: Tensor) -> Tensor:
+        """Given the columns' codes (column, row) in the row before."""
+        logits = self(hidden)
         if self.echo:
-            is_echo = (
-                torch.arange(logits.shape[1], device=echoes.device)[:, None] == echoes[:, None]
-            )
-            logits = logits + is_echo * self.echo(hidden, at)
+            levels = torch.arange(logits.shape[1], device=echoes.device)[:, None]
+            logits = logits + (levels == echoes[:, None]) * self.echo(hidden)
         return logits
+
+    def of(self, place: int) -> OneHead:
+        """That of one of its columns."""
+        parts = [[part[: self.sizes[place]] for part in self.folded(place)]]
+        parts += [list(self.echo.folded(place))] if self.echo else []
+        return OneHead(*(torch.cat(own) for own in zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """Logits for the bumps, then the copies, then the cells; and where each bump lies."""
+    """Weights of the bumps and copies, those of the cells, and where each bump lies."""
 
-    logits: Tensor
+    weights: Tensor
+    cells: Tensor
     centres: Tensor
     precisions: Tensor
 
@@ -111,25 +134,35 @@ class NumberHead(nn.Module):
         self.tilts = nn.Parameter(torch.zeros(count, BUMPS, self.predictors.shape[1]))
         self.tilt_gain = constant((0.17 * spreads * (structure.predictors >= 0))[:, None])
 
-    def forward(
-        self,
-        hidden: Tensor,
-        scores: Tensor,
-        anchors: Tensor,
-        at: slice = slice(None),
-        cells: int | None = None,
-    ) -> Mixture:
-        """Given all numbers' scores (number, row) and the scores of some columns' sources."""
-        shapes = 2 * self.bumps
-        outputs = self.linear(
-            hidden, at, None if cells is None else shapes + self.first_cell + cells
+    def forward(self, hidden: Tensor, scores: Tensor, anchors: Tensor) -> Mixture:
+        """Given all numbers' scores (number, row) and the anchors of each column's sources."""
+        sizes = [self.bumps, self.bumps, self.first_cell]
+        (weight, cell_weight), (bias, cell_bias) = (
+            part.tensor_split([sum(sizes)], dim=1) for part in self.linear.folded()
         )
-        sizes = [self.bumps, self.bumps, outputs.shape[1] - shapes]
+        outputs = (weight.to(hidden.dtype) @ hidden.mT).float().add_(bias)
         offsets, log_precisions, logits = outputs.split(sizes, dim=1)
-        line = self.intercepts[at] + (self.slopes[at] @ scores)[:, None]
-        lines = line + (self.tilt_gain[at] * self.tilts[at]) @ scores[self.predictors[at]]
+        # The cells are many, and stay in the precision of the product.
+        cells = (cell_weight.to(hidden.dtype) @ hidden.mT).add_(cell_bias.to(hidden.dtype))
+        line = self.intercepts + (self.slopes @ scores)[:, None]
+        lines = torch.baddbmm(line, self.tilt_gain * self.tilts, scores[self.predictors])
         centres = offsets + torch.cat([lines, anchors], dim=1)
-        return Mixture(logits, centres, log_precisions.clamp(-3, 7).exp())
+        # `hardtanh` clamps, and has a much quicker gradient than `clamp`.
+        weights, cells = (hardtanh(part, *LOGITS).exp() for part in (logits, cells))
+        return Mixture(weights, cells, centres, hardtanh(log_precisions, *PRECISIONS).exp())
+
+    def of(self, index: int, sources: int, cells: int) -> OneHead:
+        """That of one column, which has so many sources and cells."""
+        starts = np.cumsum([0, self.bumps, self.bumps, self.bumps, self.sources])
+        sizes = [*[BUMPS + sources] * 3, sources, cells]
+        used = np.concatenate(
+            [start + np.arange(size) for start, size in zip(starts, sizes, strict=True)]
+        )
+        weight, bias = (part[used] for part in self.linear.folded(index))
+        bias[:BUMPS] += self.intercepts[index]
+        slopes = self.slopes[index].repeat(BUMPS, 1)
+        slopes.index_add_(1, self.predictors[index], self.tilt_gain[index] * self.tilts[index])
+        return OneHead(weight, bias, slopes)
 
 
 def _starting_shares(axis: Axis, copy_shares: np.ndarray) -> np.ndarray:

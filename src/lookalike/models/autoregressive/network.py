@@ -9,14 +9,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lookalike.models.autoregressive.axis import COSINES, INPUT_BINS, OUTPUT_BINS, Axis
-from lookalike.models.autoregressive.heads import CategoryHead, NumberHead
+from lookalike.models.autoregressive.heads import CategoryHead, NumberHead, OneHead
 from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.base import Block, Domain
 from lookalike.models.devices import constant, matrix_precision
 from lookalike.models.training import Batch, Learner
-from lookalike.summaries import MIN_PEOPLE, Floats
+from lookalike.summaries import MIN_PEOPLE
 
 LAYERS = 2
+EMBEDDING_GAIN = 5
 HEAD_SIZES = (8, 48)  # categories up to each of these sizes share a head, padded to the largest
 POINT = 1e-4  # the length on its axis of a value that has no grid
 FLOOR = 1e-10  # keeps one outlying cell from ruling the loss
@@ -55,13 +56,15 @@ class Network(Learner):
         basis = np.zeros((len(axes), inputs, COSINES + 2))
         freedom = np.zeros((len(axes), inputs - INPUT_BINS, 1))
         for index, axis in enumerate(axes):
-            basis[index, : INPUT_BINS + len(axis.atoms)] = axis.basis()
+            basis[index, : INPUT_BINS + len(axis.atoms)] = (
+                axis.basis() * np.r_[1, 1, structure.gains[index]]
+            )
             # Weights of its own would let a seldom seen value memorise its rows.
             freedom[index, : len(axis.own), 0] = np.minimum((8 * axis.own_shares) ** 2, 1)
             freedom[index, len(axis.atoms) : len(axis.own)] = 1
-        turn = np.argsort(structure.order)
         self.basis, self.freedom = constant(basis), constant(freedom)
-        self.earlier = constant(turn < turn[:, None])
+        self.pulls = constant(structure.pulls)
+        self.sources = [sources[sources >= 0] for sources in structure.sources]
         self.level_embeddings = random(sum(sizes), width)
         self.basis_embeddings = random(len(axes), COSINES + 2, width)
         self.own_embeddings = random(*freedom.shape[:2], width)
@@ -81,32 +84,39 @@ class Network(Learner):
         self.head_order = [*by_size, *range(len(sizes), len(sizes) + drawn)]
         self.first_echo = len(domain.sizes) * domain.echoes
 
-    def embeddings(self) -> Tensor:
-        """One row for each level of each category, then for each input of each number."""
-        own = functional.pad(self.freedom * self.own_embeddings, (0, 0, INPUT_BINS, 0))
-        numbers = torch.baddbmm(own, self.basis, self.basis_embeddings)
-        return torch.cat([self.level_embeddings, numbers.flatten(0, 1)])
+    def embeddings(self, dtype: torch.dtype = torch.float32) -> Tensor:
+        """One row for each level of each category, then for each input of each number.
+
+        The first layer is linear, so it is applied here once and not to each cell.
+        """
+        first = EMBEDDING_GAIN * self.layers[0]
+        smooth = self.basis.to(dtype) @ (self.basis_embeddings @ first).to(dtype)
+        own = functional.pad(
+            (self.freedom * self.own_embeddings @ first).to(dtype), (0, 0, INPUT_BINS, 0)
+        )
+        return torch.cat([(self.level_embeddings @ first).to(dtype), (smooth + own).flatten(0, 1)])
 
     def mixing(self) -> Tensor:
         """The weight of each column's embedding in each column's context."""
-        return self.earlier * (1 + self.attention)
+        return self.pulls * (1 + self.attention)
 
-    def hidden(self, contexts: Tensor, columns: list[int]) -> Tensor:
-        """The hidden vectors of some columns."""
-        x = functional.layer_norm(contexts, contexts.shape[-1:])
-        layers, biases = self.layers.to(x.dtype), self.biases[:, columns].to(x.dtype)
-        for depth, (layer, bias) in enumerate(zip(layers, biases, strict=True)):
-            output = functional.silu((x.flatten(0, 1) @ layer).view_as(x) + bias)
-            x = x + output if depth else output
-        return x
+    @staticmethod
+    def hidden(contexts: Tensor, layer: Tensor, first_bias: Tensor, second_bias: Tensor) -> Tensor:
+        """The hidden vectors."""
+        x = functional.silu(contexts + first_bias)
+        return functional.silu((x @ layer).add_(second_bias)).add_(x)
 
-    def anchors(self, index: int, numbers: Floats) -> Floats:
-        """The scores that a number's sources would have on its own axis: (source, row)."""
-        anchors = np.zeros((self.structure.sources.shape[1], numbers.shape[1]))
-        for row, source in zip(anchors, self.structure.sources[index], strict=True):
-            if source >= 0:
-                row[:] = self.axes[index].place(numbers[source]).scores
-        return anchors
+    def head_of(self, column: int) -> OneHead:
+        """That of a drawn column."""
+        if self.number_head and (index := column - len(self.first_inputs) + len(self.axes)) >= 0:
+            return self.number_head.of(index, len(self.sources[index]), self.axes[index].cell_count)
+        head, place = self.category_head(column)
+        return head.of(place)
+
+    def category_head(self, column: int) -> tuple[CategoryHead, int]:
+        """The head that a category shares, and its place there."""
+        pairs = zip(self.heads, self.groups, strict=True)
+        return next((head, group.index(column)) for head, group in pairs if column in group)
 
     def prepare(self, block: Block) -> Batch:
         """Each row's codes (every input, then each drawn number's cell), scores and facts."""
@@ -126,7 +136,7 @@ class Network(Learner):
             scored = np.maximum(length, self.shortest)
             ends = ndtri((middle + np.array([[-0.5], [0.5]]) * scored).clip(1e-12, 1 - 1e-12))
             within_cell = np.where(at.own < 0, np.minimum(mass * OUTPUT_BINS, 1), 1)
-            anchors = self.anchors(index, block.numbers)
+            anchors = axis.anchors(block.numbers[sources]) * (sources >= 0)[:, None]
             copies = (block.numbers[sources] == values) & (sources >= 0)[:, None]
             facts[index] = [*ends, mass / scored, within_cell, *anchors, *copies]
             in_bin = len(axis.own) + Axis.bin(middle, OUTPUT_BINS)
@@ -140,9 +150,10 @@ class Network(Learner):
         inputs, cells = codes.split([len(self.first_inputs), len(facts)])
         precision = matrix_precision(codes.device)
         table_rows = inputs + codes.new_tensor(self.first_inputs)[:, None]
-        embedded = functional.embedding(table_rows, self.embeddings()).to(precision)
+        embedded = functional.embedding(table_rows, self.embeddings(precision))
         contexts = self.mixing()[self.head_order].to(precision) @ embedded.flatten(1)
-        hidden = self.hidden(contexts.view(-1, *embedded.shape[1:]), self.head_order)
+        layer, biases = self.layers[1].to(precision), self.biases[:, self.head_order].to(precision)
+        hidden = self.hidden(contexts.view(-1, *embedded.shape[1:]), layer, *biases)
         *parts, number_part = hidden.split([*map(len, self.groups), len(facts)])
         losses = [
             functional.cross_entropy(
@@ -166,8 +177,7 @@ def _number_losses(
     # Mirrored into the lower tail, the difference of two sigmoids keeps its precision.
     side = torch.copysign(share.new_ones(()), -lower.detach() - upper.detach())
     bumps = ((side * upper).sigmoid() - (side * lower).sigmoid()) * (side * share)
-    always = torch.arange(head.first_cell, device=cells.device)[:, None]
-    always = always.expand(len(cells), -1, cells.shape[1])
-    involved = torch.cat([always, head.first_cell + cells[:, None]], dim=1)
-    weights = mixture.logits.softmax(dim=1).gather(1, involved)
-    return -((weights * torch.cat([bumps, copies, within_cell], dim=1)).sum(dim=1) + FLOOR).log()
+    in_cell = mixture.cells.gather(1, cells[:, None]) * within_cell
+    chances = (mixture.weights * torch.cat([bumps, copies], dim=1)).sum(dim=1) + in_cell[:, 0]
+    total = mixture.weights.sum(dim=1) + mixture.cells.sum(dim=1)
+    return -(chances / total + FLOOR).log()

@@ -1,22 +1,35 @@
 """Drawing rows from a trained network."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from lookalike.models.autoregressive.axis import Axis
 from lookalike.models.autoregressive.calibration import Correction
-from lookalike.models.autoregressive.laws import LevelLaw, NumberLaw, corrected
+from lookalike.models.autoregressive.heads import LOGITS
+from lookalike.models.autoregressive.laws import LevelLaw, NumberLaw, Singles
 from lookalike.models.autoregressive.network import Network
+from lookalike.models.autoregressive.scale import Drawn, Scale
 from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.base import Block, Domain
+from lookalike.models.devices import matrix_precision
 from lookalike.summaries import Integers
 
-PANEL = 16  # columns
+
+@dataclass(frozen=True)
+class _Weights:
+    """The network as drawing uses it, in one precision."""
+
+    embeddings: Tensor
+    layer: Tensor
+    biases: Tensor
+    mixing: list[Tensor]
+    heads: dict[int, Tensor]
 
 
 class Sampler:
@@ -28,14 +41,26 @@ class Sampler:
     def __init__(
         self, domain: Domain, network: Network, corrections: dict[int, Correction]
     ) -> None:
-        self.domain, self.corrections = domain, corrections
-        self.network = network.requires_grad_(False)
-        self.embeddings, self.mixing = network.embeddings(), network.mixing()
-        self.category_heads = {
-            column: (head, slice(place, place + 1))
-            for head, group in zip(network.heads, network.groups, strict=True)
-            for place, column in enumerate(group)
+        self.domain, self.corrections, self.scales = domain, corrections, dict[int, Scale]()
+        self.network, self.order = network.requires_grad_(False), network.structure.order.tolist()
+        self.given = len(self.order) - domain.width
+        self.heads = {column: network.head_of(column) for column in self.order[self.given :]}
+        embeddings, mixing = network.embeddings(), network.mixing()
+        self.heard = [np.flatnonzero(pulls) for pulls in network.structure.pulls]
+        self.weights = {
+            dtype: _Weights(
+                embeddings=embeddings.to(dtype),
+                layer=network.layers[1].to(dtype),
+                biases=network.biases[:, :, 0].to(dtype),
+                mixing=[mixing[column, heard].to(dtype) for column, heard in enumerate(self.heard)],
+                heads={column: head.weight.to(dtype) for column, head in self.heads.items()},
+            )
+            for dtype in (torch.float32, matrix_precision(torch.device("cpu")))
         }
+
+    def leave_uncorrected(self) -> None:
+        """Give every column the correction that changes nothing."""
+        self.corrections |= dict.fromkeys(self.network.head_order, Correction.none())
 
     def state(self) -> dict[str, np.ndarray]:
         """The weights, the structure and the corrections."""
@@ -58,15 +83,14 @@ class Sampler:
         weights = {name: state[f"{prefix}network.{name}"] for name in network.state_dict()}
         network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         corrections = {
-            column: Correction(*arrays(f"correction.{column}", Correction))
-            for column in network.head_order
+            c: Correction(*arrays(f"correction.{c}", Correction)) for c in network.head_order
         }
         return cls(domain, network, corrections)
 
     @torch.inference_mode()
     def sample(self, rows: int, rng: np.random.Generator, context: Block | None = None) -> Block:
-        """Draw the columns in their order."""
-        walk = Walk(self, rows, rng, context)
+        """Draw the columns in their order, in the precision that training had."""
+        walk = Walk(self, rows, rng, context, matrix_precision(torch.device("cpu")))
         for _, law in walk:
             walk.put(law.draw(rng))
         numbers, codes = len(self.domain.numbers), len(self.domain.categories)
@@ -77,75 +101,112 @@ class Walk:
     """Rows whose columns are settled one after another: each law that it yields wants a `put`."""
 
     def __init__(
-        self, sampler: Sampler, rows: int, rng: np.random.Generator, context: Block | None = None
+        self,
+        sampler: Sampler,
+        rows: int,
+        rng: np.random.Generator,
+        context: Block | None = None,
+        dtype: torch.dtype = torch.float32,
     ) -> None:
         self.sampler, self.network, self.rng = sampler, sampler.network, rng
-        self.order, domain = self.network.structure.order, sampler.domain
+        self.weights, domain = sampler.weights[dtype], sampler.domain
         codes = np.zeros((len(domain.categories), rows), dtype=np.int64)
         self.block = Block(np.zeros((len(domain.numbers), rows)), codes, context).whole
-        self.scores = torch.zeros(len(self.block.numbers), rows)
-        self.embedded = torch.empty(len(self.order), rows, sampler.embeddings.shape[1])
-        self.from_far, self.given = self.embedded[:0], len(self.order) - domain.width
-        columns = [*self.block.codes, *self.block.numbers]
-        for turn, column in enumerate(self.order[: self.given]):
-            self.turn = turn
-            self.put(columns[column])
+        self.scores = np.zeros((len(self.block.numbers), rows), dtype=np.float32)
+        self.inputs = np.zeros((len(sampler.order), rows), dtype=np.int32)  # rows of the embeddings
+        for column in sampler.order[: sampler.given]:
+            self.column, index = column, column - len(self.block.codes)
+            if index < 0:
+                self.put(Drawn(self.block.codes[column], self.block.codes[column]))
+            else:
+                placed = self.network.axes[index].place(self.block.numbers[index])
+                self.put(Drawn(self.block.numbers[index], placed.inputs, placed.scores))
 
     def __iter__(self) -> Iterator[tuple[int, LevelLaw | NumberLaw]]:
         """Each column's place in a `Block`, where numbers count first, and its law."""
-        mixing, first_number = self.sampler.mixing[self.order][:, self.order], len(self.block.codes)
-        for turn, column in enumerate(self.order[self.given :].tolist(), self.given):
-            self.turn, first = turn, turn - (turn - self.given) % PANEL
-            if turn == first:  # one pass over the far columns serves a whole panel
-                far = mixing[first : first + PANEL, :first] @ self.embedded[:first].flatten(1)
-                self.from_far = far.view(len(far), *self.embedded.shape[1:])
-            near = mixing[turn, first:turn] @ self.embedded[first:turn].flatten(1)
-            context = self.from_far[turn - first] + near.view(self.embedded.shape[1:])
-            hidden = self.network.hidden(context[None], [column])
-            if column < first_number:
-                yield len(self.block.numbers) + column, self._level_law(column, hidden)
+        sampler, weights, first_number = self.sampler, self.weights, len(self.block.codes)
+        for column in sampler.order[sampler.given :]:
+            self.column, heard = column, self.inputs[sampler.heard[column]].T.copy()
+            if heard.size:
+                shares = weights.mixing[column].expand(heard.shape).contiguous()
+                context = functional.embedding_bag(
+                    torch.from_numpy(heard),
+                    weights.embeddings,
+                    mode="sum",
+                    per_sample_weights=shares,
+                )
             else:
-                yield column - first_number, self._number_law(column, column - first_number, hidden)
+                context = weights.layer.new_zeros(len(heard), len(weights.layer))
+            hidden = self.network.hidden(context, weights.layer, *weights.biases[:, column])
+            outputs = (weights.heads[column] @ hidden.T).float().add_(sampler.heads[column].bias)
+            if column < first_number:
+                yield len(self.block.numbers) + column, self._level_law(column, outputs.numpy())
+            else:
+                yield (
+                    column - first_number,
+                    self._number_law(column, column - first_number, outputs),
+                )
 
-    def put(self, values: np.ndarray) -> None:
+    def put(self, drawn: Drawn) -> None:
         """Settle the column whose turn it is."""
-        column = self.order[self.turn]
+        column = self.column
         if (index := column - len(self.block.codes)) < 0:
-            inputs = self.block.codes[column] = values
+            self.block.codes[column] = drawn.values
         else:
-            self.block.numbers[index], placed = values, self.network.axes[index].place(values)
-            inputs, self.scores[index] = placed.inputs, torch.from_numpy(placed.scores)
-        found = torch.from_numpy(inputs + self.network.first_inputs[column])
-        torch.index_select(self.sampler.embeddings, 0, found, out=self.embedded[self.turn])
+            self.block.numbers[index], self.scores[index] = drawn.values, drawn.scores
+        self.inputs[column] = drawn.inputs + self.network.first_inputs[column]
 
     def keep(self, rows: Integers) -> None:
         """Go on with these rows alone. One may be kept several times."""
-        index, settled = torch.from_numpy(rows), self.turn + 1
-        self.block, self.scores = self.block[rows], self.scores.index_select(1, index)
-        embedded = torch.empty(len(self.order), len(rows), self.embedded.shape[2])
-        torch.index_select(self.embedded[:settled], 1, index, out=embedded[:settled])
-        self.embedded, self.from_far = embedded, self.from_far.index_select(1, index)
+        self.block = self.block[rows]
+        self.scores, self.inputs = self.scores.take(rows, axis=1), self.inputs.take(rows, axis=1)
 
-    def _level_law(self, column: int, hidden: Tensor) -> LevelLaw:
-        shares, corrections = (
-            self.sampler.domain.categories[column].shares,
-            self.sampler.corrections,
+    def _level_law(self, column: int, logits: Singles) -> LevelLaw:
+        domain, corrections = self.sampler.domain, self.sampler.corrections
+        if domain.echoes:
+            echoes, (logits, bonus) = (
+                self.block.codes[self.network.first_echo + column],
+                np.split(logits, [-1]),
+            )
+            logits += bonus * (np.arange(len(logits))[:, None] == echoes)
+        if column not in corrections:
+            shares = np.array(domain.categories[column].shares)
+            corrections[column] = Correction.of_category(_weights(logits.copy()), shares)
+        return LevelLaw(_weights(logits, corrections[column]))
+
+    def _number_law(self, column: int, index: int, outputs: Tensor) -> NumberLaw:
+        sampler, numbers, axis = self.sampler, self.block.numbers, self.network.axes[index]
+        slopes, sources = sampler.heads[column].slopes, self.network.sources[index]
+        outputs[: len(slopes)].addmm_(slopes, torch.from_numpy(self.scores))
+        bumps, parts = len(slopes) + len(sources), outputs.numpy()
+        centres, log_precisions, logits = (
+            parts[:bumps],
+            parts[bumps : 2 * bumps],
+            parts[2 * bumps :],
         )
-        head, at = self.sampler.category_heads[column]
-        echoes = torch.from_numpy(self.block.codes[self.network.first_echo + column])[None]
-        logits = head.logits(hidden, echoes, at, len(shares))[0]
-        if column not in corrections:
-            corrections[column] = Correction.of_category(logits, np.array(shares))
-        return LevelLaw(corrected(logits, corrections[column]))
+        copied = numbers[sources]
+        if len(sources):
+            centres[len(slopes) :] += axis.anchors(copied)
+        if column not in sampler.corrections:
+            found = Correction.of_number(
+                axis, _weights(logits.copy()), centres, log_precisions, copied, self.rng
+            )
+            sampler.corrections[column] = found
+        correction = sampler.corrections[column]
+        if column not in sampler.scales:
+            sampler.scales[column] = Scale.of(axis, correction)
+        return NumberLaw(
+            _weights(logits, correction),
+            centres,
+            log_precisions,
+            copied,
+            sampler.scales[column],
+            correction,
+        )
 
-    def _number_law(self, column: int, index: int, hidden: Tensor) -> NumberLaw:
-        network, numbers, corrections = self.network, self.block.numbers, self.sampler.corrections
-        axis, head = network.axes[index], network.number_head
-        assert head is not None
-        anchors = torch.from_numpy(network.anchors(index, numbers)).float()[None]
-        mixture = head(hidden, self.scores, anchors, slice(index, index + 1), axis.cell_count)
-        copied = numbers[network.structure.sources[index]]
-        if column not in corrections:
-            corrections[column] = Correction.of_number(axis, mixture, copied, self.rng)
-        chances = corrected(mixture.logits[0], corrections[column])
-        return NumberLaw(chances, axis, mixture, corrections[column], copied)
+
+def _weights(logits: Singles, correction: Correction | None = None) -> Singles:
+    """Their exponentials, in their place."""
+    if correction:
+        logits += correction.shifts[:, None]
+    return np.exp(logits.clip(*LOGITS, out=logits), out=logits)

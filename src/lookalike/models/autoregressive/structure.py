@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 
 from lookalike.models.autoregressive.axis import Axis, Placed
+from lookalike.models.autoregressive.detail import cosine_gains
 from lookalike.models.base import Block
 from lookalike.models.information import COARSE_LEVELS, mutual_information
 from lookalike.summaries import Floats, Integers
 
+HEARD = 48  # earlier columns, so that cost grows in step with their number
 PREDICTORS = 8
 COMPONENTS = 8
 SOURCES = 3
@@ -25,6 +27,9 @@ class Structure:
     A number's normal score is about `intercepts + slopes @ scores`, give or take `spreads`, and
     its `predictors` have most to do with that. In `copy_shares` of the rows it equals one of its
     `sources`. Unused predictors and sources are -1.
+
+    `pulls` (column, column) is how much each earlier column is heard at the start of training, and
+    `gains` how much each cosine of each number is.
     """
 
     order: Integers
@@ -34,9 +39,13 @@ class Structure:
     spreads: Floats
     sources: Integers
     copy_shares: Floats
+    pulls: Floats
+    gains: Floats
 
     @classmethod
-    def find(cls, axes: list[Axis], block: Block, *, discrete_first: bool) -> Self:
+    def find(
+        cls, axes: list[Axis], block: Block, *, discrete_first: bool, order: Integers | None = None
+    ) -> Self:
         """Look at as many of a block's rows as there is time for."""
         drawn_numbers, drawn_codes, block = len(block.numbers), len(block.codes), block.whole
         is_given = np.r_[
@@ -52,13 +61,20 @@ class Structure:
         discrete = [True] * len(codes) + [sum(axis.marginal.masses) > 0.9 for axis in axes]
         all_codes = np.vstack([codes.clip(max=COARSE_LEVELS - 1), *coarse])
         information = mutual_information(all_codes)
-        order = _chain(
-            information, 2 * is_given + (np.array(discrete, dtype=bool) & discrete_first)
-        )
+        if order is None:
+            order = _chain(
+                information, 2 * is_given + (np.array(discrete, dtype=bool) & discrete_first)
+            )
         turn = np.argsort(order)[len(codes) :]
         earlier = turn[None, :] < turn[:drawn_numbers, None]
         scores = np.array([p.scores for p in placed]).reshape(len(axes), rows)
-        return cls(order, *_regressions(scores, earlier), *_copies(axes, placed, numbers, earlier))
+        is_before = np.argsort(order) < np.argsort(order)[:, None]
+        pulls = np.sqrt(information.clip(0) + 0.01) * is_before
+        pulls *= np.argsort(np.argsort(-pulls, axis=1, kind="stable"), axis=1) < HEARD
+        pulls /= np.linalg.norm(pulls, axis=1, keepdims=True) + 1e-9
+        gains = cosine_gains(placed, codes, is_before & ~is_given[:, None])
+        relations = (*_regressions(scores, earlier), *_copies(axes, placed, numbers, earlier))
+        return cls(order, *relations, pulls.astype(np.float32), gains)
 
 
 def _chain(information: Floats, ranks: Integers) -> Integers:
