@@ -5,6 +5,9 @@
 FOLDER has adult, default, shoppers, magic and beijing, as NAME.csv.gz. Nine tenths of each are
 learned, or of adult as many rows as its training file has. Shape and Trend are the errors, in per
 cent, of SDMetrics' quality report against those rows, over all pairs of columns.
+
+Trend cuts each table into bins over its own range, and ours never has the real extremes. So it is
+also given with two rows added that hold them, which makes the bins the same.
 """
 
 import argparse
@@ -32,7 +35,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     given = parser.parse_args()
-    print("| Table | Shape | TabDiff's | Trend | TabDiff's |\n|---|--:|--:|--:|--:|")
+    print("| Table | Shape | TabDiff's | Trend | With extremes | TabDiff's |")
+    print("|---" + "|--:" * 5 + "|")
     for name, (size, categories, published) in TABLES.items():
         table = pl.read_csv(given.folder / f"{name}.csv.gz", infer_schema_length=None)
         table = table.drop("ID", "No", strict=False)
@@ -41,10 +45,13 @@ def main() -> None:
         for seed in range(given.seeds):
             fake = ll.fit(real, seed=seed).sample(seed=seed)
             pair = [t.with_columns(pl.col(categories).cast(pl.String)) for t in (real, fake)]
-            errors.append([metrics.column_shapes(*pair), metrics.pair_trends(*pair, 0, 0)])
-        shape, trend = 100 * (1 - np.mean(errors, axis=0))
+            ends = pl.concat([pair[0].select(end) for end in (pl.all().min(), pl.all().max())])
+            with_ends = pair[0], pl.concat([pair[1], ends])
+            trends = (metrics.pair_trends(*tables, 0, 0) for tables in (pair, with_ends))
+            errors.append([metrics.column_shapes(*pair), *trends])
+        shape, trend, same_bins = 100 * (1 - np.mean(errors, axis=0))
         print(
-            f"| {name} | {shape:.2f} | {published[0]} | {trend:.2f} | {published[1]} |", flush=True
+            f"| {name} | {shape:.2f} | {published[0]} | {trend:.2f} | {same_bins:.2f} | {published[1]} |", flush=True
         )
 
 

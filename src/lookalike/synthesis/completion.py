@@ -37,7 +37,7 @@ class Completion:
         if not len(rows):
             return [start] * (draws or 1)
         open_names = [name for name in wanted if start[name].has_nulls()]
-        count, parts, done = max(draws_for(len(rows)), 4 * (draws or 0)), [], 0
+        count, parts, done = max(draws_for(len(rows), self.plan), 4 * (draws or 0)), [], 0
         for posterior in posteriors(self.plan, self.model, deduced[rows], wanted, count, self.rng):
             parts.append(
                 posterior.resampled(draws, self.rng)
@@ -92,7 +92,7 @@ class Completion:
         self._check_learned([name])
         hidden = self._deduced(frame.with_columns(frame[name].clear(frame.height)))
         by_level = name if hidden[name].null_count() == frame.height else None
-        draws = 2 * draws_for(frame.height)
+        draws = 2 * draws_for(frame.height, self.plan)
         return posteriors(self.plan, self.model, hidden, [name], draws, self.rng, by_level)
 
     def _settled(self, start: pl.DataFrame, filled: pl.DataFrame) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from lookalike.synthesis.observing import observe, wishes_for_values
 from lookalike.synthesis.plan import Plan
 
 DRAWN_AT_ONCE = 16_384
-ALL_DRAWS, FEWEST_DRAWS, MOST_DRAWS = 400_000, 64, 512
+ALL_CELLS, FEWEST_DRAWS, MOST_DRAWS = 5_000_000, 64, 512
 MISMATCH = 20  # nats
 
 
@@ -75,9 +75,9 @@ class Posterior:
         return [self.drawn[np.arange(len(own)) * self.weights.shape[1] + own] for own in chosen.T]
 
 
-def draws_for(rows: int) -> int:
-    """Few rows get more draws each."""
-    return int(np.clip(ALL_DRAWS // max(rows, 1), FEWEST_DRAWS, MOST_DRAWS))
+def draws_for(rows: int, plan: Plan) -> int:
+    """A few short rows get more draws each."""
+    return int(np.clip(ALL_CELLS // max(rows * max(plan.domain.width, 12), 1), FEWEST_DRAWS, MOST_DRAWS))
 
 
 def posteriors(

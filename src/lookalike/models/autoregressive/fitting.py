@@ -86,7 +86,7 @@ def _width(rows: int) -> int:
 
 
 def _schedule(method: Autoregressive, rows: int) -> Schedule:
-    """At most 12 passes, and fewer over a long table. Validation mostly stops training sooner.
+    """At most 10 passes, and fewer over a long table. Validation mostly stops training sooner.
 
     A short table has too few validation rows to show memorising in time, so it gets only
     (rows / 300)^2 passes, or `FEWEST_STEPS` if that is more.
@@ -94,7 +94,7 @@ def _schedule(method: Autoregressive, rows: int) -> Schedule:
     batch_size = method.batch_size or min(max(rows // 20, 16), 384 if rows < 50_000 else 512)
     batch_size = min(batch_size, rows)
     if_short = max((rows / 300) ** 2, FEWEST_STEPS * batch_size / rows)
-    epochs = method.epochs or min(12, 13_000 * rows**-0.7, if_short)
+    epochs = method.epochs or min(10, 11_000 * rows**-0.7, if_short)
     return Schedule(math.ceil(epochs * rows / batch_size), batch_size, lead=LEAD)
 
 
