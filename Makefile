@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint package lock
+.PHONY: demo test lint package docs fixtures lock
 
 demo: $(READY)  ## Run the main job on a simulated table
 	rm -rf demo && mkdir demo
@@ -11,7 +11,7 @@ demo: $(READY)  ## Run the main job on a simulated table
 	$(BIN)/lookalike synth demo/stays.csv -o demo/synthetic.csv --report demo/report.html
 
 test: $(READY)  ## Run the tests and the examples in the docs
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
 lint: $(READY)  ## Check style, types and layers
 	$(BIN)/ruff check .
@@ -21,6 +21,13 @@ lint: $(READY)  ## Check style, types and layers
 
 package: $(READY)  ## Run the main job from a built wheel and from a git URL
 	.ci/installed $(BIN)/python
+
+docs: $(READY)  ## Rewrite the reference of the commands, and build the site
+	$(BIN)/typer lookalike.cli.app utils docs --name lookalike --title "The commands" --output docs/commands.md
+	$(BIN)/mkdocs build --quiet
+
+fixtures: $(READY)  ## Save a model of each method that has no file yet
+	$(BIN)/python tests/test_fixtures.py
 
 lock:  ## Pin the newest versions that pyproject.toml allows, keeping PyTorch's
 	rm -rf .venv && $(PYTHON) -m venv .venv

@@ -51,7 +51,9 @@ def main() -> None:
             errors.append([metrics.column_shapes(*pair), *trends])
         shape, trend, same_bins = 100 * (1 - np.mean(errors, axis=0))
         print(
-            f"| {name} | {shape:.2f} | {published[0]} | {trend:.2f} | {same_bins:.2f} | {published[1]} |", flush=True
+            f"| {name} | {shape:.2f} | {published[0]} | {trend:.2f} | {same_bins:.2f} | "
+            f"{published[1]} |",
+            flush=True,
         )
 
 

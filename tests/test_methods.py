@@ -195,3 +195,8 @@ def test_gaps_become_flags_and_come_back(table, rng):
     assert np.isfinite(filled.numbers).all()
     assert filled.codes[-1].sum() == table["systolic"].null_count() > 0
     assert np.array_equal(gaps.emptied(filled).numbers, block.numbers, equal_nan=True)
+
+
+def test_a_short_table_gets_few_steps_unless_more_are_asked_for():
+    assert [ll.DistVAE().step_count(rows, 10) for rows in (50, 400)] == [100, 400]
+    assert ll.DistVAE(epochs=1000).step_count(256, 10) == 1000

@@ -191,12 +191,12 @@ def _link_figures(link: Link, train: Rows, synthetic: Rows, holdout: Rows | None
             _learned(parent, parent.frame).columns[first],
             _learned(child, child.frame).columns[second],
         )
-        chance = unit * np.sqrt(2 * np.log(gaps.size + 1))
+        chance = unit * np.sqrt(np.log(gaps.size + 1))
         return Score(
             gaps.max(),
             reference,
             gaps.max() - chance,
-            unit / 2,
+            unit / 3,
             subject=" and ".join(map(repr, names)),
         )
 

@@ -58,7 +58,9 @@ class RelatedReport(Document):
             tables.add_row(Text(printable(name)), f"{own.rows['synthetic']:,}", *levels)
         links = Table("Key", *LINK_HEADINGS, box=None, pad_edge=False)
         for link, figures in found.links.items():
-            links.add_row(Text(printable(link)), *(number_text(f.score.value) for f in figures))
+            links.add_row(
+                Text(printable(link)), *(number_text(round(f.score.value, 3)) for f in figures)
+            )
         for column in (tables.columns[1], *links.columns[1:]):
             column.justify = "right"
         legend = ["Children, Trend and Lag are gaps from the real tables: 0 is best."] * bool(

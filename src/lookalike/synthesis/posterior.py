@@ -77,7 +77,9 @@ class Posterior:
 
 def draws_for(rows: int, plan: Plan) -> int:
     """A few short rows get more draws each."""
-    return int(np.clip(ALL_CELLS // max(rows * max(plan.domain.width, 12), 1), FEWEST_DRAWS, MOST_DRAWS))
+    return int(
+        np.clip(ALL_CELLS // max(rows * max(plan.domain.width, 12), 1), FEWEST_DRAWS, MOST_DRAWS)
+    )
 
 
 def posteriors(

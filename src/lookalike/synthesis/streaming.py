@@ -70,6 +70,11 @@ def _with_lots(numbered: Numbered) -> Iterator[io.Table]:
         yield replace(table, frame=table.frame.with_columns(pl.Series(LOT, lots)))
 
 
+def _only(table: io.Table, rows: pl.DataFrame) -> io.Table:
+    """With a copy of some of its rows. Polars' own would keep all of the batch's text alive."""
+    return replace(table, frame=pl.DataFrame(rows.to_arrow()))
+
+
 def _glimpse(scan: io.Scan, numbered: Numbered) -> tuple[io.Table, int]:
     return _merged_glimpses(scan, ((table, table.frame.height) for table in _with_lots(numbered)))
 
@@ -80,11 +85,11 @@ def _merged_glimpses(scan: io.Scan, parts: Iterable[tuple[io.Table, int]]) -> tu
 
     def lowest() -> io.Table:
         table = scan.joined(tables)
-        return replace(table, frame=table.frame.sort(LOT).head(most))
+        return _only(table, table.frame.sort(LOT).head(most))
 
     for table, rows in parts:
         most, total = GLIMPSED_CELLS // table.frame.width, total + rows
-        tables.append(replace(table, frame=table.frame.filter(pl.col(LOT) <= highest)))
+        tables.append(_only(table, table.frame.filter(pl.col(LOT) <= highest)))
         if sum(table.frame.height for table in tables) > 2 * most:
             tables = [lowest()]
             highest = tables[0].frame[LOT][-1]
@@ -155,7 +160,7 @@ class _Survey:
         }
         sought |= dict.fromkeys(self.identifiers, others)
         tally = _Tally(
-            [replace(table, frame=frame.filter(lots < self.share))],
+            [_only(table, frame.filter(lots < self.share))],
             counts,
             {n: replace(table, frame=rows) for n, rows in sought.items()},
         )
@@ -172,7 +177,7 @@ class _Survey:
             if all(name in part.sought for part in parts):
                 table = self.scan.joined(part.sought[name] for part in parts)
                 rows = self._wanted(table.frame, name)
-                sought |= {name: replace(table, frame=rows)} if rows.height <= MOST_SOUGHT else {}
+                sought |= {name: _only(table, rows)} if rows.height <= MOST_SOUGHT else {}
         return _Tally([table for part in parts for table in part.tables], counts, sought)
 
     def _wanted(self, rows: pl.DataFrame, name: str) -> pl.DataFrame:

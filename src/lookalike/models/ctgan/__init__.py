@@ -23,6 +23,7 @@ class CTGAN(NeuralMethod):
     """
 
     most_epochs, most_steps, halving_width = 3_000, 16_000, 200
+    memorises = False
     presets = {"paper": _PAPERS | {"epochs": 300, "latent": 128, "pac": 10, "dropout": 0.5}}
 
     name: Literal["ctgan"] = "ctgan"

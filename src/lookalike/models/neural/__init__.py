@@ -33,6 +33,7 @@ class NeuralMethod(Method):
     most_epochs: ClassVar[int]
     most_steps: ClassVar[int]
     halving_width: ClassVar[int]
+    memorises: ClassVar[bool] = True  # a short table, given many steps
 
     epochs: float | None = Field(default=None, gt=0, le=100_000)
     """Passes over the table."""
@@ -64,6 +65,8 @@ class NeuralMethod(Method):
         steps = (self.epochs or self.most_epochs) * rows / self.batch_rows(rows)
         if not self.epochs:
             steps = min(steps, self.most_steps / (1 + width / self.halving_width))
+            if self.schedule == "watched" and self.memorises:  # with too few rows to watch
+                steps = min(steps, max(rows**2 / 400, 100))
         return self.steps or math.ceil(steps)
 
     def fit(self, domain: Domain, training: Training, run: Run) -> tuple[Model, Outcome]:
