@@ -1,6 +1,7 @@
 """Related tables: every key joins, and children follow their parents and each other."""
 
 import datetime as dt
+import re
 
 import numpy as np
 import pandas as pd
@@ -434,3 +435,20 @@ def test_matching_gives_what_is_wanted_if_it_is_there(rng):
 def test_depths():
     assert depths(np.array([-1, 0, 1, 3, 2, 0])).tolist() == [0, 1, 2, 0, 3, 1]
     assert depths(np.array([1, 0, -1])) is None
+
+
+def test_a_doctors_own_value_is_not_stored_for_being_shared_by_patients(
+    users, rng, hasty, tmp_path
+):
+    doctors = pl.DataFrame({"doctor_id": range(12), "pay": 70_001 + 1_013 * np.arange(12) ** 2})
+    doctor = rng.integers(12, size=2000)
+    visits = pl.DataFrame(
+        {
+            "user_id": rng.integers(1, 201, 2000),
+            "doctor_id": doctor,
+            "room": np.array([*"abc"])[doctor % 3],
+        }
+    )
+    ll.fit({"users": users, "doctors": doctors, "visits": visits}, hasty).save(tmp_path / "model")
+    saved = (tmp_path / "model").read_bytes()
+    assert [pay for pay in doctors["pay"] if re.search(rb"[ \[]%d[,.]" % pay, saved)] == []

@@ -247,3 +247,11 @@ def test_without_an_index_rows_follow_in_their_order(real):
 def test_mistakes_are_named(model, real, mistake, message):
     with pytest.raises(ll.LookalikeError, match=message):
         mistake(model, real)
+
+
+def test_declared_rules_may_tie_the_index_to_constants(real, hasty):
+    first, last = pl.min("day").over("patient"), pl.max("day").over("patient")
+    table = real.filter(pl.col("patient") < 14).with_columns(joined=first, left=last)
+    schema = {"rules": ["joined <= day", "day <= left"]}
+    out = ll.fit(table, hasty, schema=schema, seed=0, **BY_PATIENT).sample(2000, seed=0)
+    assert out["day"].is_between(out["joined"], out["left"]).all()

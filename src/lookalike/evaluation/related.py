@@ -20,7 +20,7 @@ from lookalike.models import Progress, Run
 from lookalike.related import RealTables
 from lookalike.related.joining import parents_of
 from lookalike.related.links import Link, as_rows
-from lookalike.related.real import Member
+from lookalike.related.member import Member
 from lookalike.schema import Column
 from lookalike.schema.keys import NO_PARENT, ORPHAN, columns_of
 from lookalike.summaries import Integers
@@ -141,8 +141,7 @@ def judge_related(
 
 def _as_real(member: Member, frame: Frame) -> RealTable:
     person = member.through.columns[-1] if member.through else member.schema.person
-    changed = {"person": person, "sequence_key": None, "sequence_index": None}
-    alone = replace(member, schema=member.schema.model_copy(update=changed))
+    alone = member.with_schema(person=person, sequence_key=None, sequence_index=None)
     columns = {str(person): Column(kind="identifier")} if member.through else {}
     return alone.as_real(frame, columns, np.arange(frame.height))
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from lookalike.related.fitted import Design, Fitted
 from lookalike.related.links import HIDDEN, PERSON, Link, row_numbers
-from lookalike.related.real import Member
+from lookalike.related.member import Member
 from lookalike.related.references import Reference, agreeing, children_of, depths
 from lookalike.related.siblings import Family
 from lookalike.related.timeline import Timeline, first_times
@@ -23,7 +23,7 @@ from lookalike.synthesis import Plan, RealTable
 HELD = f"{HIDDEN}held"
 MOST_GIVEN = 40  # columns of each parent, for rules
 CONVINCING = 20  # values that all differ
-NUMBER, KEY = Column(kind="number"), Column(kind="identifier")
+KEY = Column(kind="identifier")
 Columns = dict[str, Column]
 
 
@@ -86,61 +86,74 @@ class Designer:
             return Fitted(design.model_copy(update={"references": any_parents}), kept=kept), None
 
         offered = {link: self._offered(link) for link in links if link.role != "late"}
-        frame = self.frames[name].with_columns(
-            column
-            for link, names in offered.items()
-            for column in link.gathered(self.frames[name], self.frames[link.table], names)
-        )
         given = self.given[name] = {
-            link.prefix + n: c for link, names in offered.items() for n, c in names.items()
+            k.prefix + n: c for k, own in offered.items() for n, c in own.items()
         }
-        owner, people = member.owner, pl.Series(member.people)
-        family = Family.of(row_numbers(frame, owner) if owner else np.full(frame.height, -1))
-        owners = (
-            [owner.prefix + n for n, c in offered[owner].items() if c.is_learned] if owner else []
-        )
-        own = [n for n, column in member.schema.columns.items() if column.is_learned]
-
-        hidden: list[tuple[pl.Series, Column]] = []
-        references, timeline = [], None
-        for link in (link for link in links if link.role != "owner"):
-            parent = self.frames[link.table]
-            plain = self._plain_reference(member, link, list(given), frame)
-            traits = [n for n, c in self.members[link.table].schema.columns.items() if c.is_learned]
-            traits += [link.count_column] * (link.count_column in parent)
-            references.append(Reference.find(plain, frame, parent, traits, own + owners, people))
-            hidden += references[-1].learned(
-                frame, parent, (family.positions > 0) & (link.role != "late")
-            )
-        if owner and (index := member.schema.sequence_index):
-            ordered = [name for name in owners if given[name].kind in ("number", "time")]
-            timeline = Timeline.find(
-                frame, index, ordered, family, people, member.schema.column(index).least_people
-            )
-            hidden += [(c, _ordered(c)) for c in timeline.learned(frame[index], family, rng)]
-        frame = self.frames[name] = frame.with_columns(column for column, _ in hidden)
+        for link, names in offered.items():
+            gathered = link.gathered(self.frames[name], self.frames[link.table], names)
+            self.frames[name] = self.frames[name].with_columns(gathered)
+        references, timeline, hidden = self._in_place_of_keys(member, links, rng)
+        frame = self.frames[name] = self.frames[name].with_columns(column for column, _ in hidden)
 
         unruled = {column.name: kind for column, kind in hidden}
-        is_training = ~frame[HELD].to_numpy()
-        real = member.as_real(
-            frame.filter(is_training),
-            given | self.counted[name] | unruled,
-            member.people[is_training],
-        )
+        is_training, columns = ~frame[HELD].to_numpy(), given | self.counted[name] | unruled
+        real = member.as_real(frame.filter(is_training), columns, member.people[is_training])
         keys = [n for n, column in given.items() if column is KEY]
         fixed = [*given, PERSON, *([timeline.index] if timeline else [])]
-        plan = self.plans[name] = Plan.of(real, fixed, [*unruled, *keys, PERSON])
+        unlisted = given.keys() - self._listable(member, links)
+        plan = self.plans[name] = Plan.of(real, fixed, [*unruled, *keys, PERSON], unlisted)
+        levels = {n: own for n, own in plan.layout.categories.items() if n in plan.kinds}
         changed = {
-            "layout": plan.layout.keeping(
-                {n: levels for n, levels in plan.layout.categories.items() if n in plan.kinds}
-            ),
+            "layout": plan.layout.keeping(levels),
             "references": references,
             "given": {str(link): list(names) for link, names in offered.items()},
             "totals": list(self._totals(member, frame)),
-            "strays": frame[owner.row].null_count() if owner else 0,
+            "strays": frame[member.owner.row].null_count() if member.owner else 0,
             "timeline": timeline,
         }
         return Fitted(design.model_copy(update=changed)), (plan, real)
+
+    def _in_place_of_keys(
+        self, member: Member, links: list[Link], rng: np.random.Generator
+    ) -> tuple[list[Reference], Timeline | None, list[tuple[pl.Series, Column]]]:
+        """How references and the index are drawn, and the columns that are learned for them."""
+        name, owner, people = member.table.name, member.owner, pl.Series(member.people)
+        frame, given = self.frames[name], self.given[name]
+        family = Family.of(row_numbers(frame, owner) if owner else np.full(frame.height, -1))
+        owners = _learned(
+            {owner.prefix + n: c for n, c in self._offered(owner).items()} if owner else {}
+        )
+        references, timeline, hidden = [], None, []
+        for link in (link for link in links if link.role != "owner"):
+            parent, plain = (
+                self.frames[link.table],
+                self._plain_reference(member, link, list(given)),
+            )
+            traits = _learned(self.members[link.table].schema.columns)
+            traits += [link.count_column] * (link.count_column in parent)
+            own = _learned(member.schema.columns) + owners
+            references.append(Reference.find(plain, frame, parent, traits, own, people))
+            is_later = (family.positions > 0) & (link.role != "late")
+            hidden += references[-1].learned(frame, parent, is_later)
+        if owner and (index := member.schema.sequence_index):
+            limits = {n: n in member.limits for n in owners if given[n].kind in ("number", "time")}
+            least = member.schema.column(index).least_people
+            timeline = Timeline.find(frame, index, family, people, least, limits)
+            hidden += [(c, _ordered(c)) for c in timeline.learned(frame[index], family, rng)]
+        return references, timeline, hidden
+
+    def _listable(self, member: Member, links: list[Link]) -> list[str]:
+        """The parents' columns whose values a rule may list: public ones, or of the same people.
+
+        A doctor's own value would otherwise pass for one that all their patients share.
+        """
+        return [
+            link.prefix + name
+            for link in links
+            if (parent := self.members[link.table]).fate == "public"
+            or (link.role == "owner" and parent.root == member.root)
+            for name in parent.schema.columns
+        ]
 
     def _offered(self, link: Link) -> Columns:
         """The parent's columns that stand beside the child's: times first, and an owner's keys."""
@@ -151,9 +164,8 @@ class Designer:
         )
         has_text = any(child.frame[name].dtype == pl.String for name in child.schema.columns)
         names = [n for n, c in columns.items() if c.is_learned or (has_text and n not in link.to)]
-        names = sorted(names, key=lambda name: columns[name].kind != "time")[
-            : None if is_head else MOST_GIVEN
-        ]
+        names.sort(key=lambda name: columns[name].kind != "time")
+        names = names if is_head else names[:MOST_GIVEN]
         offered = {n: columns[n].model_copy(update={"public": False}) for n in names}
         if link.role == "owner":
             offered |= {
@@ -161,11 +173,9 @@ class Designer:
             }
         return {n: c for n, c in offered.items() if is_head or link.prefix + n not in child.frame}
 
-    def _plain_reference(
-        self, member: Member, link: Link, given: list[str], frame: pl.DataFrame | None = None
-    ) -> Reference:
+    def _plain_reference(self, member: Member, link: Link, given: list[str]) -> Reference:
         """With what the keys demand of it, and with the keys that it always agrees in."""
-        frame, parent = member.frame if frame is None else frame, self.members[link.table]
+        frame, parent = self.frames[link.child], self.members[link.table]
         rows, is_own = row_numbers(frame, link), link.table == link.child
         earlier = member.links[: member.links.index(link)] if link.role != "late" else member.links
         ours = {
@@ -203,11 +213,7 @@ class Designer:
         if (owner := member.owner) and owner.prefix and member.schema.find_rules:
             formulas = [rule for rule in self.plans[owner.table].rules if isinstance(rule, Formula)]
             own, theirs = (
-                [
-                    n
-                    for n, column in m.schema.columns.items()
-                    if column.is_learned and m.frame[n].dtype.is_numeric()
-                ]
+                [n for n in _learned(m.schema.columns) if m.frame[n].dtype.is_numeric()]
                 for m in (member, self.members[owner.table])
             )
             targets = [name for name in theirs if all(name != rule.target for rule in formulas)]
@@ -228,8 +234,8 @@ def _sorted(members: Mapping[str, Member]) -> dict[str, Member]:
         numbers = (
             pl.Series(k.row, np.argsort(orders[k.table])).gather(frame[k.row]) for k in member.links
         )
-        table = replace(member.table, frame=frame.with_columns(numbers))
-        moved[name] = replace(member, table=table, people=member.people[orders[name]])
+        people = member.people[orders[name]]
+        moved[name] = replace(member.with_frame(frame.with_columns(numbers)), people=people)
     return moved
 
 
@@ -243,6 +249,10 @@ def _firsts(child: pl.DataFrame, link: Link, index: str, parent: Member) -> pl.S
         .scatter(np.unique(parents), firsts)
         .alias(link.first_column)
     )
+
+
+def _learned(columns: Columns) -> list[str]:
+    return [name for name, column in columns.items() if column.is_learned]
 
 
 def _ordered(column: pl.Series, *, public: bool = False) -> Column:

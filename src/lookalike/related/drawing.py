@@ -9,20 +9,18 @@ import polars as pl
 from lookalike import io
 from lookalike.columns import Draw
 from lookalike.models import Block, Contextual, Progress
-from lookalike.models.resampling import stratified
-from lookalike.related import matching
 from lookalike.related.fitted import Context, Design, Fitted, inheritance
 from lookalike.related.links import HIDDEN, Link, as_rows, row_numbers
 from lookalike.related.references import Reference, counts_in, depths
 from lookalike.related.siblings import RUN, Family, History
+from lookalike.related.sizes import adding_up, even_out
 from lookalike.related.timeline import GAP
-from lookalike.related.uniqueness import codes_of, distinct, without_repeats
+from lookalike.related.uniqueness import made_unique, with_parents_swapped, with_values_swapped
 from lookalike.rules.formula import Formula
 from lookalike.schema.keys import columns_of
 from lookalike.summaries import Integers
 
 BLOCK_ROWS = 8_192
-FEWEST_EVENED = 30  # families, below which their sizes stay as they are drawn
 PLACE = f"{HIDDEN}place"  # gives a frame its height before it has other columns
 
 
@@ -41,23 +39,6 @@ def draw_in_turns(
             context.history.note(rows, block)
             if context.course and GAP in owners:
                 context.course.advance(rows, block.numbers[owners.index(GAP)])
-
-
-def _adding_up(sizes: Integers, total: int, rng: np.random.Generator) -> Integers:
-    """Sizes that make a total, as far as they can without an empty family changing.
-
-    Protection trims the largest families. If that loses many rows, the largest get them back.
-    Otherwise a few families gain or lose one row, within the range that was drawn.
-    """
-    sizes, lacking = sizes.copy(), total - sizes.sum()
-    if lacking > 0.03 * total and sizes.max() > 2 * total / len(sizes):
-        largest = np.argsort(sizes)[-(len(sizes) // 25 + 3) :]
-        sizes[largest] += lacking * sizes[largest] // sizes[largest].sum()
-        lacking = total - sizes.sum()
-    is_free = (sizes > 0) & (sizes < sizes.max() if lacking > 0 else sizes > max(sizes.min(), 1))
-    chosen = np.argsort(rng.exponential(size=len(sizes))[is_free] / sizes[is_free])[: abs(lacking)]
-    sizes[np.flatnonzero(is_free)[chosen]] += np.sign(lacking)
-    return sizes
 
 
 @dataclass(frozen=True)
@@ -105,7 +86,7 @@ class Drawing:
         for reference in early:
             link, parent = reference.link, self.frames[reference.link.table]
             frame = frame.with_columns(reference.chosen(frame, parent, is_later, rng))
-            frame = link.filled(self._swapped(frame, design, reference, rng), parent)
+            frame = link.filled(with_parents_swapped(frame, parent, reference, design, rng), parent)
             frame = frame.with_columns(
                 link.gathered(frame, parent, design.given.get(str(link), []))
             )
@@ -113,8 +94,8 @@ class Drawing:
             if not reference.is_optional:
                 frame = frame.filter(frame[reference.link.row].is_not_null())
         if design.learned:
-            frame = fitted.plan.restored(self._rearranged(frame, fitted, rng))
-        return self._unique(frame, fitted)
+            frame = fitted.plan.restored(with_values_swapped(frame, fitted, rng))
+        return made_unique(frame, fitted)
 
     def _values(self, fitted: Fitted, rng: np.random.Generator) -> pl.DataFrame:
         """The rows before any rule, beside the keys and columns of their owners."""
@@ -142,25 +123,14 @@ class Drawing:
         inherited = inheritance(design, frame, self.tables, self.frames, rng)
         context = Context(fitted.plan, design, history, inherited, family.positions, left, course)
         draw_in_turns(fitted, context, history.turns(), rng)
-        self._even_out(fitted, history.block, rng)
+        counts = {k.count_column for table in self.tables.values() for k in table.design.links}
+        even_out(history.block, fitted.plan, counts, rng)
         draw = Draw(np.arange(frame.height), int(rng.integers(2**62)), rng)
         frame = frame.with_columns(fitted.plan.values(history.block, draw, in_order=bool(owner)))
         if course is None:
             return frame
         times, is_in_time = course.times(frame, rng)
         return frame.with_columns(times).filter(is_in_time)
-
-    def _even_out(self, fitted: Fitted, block: Block, rng: np.random.Generator) -> None:
-        """The numbers of children keep their ranks, and cover their distribution evenly."""
-        counts = {
-            link.count_column for table in self.tables.values() for link in table.design.links
-        }
-        for name, marginal, drawn in zip(
-            fitted.plan.owners, fitted.plan.domain.numbers, block.numbers, strict=False
-        ):
-            if name in counts and len(drawn) >= FEWEST_EVENED:
-                ranks = np.lexsort((rng.random(len(drawn)), drawn))
-                drawn[ranks] = marginal.draw(np.sort(stratified(len(drawn), rng)))
 
     def _sizes(self, design: Design, owner: Link, rng: np.random.Generator) -> Integers:
         """How many rows each of the owner's gets."""
@@ -174,70 +144,11 @@ class Drawing:
             return np.ceil(sizes * self.scale).astype(np.int64)
         theirs = self.tables[owner.table]
         formulas = (rule for rule in theirs.plan.rules if isinstance(rule, Formula))
-        if len(sizes) < FEWEST_EVENED or any(
-            owner.count_column in (*rule.reads, *rule.writes) for rule in formulas
-        ):
+        if any(owner.count_column in (*rule.reads, *rule.writes) for rule in formulas):
             return sizes
-        return _adding_up(
+        return adding_up(
             sizes, round((design.rows - design.strays) * len(sizes) / theirs.design.rows), rng
         )
-
-    def _swapped(
-        self, frame: pl.DataFrame, design: Design, reference: Reference, rng: np.random.Generator
-    ) -> pl.DataFrame:
-        """With parents exchanged, where they would repeat a combination that must be unique."""
-        link = reference.link
-        for names in design.unique:
-            others = [name for name in names if name not in link.columns]
-            if others and len(others) < len(names) and set(others) <= set(frame.columns):
-                cells = reference.cells(frame, self.frames[link.table])[0]
-                order = matching.swaps(
-                    codes_of(frame, others), row_numbers(frame, link), cells, rng
-                )
-                frame = frame.with_columns(frame[link.row].gather(order))
-        return frame
-
-    def _rearranged(
-        self, frame: pl.DataFrame, fitted: Fitted, rng: np.random.Generator
-    ) -> pl.DataFrame:
-        """Likewise for a combination that ends in one of the table's own columns."""
-        for names in fitted.design.unique:
-            if len(names) > 1 and set(names) <= set(frame.columns):
-                for name in [name for name in names if name in fitted.plan.codecs][-1:]:
-                    fixed, moving = (
-                        codes_of(frame, [n for n in names if n != name]),
-                        codes_of(frame, [name]),
-                    )
-                    order = matching.swaps(fixed, moving, np.zeros_like(fixed), rng)
-                    frame = frame.with_columns(frame[name].gather(order))
-        return frame
-
-    def _unique(self, frame: pl.DataFrame, fitted: Fitted) -> pl.DataFrame:
-        """With made-up texts cut to their declared lengths, and no repeat where none may be."""
-        design = fitted.design
-        codecs = fitted.plan.codecs if design.learned else {}
-        sizes = {
-            name: type_.size
-            for name, type_ in design.layout.sql_types.items()
-            if type_.name == "String"
-        }
-        for name, kind in fitted.plan.kinds.items() if design.learned else []:
-            if (
-                kind in ("personal", "text")
-                and (size := sizes.get(name))
-                and frame[name].dtype == pl.String
-            ):
-                text = frame[name].str  # a mail address keeps its domain
-                frame = frame.with_columns(
-                    text.tail(size) if text.contains("@").all() else text.head(size)
-                )
-        for names in filter(set(frame.columns).issuperset, design.unique):
-            if len(names) == 1 and design.learned and names[0] in fitted.plan.kinds:
-                frame = frame.with_columns(
-                    distinct(frame[names[0]], codecs.get(names[0]), sizes.get(names[0]))
-                )
-            frame = without_repeats(frame, list(names))
-        return frame
 
     def _filled_late(self, reference: Reference, rng: np.random.Generator) -> pl.DataFrame:
         """No row can be dropped any more, so one that needs a parent and finds none takes any."""
@@ -248,7 +159,9 @@ class Drawing:
             rows = rows.fill_null(
                 pl.Series(np.resize(rng.permutation(parent.height), frame.height))
             )
-        return link.filled(self._swapped(frame.with_columns(rows), design, reference, rng), parent)
+        return link.filled(
+            with_parents_swapped(frame.with_columns(rows), parent, reference, design, rng), parent
+        )
 
     def _table(self, name: str) -> io.Table:
         design, frame = self.tables[name].design, self.frames[name]

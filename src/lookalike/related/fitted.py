@@ -14,6 +14,7 @@ from lookalike.io.dtypes import DType
 from lookalike.models import Block, Domain, Model
 from lookalike.records import Record
 from lookalike.related.links import Frames, Link, row_numbers
+from lookalike.related.member import Fate
 from lookalike.related.references import Reference
 from lookalike.related.siblings import History, block_of, or_missing, taken
 from lookalike.related.timeline import Course, Timeline
@@ -28,7 +29,7 @@ class Design(Record):
 
     type: Literal["related"] = "related"
     layout: io.Layout
-    fate: Literal["learned", "public", "made up"]
+    fate: Fate
     rows: int
     dtypes: dict[str, DType]  # the working ones
     root: str  # the table in whose rows its people are counted

@@ -11,7 +11,8 @@ from lookalike.models import Block, Method, Run
 from lookalike.related.designing import HELD, Designer
 from lookalike.related.fitted import Context, Fitted, domain_of, facts_of, inheritance, lineage
 from lookalike.related.links import Frames, row_numbers
-from lookalike.related.real import Member, RealTables
+from lookalike.related.member import Member
+from lookalike.related.real import RealTables
 from lookalike.related.relevance import relevance, sampled_rows
 from lookalike.related.siblings import RUN, Family, History, taken
 from lookalike.related.splitting import head_of, split
@@ -56,9 +57,7 @@ def designer_of(whole: Mapping[str, Member], held: Held) -> Designer:
     members: dict[str, Member] = {}
     for name, member in whole.items():
         is_held = pl.Series(HELD, held.get(name, np.zeros(member.frame.height, dtype=bool)))
-        marked = replace(
-            member, table=replace(member.table, frame=member.frame.with_columns(is_held))
-        )
+        marked = member.with_frame(member.frame.with_columns(is_held))
         with naming(f"Table {name!r}" if len(whole) > 1 else None):
             members |= {part.table.name: part for part in split(marked)}
     return Designer.of(members)

@@ -1,18 +1,20 @@
 """A table of sequences as two: a head with what stays constant, and its steps as children."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from lookalike.errors import LookalikeError
-from lookalike.io import Keys, Table
+from lookalike.io import Keys
 from lookalike.related.links import HIDDEN, Link, with_role
-from lookalike.related.real import Member
+from lookalike.related.member import Member
 from lookalike.rules.base import Words
-from lookalike.schema import Column, Schema, people_of
-from lookalike.schema.keys import columns_of
-from lookalike.summaries import MIN_PEOPLE
+from lookalike.schema import Column, Schema
+from lookalike.schema.keys import columns_of, parent_rows
+from lookalike.summaries import MIN_PEOPLE, Integers
 
 ONE_KEY = f"{HIDDEN}key"  # of a table that is one sequence
 
@@ -25,83 +27,83 @@ def head_of(name: str) -> str:
 def split(member: Member) -> list[Member]:
     """The head and the steps, or the table itself if it needs no head."""
     member, owner = _with_counter(member), member.owner
-    schema, frame = member.schema, member.frame
-    if not schema.is_sequence or member.fate != "learned":
+    if not member.schema.is_sequence or member.fate != "learned":
         return [member]
-    key = (schema.sequence_key,) if schema.sequence_key else owner.columns if owner else (ONE_KEY,)
+    stated = member.schema.sequence_key
+    key = (stated,) if stated else owner.columns if owner else (ONE_KEY,)
     if key == (ONE_KEY,):
-        frame = frame.with_columns(pl.lit(True).alias(ONE_KEY))
-        schema = schema.model_copy(
-            update={"columns": schema.columns | {ONE_KEY: Column(kind="category")}}
+        member = member.with_frame(member.frame.with_columns(pl.lit(True).alias(ONE_KEY)))
+        member = member.with_schema(
+            columns=member.schema.columns | {ONE_KEY: Column(kind="category")}
         )
-    keyed = frame.with_columns(
-        columns_of(frame, key).to_struct(f"{HIDDEN}all") if len(key) > 1 else []
-    )
-    numbers = people_of(keyed, f"{HIDDEN}all" if len(key) > 1 else key[0])
-    assert numbers is not None
-    _, firsts, sequences = np.unique(numbers.to_numpy(), return_index=True, return_inverse=True)
+    schema, frame = member.schema, member.frame
+    leaders = parent_rows(columns_of(frame, key), columns_of(frame, key))
+    leaders = np.where(leaders < 0, np.arange(frame.height), leaders)  # no key, no company
+    firsts, sequences = np.unique(leaders, return_inverse=True)
     is_few = len(np.unique(member.people[firsts])) < MIN_PEOPLE
     if is_few and np.bincount(sequences).min() < MIN_PEOPLE:
         raise LookalikeError(f"Of so few sequences, each must have {MIN_PEOPLE} rows or more.")
 
-    def is_constant(name: str) -> bool:
-        return frame[name].eq_missing(frame[name].gather(firsts[sequences])).all()
-
-    keys = member.table.layout.keys
-    staying = {schema.sequence_index, *(name for names in keys.distinct for name in names)} - {*key}
-    constant = [
-        name
+    staying = {schema.sequence_index, *chain(*member.table.layout.keys.distinct)} - {*key}
+    same = {
+        c.name for c in frame if c.name not in staying and c.eq_missing(c.gather(leaders)).all()
+    }
+    constant = {
+        name: _of_head(column, name in key, is_few)
         for name, column in schema.columns.items()
-        if name in key
-        or (name not in staying and is_constant(name) and (column.is_learned or not is_few))
-    ]
-    links = [
-        link
-        for link in member.links
-        if link.role != "late" and staying.isdisjoint(link.columns) and is_constant(link.row)
-    ]
+        if name in key or (name in same and (column.is_learned or not is_few))
+    }
+    links = [k for k in member.links if k.role != "late" and same >= {k.row, *k.columns}]
     if owner and key == owner.columns and not constant and links == [owner]:
         return [member]
 
-    name, own = member.table.name, [link for link in member.links if link not in links]
-    to = tuple(dict.fromkeys([*key, *(column for link in links for column in link.columns)]))
+    name, to = member.table.name, tuple(dict.fromkeys(chain(key, *(k.columns for k in links))))
     to_head = Link(columns=to, table=head_of(name), to=to, child=name, role="owner")
-    rules = {text: set(Words.of(text, frame.columns).names) <= {*constant} for text in schema.rules}
-    moved = [link.model_copy(update={"child": head_of(name)}) for link in links]
-    numbered = frame.rename({old.row: new.row for old, new in zip(links, moved, strict=True)})
-    head = replace(
-        member,
-        table=_with_keys(member, head_of(name), numbered[firsts], Keys(primary_key=key)),
-        schema=Schema(
-            columns={n: _of_head(schema.columns[n], n in key, is_few) for n in constant},
-            person=schema.person if schema.person in constant and (schema.person,) != key else None,
-            locale=schema.locale,
-            rules=[text for text, is_constant in rules.items() if is_constant],
-            find_rules=schema.find_rules,
-        ),
-        links=moved,
-        people=member.people[firsts],
-        is_few=is_few,
+    others = [link for link in member.links if link not in links]
+    others = with_role(others, owner, "reference") if owner else others
+    head_rules, step_rules, limits = _shared_out(schema, frame.columns, constant, to_head)
+    steps = member.with_frame(frame.with_columns(pl.Series(to_head.row, sequences))).with_schema(
+        columns={n: column for n, column in schema.columns.items() if n not in constant},
+        person=None,
+        rules=step_rules,
     )
-    for link in (link for link in own if link.role == "owner"):
-        own = with_role(own, link, "reference")
-    changed = {
-        "columns": {n: column for n, column in schema.columns.items() if n not in constant},
-        "person": None,
-        "rules": [text for text, is_constant in rules.items() if not is_constant],
-    }
-    steps = _with_keys(member, name, frame.with_columns(pl.Series(to_head.row, sequences)), keys)
-    return [
-        head,
-        replace(
-            member, table=steps, schema=schema.model_copy(update=changed), links=[to_head, *own]
-        ),
-    ]
+    person = schema.person if schema.person in constant and (schema.person,) != key else None
+    head = _head(member, firsts, key, links).with_schema(
+        columns=constant, person=person, rules=head_rules
+    )
+    return [replace(head, is_few=is_few), replace(steps, links=[to_head, *others], limits=limits)]
 
 
-def _with_keys(member: Member, name: str, frame: pl.DataFrame, keys: Keys) -> Table:
-    layout = member.table.layout.model_copy(update={"keys": keys})
-    return replace(member.table, name=name, frame=frame, layout=layout)
+def _head(member: Member, firsts: Integers, key: tuple[str, ...], links: list[Link]) -> Member:
+    """The first row of each sequence, with the links that stay constant."""
+    name = head_of(member.table.name)
+    moved = [link.model_copy(update={"child": name}) for link in links]
+    frame = member.frame.rename({old.row: new.row for old, new in zip(links, moved, strict=True)})
+    layout = member.table.layout.model_copy(update={"keys": Keys(primary_key=key)})
+    table = replace(member.table, name=name, frame=frame[firsts], layout=layout)
+    head = replace(member, table=table, links=moved, people=member.people[firsts])
+    return head.with_schema(sequence_key=None, sequence_index=None)
+
+
+def _shared_out(
+    schema: Schema, columns: list[str], constant: Collection[str], to_head: Link
+) -> tuple[list[str], list[str], tuple[str, ...]]:
+    """The declared rules of the head and of the steps, and the constants that may limit the index.
+
+    A rule between the index and constants is kept by the first row, and then by the timeline.
+    """
+    of_head, of_steps, limits, index = [], [], list[str](), schema.sequence_index
+    for text in schema.rules:
+        words = Words.of(text, columns)
+        if not set(words.names) <= {*constant, index}:
+            of_steps.append(text)
+        elif index in words.names:
+            names = [to_head.first_column if name == index else name for name in words.names]
+            of_head.append(words.form.replace("$", " `{}` ").format(*names))
+            limits += words.names
+        else:
+            of_head.append(text)
+    return of_head, of_steps, tuple(limits)
 
 
 def _of_head(column: Column, is_key: bool, is_few: bool) -> Column:
@@ -118,17 +120,16 @@ def _of_head(column: Column, is_key: bool, is_few: bool) -> Column:
 def _with_counter(member: Member) -> Member:
     """A number or time that is unique only under its owner, as a line's number is, orders it."""
     owner, schema = member.owner, member.schema
-    for names in member.table.layout.keys.distinct if owner and not schema.is_sequence else []:
-        assert owner
+    if not owner or schema.is_sequence:
+        return member
+    for names in member.table.layout.keys.distinct:
         others = [name for name in names if name not in owner.columns]
         if len(others) == len(names) - len(owner.columns) == 1 and others[0] in schema.columns:
             values = member.frame[others[0]]
             is_counter = values.dtype.is_numeric() and values.is_duplicated().any()
             if (is_counter or values.dtype.is_temporal()) and not values.has_nulls():
-                column = Column(kind="number" if is_counter else "time")
-                changed = {
-                    "sequence_index": values.name,
-                    "columns": schema.columns | {values.name: column},
-                }
-                return replace(member, schema=schema.model_copy(update=changed))
+                column = {values.name: Column(kind="number" if is_counter else "time")}
+                return member.with_schema(
+                    sequence_index=values.name, columns=schema.columns | column
+                )
     return member

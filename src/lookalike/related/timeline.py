@@ -1,5 +1,6 @@
 """The index of a sequence: its first value is the parent's, and the gaps are the steps'."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -19,6 +20,7 @@ from lookalike.summaries.protection import protected_marginal
 GAP, CLOCK = f"{HIDDEN}gap", f"{HIDDEN}clock"
 STEADY = 0.9  # if so many gaps are alike, they are all drawn before the rows
 CONVINCING = 12  # sequences that would have passed another's limit
+ONE_STEP = Marginal(atoms=[1], masses=[1], step=1, decimals=0)  # if too few people have a gap
 YEAR = 365.2425
 
 
@@ -38,45 +40,38 @@ class Timeline(Record):
         cls,
         frame: pl.DataFrame,
         index: str,
-        given: list[str],
         family: Family,
         people: pl.Series,
         least: int,
+        candidates: Mapping[str, bool],
     ) -> Self:
-        """From rows in their order, beside their parents' columns."""
+        """From rows in their order. The candidates for a limit say if a rule declares them."""
         times, is_later = frame[index], family.positions > 0
         ticks = Ticks.find(times, times.gather(family.firsts), ~is_later)
-        gaps = _gaps(ticks, times, family)[is_later]
-        marginal = (
-            protected_marginal(summarise(pl.Series(gaps), people.filter(is_later), least))
-            if len(gaps)
-            else Marginal(missing=1)
-        )
-        if marginal.missing == 1:  # too few people have a second row to tell
-            marginal = Marginal(atoms=[1], masses=[1], step=1, decimals=0)
-        is_strict = bool((np.diff(ticks.moments(times))[is_later[1:]] > 0).all())
+        gaps = pl.Series(_gaps(ticks, times, family)[is_later])
+        marginal = ONE_STEP
+        if people.filter(is_later).n_unique() >= least:
+            marginal = protected_marginal(summarise(gaps, people.filter(is_later), least))
         moments, lasts = ticks.moments(times), np.flatnonzero(family.left == 0)
-        limits = [
-            name
-            for name in given
-            if frame[name].dtype.is_numeric() == times.dtype.is_numeric()
-            and (
-                frame[name].dtype.is_numeric()
-                or frame[name].dtype == times.dtype
-                or (ticks.has_days and frame[name].dtype == pl.Date)
+
+        def is_limit(column: pl.Series) -> bool:
+            alike = column.dtype == times.dtype or (column.dtype == pl.Date and ticks.has_days)
+            if not alike and not (column.dtype.is_numeric() and times.dtype.is_numeric()):
+                return False
+            ends = _ends(ticks, column)
+            by_chance = (moments[lasts] > np.random.default_rng(0).permutation(ends[lasts])).sum()
+            return not (moments > ends).any() and (
+                candidates[column.name] or by_chance >= CONVINCING
             )
-            and not (moments > (ends := _ends(ticks, frame[name]))).any()
-            and (moments[lasts] > np.random.default_rng(0).permutation(ends[lasts])).sum()
-            >= CONVINCING
-        ]
+
         kind = Column(kind="number" if times.dtype.is_numeric() else "time")
         return cls(
             index=index,
             ticks=ticks,
             gaps=marginal,
             least=max(marginal.bounds[0], 0),
-            is_strict=is_strict,
-            limits=limits,
+            is_strict=bool((np.diff(moments)[is_later[1:]] > 0).all()),
+            limits=[name for name in candidates if is_limit(frame[name])],
             anytime=build_codec(kind, summarise(times, people, least)),
         )
 

@@ -1,26 +1,76 @@
 """Keeping drawn columns unique, and within their declared lengths."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from lookalike.columns import AnyCodec, CategoryCodec, from_numbers, to_numbers
+from lookalike.related.fitted import Design, Fitted
+from lookalike.related.links import row_numbers
+from lookalike.related.matching import swaps
+from lookalike.related.references import Reference
 from lookalike.schema.keys import columns_of, parent_rows
 from lookalike.summaries import Integers
 from lookalike.summaries.precision import decimals_of
 
 
-def codes_of(frame: pl.DataFrame, names: list[str]) -> Integers:
-    """One number for each combination of some columns, and below zero where one is missing."""
+def with_parents_swapped(
+    frame: pl.DataFrame,
+    parent: pl.DataFrame,
+    reference: Reference,
+    design: Design,
+    rng: np.random.Generator,
+) -> pl.DataFrame:
+    """Rows that exchange parents where they would repeat a combination that must be unique."""
+    link = reference.link
+    for names in design.unique:
+        others = [name for name in names if name not in link.columns]
+        if 0 < len(others) < len(names) and set(others) <= set(frame.columns):
+            cells = reference.cells(frame, parent)[0]
+            order = swaps(_codes(frame, others), row_numbers(frame, link), cells, rng)
+            frame = frame.with_columns(frame[link.row].gather(order))
+    return frame
+
+
+def with_values_swapped(
+    frame: pl.DataFrame, fitted: Fitted, rng: np.random.Generator
+) -> pl.DataFrame:
+    """Likewise for a combination with one of the table's own columns."""
+    for names in fitted.design.unique:
+        own = [name for name in names if name in fitted.plan.codecs]
+        if own and len(names) > 1 and set(names) <= set(frame.columns):
+            fixed = _codes(frame, [name for name in names if name != own[-1]])
+            order = swaps(fixed, _codes(frame, own[-1:]), np.zeros_like(fixed), rng)
+            frame = frame.with_columns(frame[own[-1]].gather(order))
+    return frame
+
+
+def made_unique(frame: pl.DataFrame, fitted: Fitted) -> pl.DataFrame:
+    """With made-up texts cut to their declared lengths, and no repeat left where none may be."""
+    design, types = fitted.design, fitted.design.layout.sql_types
+    kinds, codecs = (fitted.plan.kinds, fitted.plan.codecs) if design.learned else ({}, {})
+    sizes = {name: type_.size for name, type_ in types.items() if type_.name == "String"}
+    for name, size in sizes.items():
+        if size and kinds.get(name) in ("personal", "text") and frame[name].dtype == pl.String:
+            text = frame[name].str  # a mail address keeps its domain
+            frame = frame.with_columns(
+                text.tail(size) if text.contains("@").all() else text.head(size)
+            )
+    for names in filter(set(frame.columns).issuperset, design.unique):
+        if len(names) == 1 and (name := names[0]) in kinds:
+            frame = frame.with_columns(_distinct(frame[name], codecs.get(name), sizes.get(name)))
+        codes = _codes(frame, names)
+        frame = frame.filter((codes < 0) | (codes == np.arange(frame.height)))
+    return frame
+
+
+def _codes(frame: pl.DataFrame, names: Sequence[str]) -> Integers:
+    """The first row with each row's combination, or below zero where a part of it is missing."""
     return parent_rows(columns_of(frame, names), columns_of(frame, names))
 
 
-def without_repeats(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    """The first row of each combination, and every row that lacks a part of one."""
-    codes = codes_of(frame, names)
-    return frame.filter((codes < 0) | (codes == np.arange(frame.height)))
-
-
-def distinct(values: pl.Series, codec: AnyCodec | None, longest: int | None) -> pl.Series:
+def _distinct(values: pl.Series, codec: AnyCodec | None, longest: int | None) -> pl.Series:
     """A repeat takes a level that is not yet used, a number after it, or the next free value."""
     repeats = (~values.is_first_distinct() & values.is_not_null()).arg_true()
     if isinstance(codec, CategoryCodec) and len(repeats):

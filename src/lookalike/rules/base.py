@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -71,6 +71,8 @@ class Evidence:
 
 class Rule(Record):
     """A relation that is kept by construction: no row is ever discarded for breaking it."""
+
+    lists_values: ClassVar[bool] = False  # it stores some of its columns' common values
 
     @classmethod
     @abstractmethod

@@ -1,6 +1,6 @@
 """Gathering declared and found rules into one sequence in which none undoes another."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from typing import Annotated, get_args
@@ -32,8 +32,11 @@ FORMS = (
 )
 
 
-def find_rules(evidence: Evidence) -> list[AnyRule]:
-    """The declared rules and the found ones, in the order in which they restore a row."""
+def find_rules(evidence: Evidence, unlisted: Collection[str] = ()) -> list[AnyRule]:
+    """The declared rules and the found ones, in the order in which they restore a row.
+
+    No rule is found that would store values of the `unlisted` columns.
+    """
     rules: list[AnyRule] = []
     declared = [(text, _parse(text, evidence)) for text in evidence.schema.rules]
     for text, ways in sorted(declared, key=lambda pair: get_args(_Kinds).index(type(pair[1][0]))):
@@ -52,7 +55,10 @@ def find_rules(evidence: Evidence) -> list[AnyRule]:
         # A relation that takes in a given column must not hide one among the table's own.
         views = [evidence.without(evidence.given), evidence] if evidence.given else [evidence]
         for kind in get_args(_Kinds):
-            for ways in chain.from_iterable(kind.find(view) for view in views):
+            for ways in chain.from_iterable(
+                kind.find(view.without(unlisted) if kind.lists_values and unlisted else view)
+                for view in views
+            ):
                 if all(ways[0].text != rule.text for rule in rules):
                     _add_one([way for way in ways if limited.isdisjoint(way.writes)], rules)
     return _in_order(rules)

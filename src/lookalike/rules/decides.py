@@ -35,6 +35,8 @@ class Decides(Rule):
     coarsest first, and gets a key that goes with them. A number as key is never moved.
     """
 
+    lists_values = True
+
     type: Literal["decides"] = "decides"
     key: str
     dtypes: dict[str, DType]  # the decided columns from coarse to fine, then the key

@@ -29,6 +29,8 @@ class Follows(Rule):
     value of the row above it instead.
     """
 
+    lists_values = True
+
     type: Literal["follows"] = "follows"
     target: str
     mark: Level | None

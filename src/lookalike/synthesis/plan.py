@@ -40,15 +40,20 @@ class Plan(Record):
 
     @classmethod
     def of(
-        cls, real: RealTable, given: Collection[str] = (), unruled: Collection[str] = ()
+        cls,
+        real: RealTable,
+        given: Collection[str] = (),
+        unruled: Collection[str] = (),
+        unlisted: Collection[str] = (),
     ) -> Self:
         """Find the rules, then build a codec for each column that they leave to be learned.
 
-        Rules may read the `given` columns, which get no codec. They ignore the `unruled` ones.
+        Rules may read the `given` columns, which get no codec. They ignore the `unruled` ones, and
+        store no value of the `unlisted` ones.
         """
         frame, schema = real.table.frame, real.schema
         evidence = Evidence(frame, schema, real.summaries, real.people, frozenset(given))
-        rules = find_rules(evidence.without(unruled))
+        rules = find_rules(evidence.without(unruled), unlisted)
         columns = {name: column for name, column in schema.columns.items() if name not in given}
         kinds = {name: column.kind for name, column in columns.items() if column.kind}
         summaries = {**real.summaries, **real.counted}

@@ -100,7 +100,7 @@ def _single(
 def _related(
     real: RealTables, method: Method, run: Run, request: Request, depth: Depth, stage: Stage
 ) -> Synthesis:
-    held = real.choose(HELD_SHARE, range(MIN_ROWS_TO_HOLD_OUT, MAX_HELD_OUT), run.seed)
+    held = real.choose(HELD_SHARE, MIN_ROWS_TO_HOLD_OUT, MAX_HELD_OUT, run.seed)
     model = fit_related(real, method, run, held)
     tables = request.whole(model, stage("Sampling"))
     frames = {name: member.frame for name, member in real.members.items()}
