@@ -126,7 +126,7 @@ def peers(given: argparse.Namespace) -> None:
     table = table[table[key] < (given.first or len(table))]
     constant = [name for name in table if table.groupby(key)[name].nunique(dropna=False).max() == 1]
     real = table[constant].drop_duplicates(key), table.drop(columns=set(constant) - {key})
-    print("| Tool | Seconds | Sizes | Trends | Lags, mean | Lags, worst |")
+    print("| Tool | Seconds | Sizes | Ties | Lags, mean | Lags, worst |")
     for tool in TOOLS if given.peer_python else ["ours"]:
         with tempfile.TemporaryDirectory() as folder:
             files = [Path(folder, f"{name}.parquet") for name in ("parents", "children")]

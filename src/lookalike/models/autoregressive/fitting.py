@@ -89,13 +89,15 @@ def _schedule(method: Autoregressive, rows: int) -> Schedule:
     """At most 10 passes, and fewer over a long table. Validation mostly stops training sooner.
 
     A short table has too few validation rows to show memorising in time, so it gets only
-    (rows / 300)^2 passes, or `FEWEST_STEPS` if that is more.
+    (rows / 300)^2 passes, or `FEWEST_STEPS` if that is more. They also measure the training rows'
+    lead less surely, so it is allowed a smaller one.
     """
     batch_size = method.batch_size or min(max(rows // 20, 16), 384 if rows < 50_000 else 512)
     batch_size = min(batch_size, rows)
     if_short = max((rows / 300) ** 2, FEWEST_STEPS * batch_size / rows)
     epochs = method.epochs or min(10, 11_000 * rows**-0.7, if_short)
-    return Schedule(math.ceil(epochs * rows / batch_size), batch_size, lead=LEAD)
+    lead = LEAD * min(max((rows / 8_000) ** 0.5, 0.7), 1)
+    return Schedule(math.ceil(epochs * rows / batch_size), batch_size, lead=lead)
 
 
 def _optimiser(network: Network, schedule: Schedule, rows: int) -> Optimiser:
