@@ -8,7 +8,7 @@ import pytest
 
 
 def days(offsets):
-    return pl.Series(np.datetime64("2015-01-01") + offsets)
+    return pl.Series(np.datetime64("2015-01-01") + np.asarray(offsets).astype("m8[D]"))
 
 
 def test_business_days_stay_business_days(people, rng, synthesise):

@@ -17,6 +17,7 @@ from lookalike.related import describe_related, matching
 from lookalike.related.references import depths
 from lookalike.report import schema_text
 
+DAY = np.timedelta64(1, "D")
 approx = pytest.approx
 PUBLIC = {"tables": {"products": {"public": True}}}
 
@@ -247,11 +248,11 @@ def test_composite_keys_and_two_ways_to_one_ancestor(users, rng, draw):
 
 
 def test_a_child_stays_between_its_parents_dates(rng, draw):
-    start = np.datetime64("2020-01-01") + rng.integers(0, 900, 300)
+    start = np.datetime64("2020-01-01") + rng.integers(0, 900, 300) * DAY
     nights, stay = rng.integers(1, 20, 300), rng.integers(300, size=1500)
-    stays = pl.DataFrame({"stay_id": range(300), "start": start, "end": start + nights})
+    stays = pl.DataFrame({"stay_id": range(300), "start": start, "end": start + nights * DAY})
     tests = pl.DataFrame(
-        {"stay_id": stay, "taken": start[stay] + rng.integers(0, nights[stay] + 1), "n": 1}
+        {"stay_id": stay, "taken": start[stay] + rng.integers(0, nights[stay] + 1) * DAY, "n": 1}
     )
     out = draw({"stays": stays, "tests": pl.concat([tests, tests[:1]])})
     both = out["tests"].join(out["stays"], on="stay_id")

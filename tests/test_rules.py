@@ -8,6 +8,7 @@ from polars import col
 import lookalike as ll
 from lookalike.synthesis import Plan, describe
 
+DAY = np.timedelta64(1, "D")
 N = 1000
 
 
@@ -16,14 +17,14 @@ def found(table, schema=None):
 
 
 def stays(rng):
-    start = np.datetime64("2021-01-01") + rng.integers(0, 1400, N)
-    end = pl.Series(start + rng.poisson(4, N)).set(pl.Series(rng.random(N) < 0.2), None)
+    start = np.datetime64("2021-01-01") + rng.integers(0, 1400, N) * DAY
+    end = pl.Series(start + rng.poisson(4, N) * DAY).set(pl.Series(rng.random(N) < 0.2), None)
     return {"start": start, "end": end}
 
 
 def nights(rng):
-    start, count = np.datetime64("2021-01-01") + rng.integers(0, 1400, N), rng.poisson(4, N)
-    return {"start": start, "nights": count, "end": start + count}
+    start, count = np.datetime64("2021-01-01") + rng.integers(0, 1400, N) * DAY, rng.poisson(4, N)
+    return {"start": start, "nights": count, "end": start + count * DAY}
 
 
 def loose_order(rng):

@@ -25,7 +25,11 @@ def visits(seed, patients=500):
         shocks = rng.normal(size=count) * np.r_[1, np.full(count - 1, 0.6)]
         days = rng.integers(300) + np.cumsum(1 + rng.poisson(6 if is_ill else 20, count))
         state = (rng.integers(3) + np.cumsum(rng.random(count) < 0.1)) % 3
-        columns = {"patient": patient, "ill": is_ill, "day": np.datetime64("2022-01-01") + days}
+        columns = {
+            "patient": patient,
+            "ill": is_ill,
+            "day": np.datetime64("2022-01-01") + days.astype("m8[D]"),
+        }
         columns |= {
             "level": lfilter([1], [1, -0.8], shocks).round(3),
             "state": np.array([*"abc"])[state],
@@ -167,7 +171,7 @@ def test_one_long_series_keeps_its_day_and_its_memory(rng):
     hours = np.arange(6000)
     heat = 2 * np.sin(hours * np.pi / 12) + lfilter([1], [1, -0.9], rng.normal(0, 0.44, 6000))
     table = pl.DataFrame(
-        {"time": np.datetime64("2023-01-01", "ms") + hours * 3_600_000, "heat": heat}
+        {"time": np.datetime64("2023-01-01", "ms") + hours.astype("m8[h]"), "heat": heat}
     )
     out = ll.fit(table, seed=0, sequence_index="time").sample(seed=0)
     assert out.filter(pl.col("time").dt.hour() == 6)["heat"].mean() == approx(2, abs=0.6)
@@ -193,7 +197,7 @@ def test_timestamps_keep_their_order_and_their_office_hours(rng, hasty):
     table = pl.DataFrame(
         {
             "patient": np.arange(1600) // 8,
-            "day": np.datetime64("2023-01-01", "ms") + minutes * 60_000,
+            "day": np.datetime64("2023-01-01", "ms") + minutes.astype("m8[m]"),
         }
     )
     out = ll.fit(table.unique(maintain_order=True), hasty, seed=0, **BY_PATIENT).sample(seed=0)

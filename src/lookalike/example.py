@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+DAY = np.timedelta64(1, "D")
 WARDS = {
     "Cardiology": "North",
     "Orthopaedics": "North",
@@ -24,7 +25,7 @@ def example_table(rows: int = 5_000, seed: int = 0) -> pl.DataFrame:
     weight = rng.lognormal(np.where(female, 4.2, 4.4), 0.16).round(1)
     pressure = rng.normal(85 + 0.45 * age + 0.2 * weight + 6 * smoker, 10).round()
     nights = rng.poisson(rng.gamma(3, 0.3 + age / 60))
-    admitted = np.datetime64("2023-01-01") + rng.integers(0, 730, rows)
+    admitted = np.datetime64("2023-01-01") + rng.integers(0, 730, rows) * DAY
     care = (300 + nights * rng.gamma(20, 24, rows)).round(2)
     surgery = np.where(rng.random(rows) < np.where(ward == "Orthopaedics", 0.7, 0.1), 1, 0)
     surgery = (surgery * rng.lognormal(8.3, 0.4, rows)).round(-1)
@@ -44,7 +45,7 @@ def example_table(rows: int = 5_000, seed: int = 0) -> pl.DataFrame:
             "site": [WARDS[name] for name in ward],
             "diet": diet.tolist(),
             "admitted": admitted,
-            "discharged": admitted + nights,
+            "discharged": admitted + nights * DAY,
             "care_cost": care,
             "surgery_cost": surgery,
             "total_cost": (care + surgery).round(2),
@@ -58,7 +59,7 @@ def example_tables(customers: int = 1_000, seed: int = 0) -> dict[str, pl.DataFr
     shelf = np.arange(60) % 3
     price = rng.lognormal(2 + shelf / 2, 0.4).round(2)
     is_firm, favourite = rng.random(customers) < 0.3, rng.integers(3, size=customers)
-    joined = np.datetime64("2021-01-01") + rng.integers(0, 1_000, customers)
+    joined = np.datetime64("2021-01-01") + rng.integers(0, 1_000, customers) * DAY
     buyer = np.repeat(np.arange(customers), rng.poisson(np.where(is_firm, 6, 1.5)))
     order = np.repeat(np.arange(len(buyer)), rng.integers(1, 5, len(buyer)))
     strays = rng.random(len(order)) < 0.2
@@ -75,7 +76,7 @@ def example_tables(customers: int = 1_000, seed: int = 0) -> dict[str, pl.DataFr
         "orders": {
             "order_id": np.arange(len(buyer)) + 1,
             "customer_id": buyer + 1,
-            "placed": joined[buyer] + rng.gamma(1.5, 60, len(buyer)).astype(int),
+            "placed": joined[buyer] + rng.gamma(1.5, 60, len(buyer)).astype(int) * DAY,
             "total": np.bincount(order, price[product] * quantity).round(2),
         },
         "order_lines": {

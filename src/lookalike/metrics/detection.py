@@ -113,7 +113,8 @@ def pmse(real: Frame, synthetic: Frame, interactions: bool = True) -> Propensity
         np.repeat([0, 1], [real.height, synthetic.height]),
         synthetic.height / both.height,
     )
+    weights = np.full(both.height, 1e12)  # which drown the penalty, whose setting varies by version
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # if separable
-        model = LogisticRegression(C=1e12, tol=1e-7, max_iter=300).fit(design, labels)
+        model = LogisticRegression(tol=1e-7, max_iter=300).fit(design, labels, weights)
     value = float(np.mean((model.predict_proba(design)[:, 1] - share) ** 2))
     return Propensity(value, value / (design.shape[1] * (1 - share) ** 2 * share / both.height))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -48,6 +49,8 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> li
     Left to themselves the trees share out every small step by OpenMP, which gains little, and takes
     hundreds of times longer when another program is using a core.
     """
+    with suppress(ImportError):  # if one thread imports it, another finds it half made and fails
+        import pandas  # noqa: F401
     with ThreadPoolExecutor(os.cpu_count(), initializer=partial(_openmp().limit, limits=1)) as pool:
         return list(pool.map(function, items))
 

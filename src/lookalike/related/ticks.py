@@ -93,12 +93,13 @@ class Ticks(Record):
         if self.unit == "workday":
             dates = np.busday_offset(first, count, roll="forward")
         elif self.unit == "day":
-            dates = first + count
+            dates = first + count.astype("m8[D]")
         else:
             month = first.astype("M8[M]")
-            dates = (month + count + 1).astype("M8[D]") - 1
+            later = month + count.astype("m8[M]")
+            dates = later + np.timedelta64(1, "M") - np.timedelta64(1, "D")
             if self.unit == "month":
-                dates = np.minimum(dates, (month + count) + (first - month))
+                dates = np.minimum(dates, later + (first - month))
         return dates.astype(float) * DAY + starts % DAY
 
 
