@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import linalg, stats
 from scipy.spatial.distance import cdist
 from sklearn import metrics as sk
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KernelDensity, KNeighborsClassifier
 
 from lookalike import metrics
@@ -186,7 +186,10 @@ def test_pmse_is_that_of_an_unpenalised_regression(trio):
         pd.get_dummies(pl.concat([train, synthetic]).to_pandas(), drop_first=True),
         np.repeat([0, 1], 1000),
     )
-    chances = LogisticRegression(C=1e9, tol=1e-8, max_iter=1000).fit(x, y).predict_proba(x)[:, 1]
+    x, logits = np.column_stack([x, np.ones(len(x))]), np.zeros(len(x))
+    for _ in range(20):  # Newton's method
+        chances = 1 / (1 + np.exp(-logits))
+        logits += x @ np.linalg.pinv((x.T * chances * (1 - chances)) @ x) @ x.T @ (y - chances)
     value = np.mean((chances - 0.5) ** 2)
     assert metrics.pmse(train, synthetic, False) == approx(
         (value, value / (7 / 8 / 2000)), rel=1e-3
