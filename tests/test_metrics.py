@@ -186,7 +186,7 @@ def test_pmse_is_that_of_an_unpenalised_regression(trio):
         pd.get_dummies(pl.concat([train, synthetic]).to_pandas(), drop_first=True),
         np.repeat([0, 1], 1000),
     )
-    x, logits = np.column_stack([x, np.ones(len(x))]), np.zeros(len(x))
+    x, logits = np.column_stack([x, np.ones(len(x))]).astype(float), np.zeros(len(x))
     for _ in range(20):  # Newton's method
         chances = 1 / (1 + np.exp(-logits))
         logits += x @ np.linalg.pinv((x.T * chances * (1 - chances)) @ x) @ x.T @ (y - chances)
