@@ -43,13 +43,10 @@ class Ticks(Record):
                 ticks.after(starts, ticks.between(starts, moments)), moments
             ):
                 return ticks
-        usual_gap = np.median(np.diff(to_numbers(times))[~is_first[1:]])
-        is_fixed = np.ptp(np.diff(to_numbers(times))[~is_first[1:]]) == 0
-        return (
-            plain
-            if usual_gap < DAY / 4 or is_fixed
-            else cls(dtype=times.dtype, unit="day", has_clock=True)
-        )
+        gaps = np.diff(to_numbers(times))[~is_first[1:]]
+        if np.median(gaps) < DAY / 4 or np.ptp(gaps) == 0:
+            return plain
+        return cls(dtype=times.dtype, unit="day", has_clock=True)
 
     @property
     def has_days(self) -> bool:
