@@ -17,8 +17,8 @@ wholes = st.lists(st.integers(-30, 30) | st.integers(-(10**6), 10**6), min_size=
 
 
 def marginal_of(values, people=None):
-    people = None if people is None else pl.Series(people)
-    return protected_marginal(Summary.of(pl.Series(values, dtype=pl.Float64), people))
+    people = [] if people is None else [people]
+    return protected_marginal(Summary.of(pl.Series(values, dtype=pl.Float64), *people))
 
 
 @given(st.lists(st.tuples(st.none() | st.integers(0, 4), st.integers(0, 8)), min_size=2), st.data())

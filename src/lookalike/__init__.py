@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lookalike import metrics
-    from lookalike.errors import LookalikeError
+    from lookalike.errors import Decisions, LookalikeError, Notice
     from lookalike.example import example_table, example_tables
     from lookalike.masking import PRAM, Microaggregation, Mondrian, mask
     from lookalike.models import (
@@ -48,10 +48,12 @@ __all__ = [
     "Comparison",
     "Condensation",
     "Copula",
+    "Decisions",
     "DistVAE",
     "LookalikeError",
     "Microaggregation",
     "Mondrian",
+    "Notice",
     "RelatedReport",
     "RelatedSynthesizer",
     "Report",
@@ -72,7 +74,7 @@ __all__ = [
 
 # Each name is imported on first use, so that the command starts at once.
 _NAMES = {
-    "errors": "LookalikeError",
+    "errors": "Decisions LookalikeError Notice",
     "example": "example_table example_tables",
     "masking": "Microaggregation Mondrian PRAM mask",
     "models": "Autoregressive DistVAE TabDDPM TableGAN AIM MST "

@@ -14,6 +14,10 @@ class Notice(UserWarning):
     """Something that a user must know of a job that goes on all the same."""
 
 
+class Decisions(Notice):
+    """What a fit took to be people, and which real values can come out of its model."""
+
+
 @contextmanager
 def naming(subject: object | None) -> Iterator[None]:
     """Put the file or column that is being worked on before the message of any error."""

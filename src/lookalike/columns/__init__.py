@@ -5,7 +5,7 @@ from typing import Annotated
 import polars as pl
 from pydantic import Field
 
-from lookalike.columns.base import Codec, Draw, Feature, Part
+from lookalike.columns.base import Codec, Draw, Feature, Part, RealValues
 from lookalike.columns.category import CategoryCodec
 from lookalike.columns.date import DateCodec
 from lookalike.columns.fresh import FreshCodec
@@ -22,6 +22,7 @@ __all__ = [
     "FreshCodec",
     "NumberCodec",
     "Part",
+    "RealValues",
     "build_codec",
     "from_numbers",
     "to_numbers",
@@ -32,8 +33,10 @@ AnyCodec = Annotated[
 ]
 
 
-def build_codec(column: Column, summary: Summary, locale: str | None = None) -> AnyCodec:
-    """The codec for a column of a complete schema."""
+def build_codec(
+    column: Column, summary: Summary, locale: str | None = None, *, is_sample: bool = False
+) -> AnyCodec:
+    """The codec for a column of a complete schema, from all of its rows or from a sample."""
     if not summary.filled:
         return CategoryCodec.build(Column(), summary)
     if column.kind == "time" and DateCodec.suits(summary.dtype):
@@ -44,4 +47,4 @@ def build_codec(column: Column, summary: Summary, locale: str | None = None) -> 
         return CategoryCodec.build(column, summary)
     if summary.dtype == pl.Boolean:
         return CategoryCodec.coin(summary)
-    return FreshCodec.build(column, summary, locale)
+    return FreshCodec.build(column, summary, locale, is_sample=is_sample)

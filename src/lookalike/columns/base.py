@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -29,6 +29,14 @@ class Draw:
     key: int  # the same in every block of a sample
     rng: np.random.Generator
     sexes: Integers | None = None  # for names: 1 female, 2 male, 0 neither or unknown
+
+
+class RealValues(NamedTuple):
+    """Which of a column's real values can come out, how many, and the fewest people behind any."""
+
+    what: str
+    values: int = 0
+    fewest_people: int | None = None  # unknown in a private fit, and in a model file of format 2
 
 
 class Codec(Record):
@@ -73,6 +81,11 @@ class Codec(Record):
     def examples(self) -> pl.Series:
         """Values that may be shown: the levels, or the two ends of the range."""
         return pl.Series(dtype=self.dtype)
+
+    @property
+    @abstractmethod
+    def real_values(self) -> RealValues:
+        """The real values that the codec stores."""
 
     @property
     def remark(self) -> str | None:

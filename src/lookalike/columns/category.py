@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.columns.base import Accepts, Codec, Draw, Feature, Flags, Part
+from lookalike.columns.base import Accepts, Codec, Draw, Feature, Flags, Part, RealValues
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.table import Level
 from lookalike.schema import Column
@@ -23,6 +23,7 @@ class CategoryCodec(Codec):
     levels: list[Level | None]  # the most frequent first; times as Polars' integers
     shares: list[float]
     lost: float = 0  # the share of cells that were redrawn
+    fewest_people: int | None = None  # behind any level
 
     @staticmethod
     def suits(column: Column, summary: Summary) -> bool:
@@ -48,6 +49,7 @@ class CategoryCodec(Codec):
             levels=kept["value"].to_physical().to_list(),
             shares=(rows / rows.sum()).tolist(),
             lost=lost / summary.rows,
+            fewest_people=min(kept.drop_nulls()["people"], default=None),
         )
 
     @classmethod
@@ -112,6 +114,13 @@ class CategoryCodec(Codec):
     @property
     def examples(self) -> pl.Series:
         return self.values.drop_nulls()
+
+    @property
+    def real_values(self) -> RealValues:
+        is_coin = self.dtype == pl.Boolean and self.lost > 0.5 and not self.fewest_people
+        if is_coin or not len(self.examples):
+            return RealValues("made anew" if is_coin else "empty")
+        return RealValues("common categories", len(self.examples), self.fewest_people)
 
     @cached_property
     def values(self) -> pl.Series:

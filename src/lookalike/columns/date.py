@@ -5,7 +5,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.columns.base import Accepts, Codec, Draw, Feature, Flags, Part
+from lookalike.columns.base import Accepts, Codec, Draw, Feature, Flags, Part, RealValues
 from lookalike.columns.category import CategoryCodec
 from lookalike.columns.number import NumberCodec, from_numbers, to_numbers
 from lookalike.errors import LookalikeError
@@ -112,6 +112,11 @@ class DateCodec(Codec):
     @property
     def examples(self) -> pl.Series:
         return self._times(self.day.examples, self.clock.examples if self.clock else None)
+
+    @property
+    def real_values(self) -> RealValues:
+        days = self.day.real_values
+        return days._replace(what=days.what.replace("values", "dates"))
 
     @property
     def remark(self) -> str | None:

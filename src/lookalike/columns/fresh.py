@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from lookalike.columns.base import LEFT_EMPTY, Codec, Draw, Feature, Part
+from lookalike.columns.base import LEFT_EMPTY, Codec, Draw, Feature, Part, RealValues
 from lookalike.columns.makers import Persona, Serial, Shape, Wording
 from lookalike.errors import LookalikeError
 from lookalike.schema import Column
@@ -26,7 +26,9 @@ class FreshCodec(Codec):
     stream: int = 0  # columns of one role need different streams, or they come out alike
 
     @classmethod
-    def build(cls, column: Column, summary: Summary, locale: str | None = None) -> Self:
+    def build(
+        cls, column: Column, summary: Summary, locale: str | None = None, *, is_sample: bool = False
+    ) -> Self:
         dtype = summary.dtype
         if dtype != pl.String and not dtype.is_numeric():
             raise LookalikeError(
@@ -36,11 +38,13 @@ class FreshCodec(Codec):
         texts = summary.present().map(
             lambda v: (v.cast(pl.Int64) if is_integer else v).cast(pl.String)
         )
+        is_filled = texts.people >= summary.least or summary.filled > summary.rows / 2
         repeats = len(summary.values) < 0.9 * summary.filled
         return cls(
             dtype=dtype,
-            maker=_maker(column, texts, locale, is_text=dtype == pl.String),
-            missing=summary.missing_share if texts.people >= summary.least else 1,
+            # A secret that many people share is still one value, and must not pass for a pattern.
+            maker=_maker(column, texts.once_per_value(), locale, dtype == pl.String, is_sample),
+            missing=summary.missing_share if is_filled else 1,
             pool=int(float(f"{len(summary.values):.2g}")) if repeats else None,
         )
 
@@ -70,16 +74,23 @@ class FreshCodec(Codec):
         return values.set(pl.Series((parts[0] == 1) | (self.missing == 1)), None)
 
     @property
+    def real_values(self) -> RealValues:
+        if isinstance(self.maker, Wording) and self.maker.words and self.missing < 1:
+            words, people = len(self.maker.words), self.maker.fewest_people
+            return RealValues("made anew from common words", words, people)
+        return RealValues(str(self.remark))
+
+    @property
     def remark(self) -> str | None:
         return "made anew" if self.missing < 1 else LEFT_EMPTY
 
 
-def _maker(column: Column, texts: Summary, locale: str | None, *, is_text: bool) -> AnyMaker:
-    if texts.people < texts.least:
-        return Serial()
+def _maker(
+    column: Column, texts: Summary, locale: str | None, is_text: bool, is_sample: bool
+) -> AnyMaker:
     if is_text and column.detail not in (None, "code") and (locale or column.detail != "phone"):
         return Persona.learn(texts, column.detail, locale)
-    if column.kind == "identifier" and (serial := Serial.learn(texts)):
+    if column.kind == "identifier" and (serial := Serial.learn(texts, is_sample=is_sample)):
         return serial
     if column.kind == "identifier" and not is_text:  # hashes: negative, or of 19 digits or more
         return Serial(start=10**17, stride=899_999_963, shuffled=10**9)

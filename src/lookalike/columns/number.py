@@ -5,7 +5,16 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.columns.base import LEFT_EMPTY, Accepts, Codec, Draw, Feature, Flags, Part
+from lookalike.columns.base import (
+    LEFT_EMPTY,
+    Accepts,
+    Codec,
+    Draw,
+    Feature,
+    Flags,
+    Part,
+    RealValues,
+)
 from lookalike.errors import LookalikeError
 from lookalike.schema import Column
 from lookalike.summaries import Floats, Marginal, Summary, Wish
@@ -49,6 +58,7 @@ class NumberCodec(Codec):
 
     type: Literal["number"] = "number"
     marginal: Marginal
+    fewest_people: int | None = None  # behind any atom of the marginal
 
     @classmethod
     def build(cls, column: Column, summary: Summary) -> Self:
@@ -60,7 +70,11 @@ class NumberCodec(Codec):
             )
             summary = summary.map(lambda values: values.cast(pl.Float64).clip(low, high))
         numbers = summary.map(lambda values: pl.Series(to_numbers(values), nan_to_null=True))
-        return cls(dtype=dtype, marginal=protected_marginal(numbers, decimals, column.step))
+        marginal = protected_marginal(numbers, decimals, column.step)
+        people = numbers.common.filter(pl.col("value").is_in(marginal.atoms))["people"].to_list()
+        # An atom that is no common value was made by rounding those of enough people.
+        people += [summary.least] * (len(people) < len(marginal.atoms))
+        return cls(dtype=dtype, marginal=marginal, fewest_people=min(people, default=None))
 
     @property
     def features(self) -> list[Feature]:
@@ -112,6 +126,12 @@ class NumberCodec(Codec):
     @property
     def examples(self) -> pl.Series:
         return from_numbers(np.array(self.marginal.bounds), self.dtype)
+
+    @property
+    def real_values(self) -> RealValues:
+        atoms = len(self.marginal.atoms)
+        what = "common values, and new ones" if self.marginal.knots else "common values"
+        return RealValues(what if atoms else self.remark or "new values", atoms, self.fewest_people)
 
     @property
     def remark(self) -> str | None:

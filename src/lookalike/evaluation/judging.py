@@ -1,8 +1,10 @@
 """Taking every measure of one table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from lookalike.evaluation import fidelity, model, privacy, sequences, utility
+from lookalike.columns import RealValues
+from lookalike.evaluation import fidelity, leaks, model, privacy, sequences, utility
 from lookalike.evaluation.exhibits import Exhibits
 from lookalike.evaluation.figures import Figure
 from lookalike.evaluation.study import Study
@@ -13,7 +15,7 @@ OUTSIDE_GUARANTEE = (
     "This report compares with the real rows, so it is outside the guarantee of --epsilon. "
     "Do not release it with the synthetic table."
 )
-MEASURES = [*fidelity.MEASURES, *utility.MEASURES, *privacy.MEASURES]
+MEASURES = [*fidelity.MEASURES, *utility.MEASURES, *leaks.MEASURES, *privacy.MEASURES]
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Evaluation:
     figures: dict[str, Figure]
     notes: list[str]
     exhibits: Exhibits
+    real_values: Mapping[str, RealValues]  # those that a model stores, or else those that are seen
     warning: str = ""
 
 
@@ -39,6 +42,7 @@ def judge(study: Study, progress: Progress = lambda _: None) -> Evaluation:
         progress((index + 1) / len(measures))
     notes = study.notes + fidelity.notes(figures) + utility.notes(study)
     warning = OUTSIDE_GUARANTEE if study.model and study.model.guarantee else ""
+    listed = study.model.plan.real_values if study.model else leaks.real_values(study)
     return Evaluation(
-        study.sizes, verdicts(study, figures), figures, notes, Exhibits.of(study), warning
+        study.sizes, verdicts(study, figures), figures, notes, Exhibits.of(study), listed, warning
     )

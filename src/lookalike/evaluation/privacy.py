@@ -8,15 +8,19 @@ import numpy as np
 import polars as pl
 
 from lookalike import metrics
+from lookalike.columns import to_numbers
+from lookalike.errors import listing
+from lookalike.evaluation import leaks
 from lookalike.evaluation.figures import Measure, Score, beside, both
 from lookalike.evaluation.study import Depth, Study, shared
 from lookalike.metrics.closeness import distance_ratios
-from lookalike.metrics.encoding import Frame, Space, some
+from lookalike.metrics.encoding import Frame, Space, is_number, some
 from lookalike.metrics.membership import Rate, Z
-from lookalike.metrics.neighbours import nearest, spacing
+from lookalike.metrics.neighbours import Nearest, nearest, spacing
+from lookalike.metrics.reappearance import reappearance
 from lookalike.summaries import Floats, Integers
 
-NEAR = 1 / 3  # of the distance to the second nearest
+NEAR, VERY_NEAR = 1 / 3, 1 / 20  # of the distance to the second nearest
 RATES = (0.1, 0.01, 0.001)
 ATTACKED_ROWS = 10_000
 SECRETS = 8
@@ -46,13 +50,25 @@ def _twins(study: Study, view: Callable[[Frame], Frame]) -> tuple[Integers, Inte
     return copied, paired, metrics.twins(train, view(study.held_out), people).copied
 
 
-def _against_chance(study: Study, copies: float, real_pairs: float) -> Score:
-    """Copies count beyond twice what the pairs of equal real rows lead one to expect."""
+def _against_chance(study: Study, copies: float, real_pairs: float, names: list[str]) -> Score:
+    """Copies count beyond twice what the pairs of equal real rows lead one to expect.
+
+    A catalogue has no such pairs, but so few possible rows that decoys are copied as often.
+    """
     sizes = study.sizes
     exposure = sizes["synthetic"] / (sizes["real"] / 2 + sizes["holdout"])
     expected = exposure * real_pairs
     noise = np.sqrt(expected + exposure**2 * (real_pairs + 0.25))
-    return Score(copies, expected, copies - 2 * expected, noise)
+    score = Score(copies, expected, copies - 2 * expected, noise)
+    columns = [name for name in leaks.cells(study).real.columns if name in names]
+    if score.excess > 0 and columns:
+        people = [
+            own.ids for own in study.real.people.groupings[:1] if own is study.real.people.main
+        ]
+        found = reappearance(leaks.cells(study), columns, people, least=2)
+        if found.expected > max(found.found / 10, 2 * expected) and found.surplus < 0:
+            return Score(copies, copies * found.expected / found.found, found.surplus, noise)
+    return score
 
 
 def _whole_copies(study: Study) -> list[Score]:
@@ -67,7 +83,8 @@ def _whole_copies(study: Study) -> list[Score]:
         return Frame([*(study.comparable(table) if study.names else []), *texts])
 
     copied, paired, by_holdout = map(len, _twins(study, view))
-    return [_against_chance(study, copied, paired + by_holdout)]
+    score = _against_chance(study, copied, paired + by_holdout, study.given.columns)
+    return [score._replace(subject=listing(others))]
 
 
 def _copies(study: Study) -> list[Score]:
@@ -84,8 +101,10 @@ def _copies(study: Study) -> list[Score]:
         return round(len(rows) * np.mean(distances > _median_spacing(study)))
 
     return [
-        _against_chance(study, len(copied), len(paired) + len(by_holdout)),
-        _against_chance(study, apart(copied, 1), apart(paired, 2) + apart(by_holdout, 1)),
+        _against_chance(study, len(copied), len(paired) + len(by_holdout), study.names),
+        _against_chance(
+            study, apart(copied, 1), apart(paired, 2) + apart(by_holdout, 1), study.names
+        ),
     ]
 
 
@@ -104,9 +123,30 @@ def _exact_matches(study: Study) -> list[Score]:
 
 
 @shared
+def _neighbours(study: Study) -> Nearest:
+    return nearest(_space(study), some(study.synthetic, study.queries), study.train, 2)
+
+
 def synthetic_distances(study: Study) -> Floats:
     """From synthetic rows to their two nearest training rows."""
-    return nearest(_space(study), some(study.synthetic, study.queries), study.train, 2).distances
+    return _neighbours(study).distances
+
+
+@shared
+def closest_columns(study: Study) -> list[str]:
+    """The columns in which the nearest copies agree most tellingly with their real rows."""
+    found, queried = _neighbours(study), some(study.synthetic, study.queries)
+    rows = np.argsort(distance_ratios(found.distances))[: max(queried.height // 100, 5)]
+    ours, theirs = queried[rows], study.train[found.rows[rows, 0]]
+
+    def evidence(name: str) -> float:
+        agree = ours[name].eq_missing(theirs[name]).to_numpy()
+        if is_number(ours[name]):
+            distances = np.abs(to_numbers(ours[name]) - to_numbers(theirs[name]))
+            agree = agree | (distances <= np.nanstd(to_numbers(study.train[name])) / 10)
+        return float(agree.mean() * np.log(study.train[name].n_unique()))
+
+    return sorted(study.names, key=evidence, reverse=True)[:3]
 
 
 @shared
@@ -116,12 +156,15 @@ def holdout_distances(study: Study) -> Floats:
 
 
 def _closeness(study: Study) -> list[Score]:
-    def is_near(distances: Floats) -> np.ndarray:
-        return distance_ratios(distances) < NEAR
+    def share_near(ratio: float) -> Score:
+        def is_near(distances: Floats) -> np.ndarray:
+            return (distance_ratios(distances) < ratio) & ((distances[:, 0] > 0) | (ratio == NEAR))
+
+        return _excess_share(study, is_near(ours), lambda: is_near(holdout_distances(study)))
 
     ours = synthetic_distances(study)
-    near = _excess_share(study, is_near(ours), lambda: is_near(holdout_distances(study)))
-    return [near, *beside(np.median(ours[:, 0]), lambda: np.median(holdout_distances(study)[:, 0]))]
+    closest = beside(np.median(ours[:, 0]), lambda: np.median(holdout_distances(study)[:, 0]))
+    return [share_near(NEAR), share_near(VERY_NEAR), *closest]
 
 
 def _ratios(study: Study) -> list[Score]:
@@ -183,29 +226,6 @@ def _tpr(study: Study, fpr: float) -> list[Score]:
     return [Score(distance_attack(study).tpr(fpr).value, fpr)]
 
 
-def _copied_details(study: Study) -> list[Score]:
-    """The worst column's share of cells that hold a name or a text which few real people have."""
-    scores = []
-    for name, summary in study.real.summaries.items():
-        if study.real.schema.column(name).kind in ("personal", "text") and name in study.given:
-            rare = summary.levels.filter(pl.col("people") < summary.least)["value"].drop_nulls()
-
-            def marks(table: Any, name: str = name, rare: pl.Series = rare) -> np.ndarray:
-                cells = table.get_column(name, default=pl.Series([None] * table.height)).cast(
-                    pl.String
-                )
-                return cells.is_in(rare.cast(pl.String).implode()).fill_null(False).to_numpy()
-
-            score = _excess_share(study, marks(study.given), partial(marks, study.held_out))
-            # Without a holdout, only a share that chance could hardly give counts.
-            scores.append(
-                score._replace(excess=score.value - 0.5) if study.held_out is None else score
-            )
-    if not scores:
-        raise metrics.UndefinedError("There are no personal details or free text to compare.")
-    return [max(scores, key=lambda score: score.excess)]
-
-
 def _disclosure(study: Study, k: int) -> list[Score]:
     synthetic = study.sampled(study.synthetic)
     value = metrics.attribute_disclosure(some(study.train, 1_000), synthetic, k).f1
@@ -221,10 +241,11 @@ def _risk(
 
     def compute(study: Study) -> list[Score]:
         tables = [some(t, ATTACKED_ROWS) for t in (study.train, study.synthetic, study.holdout)]
-        value, error = max(
-            (attack(*tables, own) for own in settings(study)), key=lambda r: r.value - r.error
-        )
-        return [Score(value, 0, value, study.crowding**0.5 * error / Z)]
+        rates = {own: attack(*tables, own) for own in settings(study)}
+        worst = max(rates, key=lambda own: rates[own].value - rates[own].error)
+        value, error = rates[worst]
+        subject = repr(worst) if isinstance(worst, str) else ""
+        return [Score(value, 0, value, study.crowding**0.5 * error / Z, subject=subject)]
 
     return compute
 
@@ -246,6 +267,7 @@ MEASURES = [
         BRIEF,
         _closeness,
         "near_copies | Near copies | share of rows; a risk if higher",
+        "altered_copies | Barely altered copies | share of rows; a risk if higher",
         "closest_distance | Distance to closest row | median; a risk if lower",
     ),
     _measure(BRIEF, _holdout_share, "holdout_share | Nearer training than holdout | 0.5 is ideal"),
@@ -253,11 +275,6 @@ MEASURES = [
         BRIEF,
         lambda study: [auc_score(study, distance_attack(study))],
         "membership_auc | Membership attack AUC | 0.5 is guessing",
-    ),
-    _measure(
-        BRIEF,
-        _copied_details,
-        "copied_details | Real names or texts | share of the worst column; a risk if higher",
     ),
     *(
         _measure(

@@ -25,6 +25,7 @@ from lookalike.schema import Column
 from lookalike.schema.keys import NO_PARENT, ORPHAN, columns_of
 from lookalike.summaries import Integers
 from lookalike.synthesis import RealTable
+from lookalike.synthesis.real_values import ByTable
 
 JOINED_ROWS = 25_000
 JOINED_COLUMNS = 30
@@ -108,6 +109,7 @@ class RelatedEvaluation:
     links: dict[str, list[Figure]]
     figures: dict[str, Figure]  # the worst of each over the links
     notes: list[str]
+    real_values: ByTable
 
 
 def judge_related(
@@ -121,7 +123,7 @@ def judge_related(
         if set(member.schema.columns) - set(keys) and synthetic.frames[name].height:
             held = holdout.alone(name) if holdout and holdout.counted[name].any() else None
             tables[name] = judge(
-                Study(_as_real(member, train.alone(name)), synthetic.alone(name), held, depth, run)
+                Study(_as_real(member, train), synthetic.alone(name), held, depth, run)
             )
         progress((position + 1) / len(learned))
     links = {
@@ -136,14 +138,22 @@ def judge_related(
     verdicts = {section: _verdict(section, tables, links, repeats) for section in PASSING}
     kept = [name for name in members if name not in learned]
     notes = [f"Public or made up, and so not judged: {listing(kept)}."] * bool(kept)
-    return RelatedEvaluation(verdicts, tables, links, worst, notes)
+    listed = {name: found.real_values for name, found in tables.items()}
+    return RelatedEvaluation(verdicts, tables, links, worst, notes, listed)
 
 
-def _as_real(member: Member, frame: Frame) -> RealTable:
+def _as_real(member: Member, train: Rows) -> RealTable:
+    """The training rows of one table, with its people named as `Rows.alone` names them."""
+    name, people = member.table.name, member.people[train.counted[member.table.name]]
+    frame, columns = train.alone(name), {}
     person = member.through.columns[-1] if member.through else member.schema.person
-    alone = member.with_schema(person=person, sequence_key=None, sequence_index=None)
-    columns = {str(person): Column(kind="identifier")} if member.through else {}
-    return alone.as_real(frame, columns, np.arange(frame.height))
+    if member.through and people.main:
+        columns = {str(person): Column(kind="identifier")}
+        people = replace(people, main=replace(people.main, key=(str(person),)))
+    alone = replace(member, people=people).with_schema(
+        person=person, sequence_key=None, sequence_index=None
+    )
+    return alone.as_real(frame, columns, np.zeros(frame.height, dtype=bool))
 
 
 def _link_figures(link: Link, train: Rows, synthetic: Rows, holdout: Rows | None) -> list[Figure]:

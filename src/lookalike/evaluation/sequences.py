@@ -60,14 +60,14 @@ def _scores(study: Study) -> list[Score]:
         return in_order(columns, keys, [table[index]] if index else [])
 
     # Rows that were held out of one long series form no sequence of their own.
-    has_holdout = study.held_out is not None and study.real.people is not None
+    has_holdout = study.held_out is not None and study.real.people.main is not None
     tables = [study.real.table.frame, study.given, *[study.held_out] * has_holdout]
     real, synthetic, *held = (steps(table) for table in tables if table is not None)
     sizes = [
         table[KEY].drop_nulls().unique_counts().to_numpy() for table in (real, synthetic, *held)
     ]
     lengths = Score(reason="It takes several people's sequences.")
-    if study.real.people is not None and key:
+    if study.real.people.main is not None and key:
         lengths = size_score(sizes[0], sizes[1], sizes[2] if held else np.zeros(0))
     return [lengths, lag_score(real, synthetic, held[0] if held else None)]
 

@@ -13,8 +13,8 @@ from lookalike.errors import listing
 from lookalike.metrics import UndefinedError
 from lookalike.metrics.encoding import Frame, some
 from lookalike.models import Run
-from lookalike.schema import people_of
 from lookalike.summaries import Integers
+from lookalike.summaries.people import ids_by
 from lookalike.synthesis import RealTable, Synthesizer
 
 More = ParamSpec("More")
@@ -127,9 +127,13 @@ class Study:
 
     def people(self, table: Frame) -> Integers | None:
         """Whose each row of a whole table is, unless every row is another person's."""
-        person = self.real.schema.person
-        people = people_of(table, person if person in table.columns else None)
-        return None if people is None else np.unique(people.to_numpy(), return_inverse=True)[1]
+        if not (main := self.real.people.main):
+            return None
+        if table is self.real.table.frame:
+            return np.unique(main.ids, return_inverse=True)[1]
+        if not main.key or not set(main.key) <= set(table.columns):
+            return None
+        return np.unique(ids_by(table, main.key), return_inverse=True)[1]
 
     @cached_property
     def crowding(self) -> float:

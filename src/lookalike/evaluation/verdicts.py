@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from lookalike.errors import listing
 from lookalike.evaluation.figures import Figure
+from lookalike.evaluation.privacy import closest_columns
 from lookalike.evaluation.study import Study
 
 Level = Literal["pass", "warn", "fail", "unknown"]
@@ -35,25 +37,32 @@ LIMITS = {
     "children_per_parent": Limit(0.07, 0.15, "The numbers of children are off by {:.0%}."),
     "parent_child_trend": Limit(0.15, 0.3, "The association of {subject} is off by {:.2f}."),
     "utility_loss": Limit(0.2, 0.4, "A model that learns from it loses {:.0%} of its skill."),
+    "copied_details": Limit(
+        3, 3, "{:,.0f} real identifiers, names or texts reappear in {subject}."
+    ),
+    "rare_values": Limit(3, 3, "{:,.0f} values that under five people have reappear in {subject}."),
+    "rare_combinations": Limit(
+        3, 3, "{:,.0f} combinations that only one person has reappear in {subject}."
+    ),
     "unique_copies": Limit(3, 3, "{:,.0f} rows that only one person has are copied exactly."),
     "isolated_copies": Limit(
         3, 3, "{:,.0f} rows that stand apart from all others are copied exactly."
     ),
-    "whole_copies": Limit(3, 3, "{:,.0f} rows are copied with their identifiers, names or texts."),
+    "whole_copies": Limit(3, 3, "{:,.0f} rows are copied together with {subject}."),
     "exact_matches": Limit(0.02, 0.04, "{:.1%} of the rows equal a training row."),
     "near_copies": Limit(0.025, 0.05, "{:.1%} of the rows point at one training row."),
+    "altered_copies": Limit(0.005, 0.005, "{:.1%} of the rows are training rows, barely altered."),
     "holdout_share": Limit(
         0.05, 0.08, "{:.0%} of the rows are nearer a training row than an unseen one."
     ),
     "membership_auc": Limit(
         0.05, 0.08, "An attack tells who was in the training table, with an AUC of {:.2f}."
     ),
-    "copied_details": Limit(0.025, 0.05, "{:.0%} of a column's names or texts are real people's."),
     "singling_out": Limit(
         0.15, 0.3, "A description singles out a real person, at a risk of {:.2f}."
     ),
     "linkability": Limit(0.1, 0.2, "Parts of a person's row can be linked, at a risk of {:.2f}."),
-    "inference": Limit(0.2, 0.4, "A person's value can be inferred, at a risk of {:.2f}."),
+    "inference": Limit(0.2, 0.4, "A person's {subject} can be inferred, at a risk of {:.2f}."),
     "shadow_auc": Limit(
         0.05, 0.08, "The model gives away who it was trained on, with an AUC of {:.2f}."
     ),
@@ -104,7 +113,9 @@ def _verdict(section: str, study: Study, figures: Mapping[str, Figure]) -> Verdi
     own = [figure for figure in figures.values() if figure.section == section]
     failed, warned = ([f for f in own if level_of(f) == level] for level in ("fail", "warn"))
     if failed or warned:
-        return Verdict("fail" if failed else "warn", [finding(f) for f in (*failed, *warned)])
+        return Verdict(
+            "fail" if failed else "warn", [_reason(study, f) for f in (*failed, *warned)]
+        )
     needed, meaning = PASSING[section]
     if reason := figures[needed].score.reason:
         return Verdict("unknown", [reason])
@@ -112,6 +123,13 @@ def _verdict(section: str, study: Study, figures: Mapping[str, Figure]) -> Verdi
     if min(study.sizes[table] for table in tables) < FEWEST_ROWS:
         return Verdict("unknown", [f"It takes {FEWEST_ROWS} rows in each table to find a fault."])
     return Verdict("pass", [meaning])
+
+
+def _reason(study: Study, figure: Figure) -> str:
+    """A finding on privacy always names columns, even if it is about whole rows."""
+    if figure.section != "privacy" or figure.score.subject:
+        return finding(figure)
+    return f"{finding(figure)} The rows agree most in {listing(closest_columns(study))}."
 
 
 def finding(figure: Figure) -> str:

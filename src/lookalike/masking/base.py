@@ -44,7 +44,7 @@ class Rows:
     @cached_property
     def people(self) -> Integers | None:
         """Whose each row is, unless every row is another person's."""
-        return None if self.real.people is None else self.real.people.to_numpy()
+        return main.ids if (main := self.real.people.main) else None
 
     def check_enough(self, k: int) -> None:
         """Refuse groups of more people than there are."""

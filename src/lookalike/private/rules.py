@@ -15,7 +15,7 @@ from lookalike.rules.base import Words
 from lookalike.rules.formula import Formula
 from lookalike.rules.order import Order
 from lookalike.schema import Schema
-from lookalike.summaries import summarise
+from lookalike.summaries import People, summarise
 
 MADE_UP_ROWS = 1_000
 JOINT = "\x1f"
@@ -75,7 +75,7 @@ def declared_rules(
     frame = pl.DataFrame(columns)
     summaries = {column.name: summarise(column, None) for column in frame}
     rules = find_rules(
-        Evidence(frame, schema.model_copy(update={"find_rules": False}), summaries, None)
+        Evidence(frame, schema.model_copy(update={"find_rules": False}), summaries, People())
     )
     written = [name for rule in rules for name in rule.writes]
 

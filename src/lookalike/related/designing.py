@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from lookalike.related.fitted import Design, Fitted
-from lookalike.related.links import HIDDEN, PERSON, Link, row_numbers
+from lookalike.related.links import HIDDEN, Link, row_numbers
 from lookalike.related.member import Member
 from lookalike.related.references import Reference, agreeing, children_of, depths
 from lookalike.related.siblings import Family
@@ -96,12 +96,11 @@ class Designer:
         frame = self.frames[name] = self.frames[name].with_columns(column for column, _ in hidden)
 
         unruled = {column.name: kind for column, kind in hidden}
-        is_training, columns = ~frame[HELD].to_numpy(), given | self.counted[name] | unruled
-        real = member.as_real(frame.filter(is_training), columns, member.people[is_training])
+        real = member.as_real(frame, given | self.counted[name] | unruled, frame[HELD].to_numpy())
         keys = [n for n, column in given.items() if column is KEY]
-        fixed = [*given, PERSON, *([timeline.index] if timeline else [])]
+        fixed = [*given, *([timeline.index] if timeline else [])]
         unlisted = given.keys() - self._listable(member, links)
-        plan = self.plans[name] = Plan.of(real, fixed, [*unruled, *keys, PERSON], unlisted)
+        plan = self.plans[name] = Plan.of(real, fixed, [*unruled, *keys], unlisted)
         levels = {n: own for n, own in plan.layout.categories.items() if n in plan.kinds}
         changed = {
             "layout": plan.layout.keeping(levels),
@@ -117,7 +116,7 @@ class Designer:
         self, member: Member, links: list[Link], rng: np.random.Generator
     ) -> tuple[list[Reference], Timeline | None, list[tuple[pl.Series, Column]]]:
         """How references and the index are drawn, and the columns that are learned for them."""
-        name, owner, people = member.table.name, member.owner, pl.Series(member.people)
+        name, owner, people = member.table.name, member.owner, member.people
         frame, given = self.frames[name], self.given[name]
         family = Family.of(row_numbers(frame, owner) if owner else np.full(frame.height, -1))
         owners = _learned(

@@ -18,7 +18,7 @@ from lookalike.related.siblings import RUN, Family, History, taken
 from lookalike.related.splitting import head_of, split
 from lookalike.related.synthesizer import RelatedSynthesizer, SequenceSynthesizer
 from lookalike.related.timeline import Course
-from lookalike.summaries import Integers, Marginal, summarise
+from lookalike.summaries import Integers, Marginal, People, summarise
 from lookalike.summaries.protection import protected_marginal
 from lookalike.synthesis import Plan, RealTable
 from lookalike.synthesis.fitting import train_on
@@ -41,10 +41,9 @@ def fit_sequences(
     real: RealTable, method: Method, run: Run, held: np.ndarray | None = None
 ) -> SequenceSynthesizer:
     """Learn one table of sequences, likewise."""
-    name, rows = real.table.name, real.table.frame.height
-    people = np.arange(rows) if real.people is None else real.people.to_numpy()
+    name = real.table.name
     with naming(real.table.path):
-        members = {name: Member(real.table, real.schema, [], people, name)}
+        members = {name: Member(real.table, real.schema, [], real.people, name)}
         tables = _fit_all(members, method, run, {} if held is None else {name: held})
     alone = replace(
         tables[name], design=tables[name].design.model_copy(update={"stands_alone": True})
@@ -77,7 +76,7 @@ def _fit_all(
         with naming(f"Table {name.removeprefix(head_of(''))!r}" if len(whole) > 1 else None):
             tables[name], planned = designer.design(name, own.generator("design"))
             if planned:
-                people = pl.Series(designer.members[name].people)
+                people = designer.members[name].people
                 tables[name] = _learned(
                     name, *planned, people, tables, designer.frames, method, own
                 )
@@ -88,7 +87,7 @@ def _learned(
     name: str,
     plan: Plan,
     real: RealTable,
-    people: pl.Series,
+    people: People,
     tables: Mapping[str, Fitted],
     frames: Frames,
     method: Method,
@@ -135,10 +134,8 @@ def _learned(
     return Fitted(design.model_copy(update={"learned": learned}), model)
 
 
-def _facts(family: Family, course: Course | None, people: pl.Series) -> list[Marginal]:
-    rows = np.arange(0, len(people), len(people) // FACT_ROWS + 1)
+def _facts(family: Family, course: Course | None, people: People) -> list[Marginal]:
+    rows = np.arange(0, len(family.left), len(family.left) // FACT_ROWS + 1)
     facts = facts_of(family.positions, family.left.astype(float), course, rows)
-    summaries = (
-        summarise(pl.Series(fact, nan_to_null=True), people.gather(rows)) for fact in facts
-    )
+    summaries = (summarise(pl.Series(fact, nan_to_null=True), people[rows]) for fact in facts)
     return list(map(protected_marginal, summaries))

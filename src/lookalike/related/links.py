@@ -15,7 +15,6 @@ from lookalike.io import ForeignKey, Keys
 from lookalike.summaries import Integers
 
 HIDDEN = "\ue000"  # a character for private use
-PERSON = f"{HIDDEN}person"
 Frames = Mapping[str, pl.DataFrame]
 
 

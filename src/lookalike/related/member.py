@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from lookalike import io
-from lookalike.related.links import PERSON, Link
-from lookalike.schema import Column, Schema, infer
+from lookalike.related.links import Link
+from lookalike.schema import Column, Schema
 from lookalike.schema.keys import columns_of
-from lookalike.summaries import Integers
+from lookalike.summaries import Integers, People
 from lookalike.synthesis import RealTable
 
 Fate = Literal["learned", "public", "made up"]
@@ -24,7 +24,7 @@ class Member:
     table: io.Table
     schema: Schema  # complete, for the columns that are no foreign keys
     links: list[Link]
-    people: Integers  # whose each row is, in the numbers of the table `root`
+    people: People  # the main kind has the numbers of the table `root`
     root: str
     through: Link | None = None  # the link on the way to that table
     fate: Fate = "learned"
@@ -36,6 +36,11 @@ class Member:
     def frame(self) -> pl.DataFrame:
         """Its rows."""
         return self.table.frame
+
+    @property
+    def person_ids(self) -> Integers:
+        """The number of each row's main person."""
+        return self.people.ids(self.frame.height)
 
     @property
     def owner(self) -> Link | None:
@@ -51,14 +56,10 @@ class Member:
         return replace(self, table=replace(self.table, frame=frame))
 
     def as_real(
-        self, frame: pl.DataFrame, columns: Mapping[str, Column], people: Integers
+        self, frame: pl.DataFrame, columns: Mapping[str, Column], left_out: np.ndarray
     ) -> RealTable:
-        """Some rows as a table by itself, of its own columns and these further ones."""
-        columns, person = self.schema.columns | dict(columns), self.schema.person
-        frame = columns_of(frame, list(columns))
-        if not person and len(np.unique(people)) < len(people):
-            frame, person = frame.with_columns(pl.Series(PERSON, people)), PERSON
-            columns[PERSON] = Column(kind="identifier")
-        table = replace(self.table, frame=frame)
-        schema = self.schema.model_copy(update={"columns": columns, "person": person})
-        return RealTable(table, *infer(table, schema, fewest=1))
+        """Its rows but some as a table by itself, of its own columns and these further ones."""
+        columns = self.schema.columns | dict(columns)
+        table = replace(self.table, frame=columns_of(frame, list(columns)))
+        schema = self.schema.model_copy(update={"columns": columns})
+        return RealTable.of(table, schema, self.people, left_out)

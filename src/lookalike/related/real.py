@@ -43,9 +43,9 @@ class RealTables:
         """The rows of a share of the people, but of at most so many, where there are enough."""
         chosen = {}
         for name, member in self.members.items():
-            count = len(np.unique(self.members[member.root].people))
+            count = len(np.unique(self.members[member.root].person_ids))
             own = min(share, most / count) if count >= fewest else 0
-            chosen[name] = uniforms(member.people, seed) < own * (member.fate == "learned")
+            chosen[name] = uniforms(member.person_ids, seed) < own * (member.fate == "learned")
         return chosen
 
 

@@ -12,7 +12,7 @@ from lookalike.related.links import Link, as_rows, row_numbers
 from lookalike.related.relevance import graded, relevance, sampled_rows
 from lookalike.schema import Column
 from lookalike.schema.keys import columns_of, parent_rows
-from lookalike.summaries import Floats, Integers, Marginal, summarise
+from lookalike.summaries import Floats, Integers, Marginal, People, summarise
 from lookalike.summaries.protection import protected_marginal
 
 MOST_TRAITS = 4
@@ -44,7 +44,7 @@ class Reference(Record):
         parent: pl.DataFrame,
         candidates: Sequence[str],
         own: Sequence[str],
-        people: pl.Series,
+        people: People,
     ) -> Self:
         """Choose among the parent's columns those that say most of the child's own."""
         link, numbers = plain.link, child[plain.link.row]

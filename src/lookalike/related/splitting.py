@@ -34,13 +34,13 @@ def split(member: Member) -> list[Member]:
     if key == (ONE_KEY,):
         member = member.with_frame(member.frame.with_columns(pl.lit(True).alias(ONE_KEY)))
         member = member.with_schema(
-            columns=member.schema.columns | {ONE_KEY: Column(kind="category")}
+            columns=member.schema.columns | {ONE_KEY: Column(kind="category", public=True)}
         )
     schema, frame = member.schema, member.frame
     leaders = parent_rows(columns_of(frame, key), columns_of(frame, key))
     leaders = np.where(leaders < 0, np.arange(frame.height), leaders)  # no key, no company
     firsts, sequences = np.unique(leaders, return_inverse=True)
-    is_few = len(np.unique(member.people[firsts])) < MIN_PEOPLE
+    is_few = len(np.unique(member.person_ids[firsts])) < MIN_PEOPLE
     if is_few and np.bincount(sequences).min() < MIN_PEOPLE:
         raise LookalikeError(f"Of so few sequences, each must have {MIN_PEOPLE} rows or more.")
 
@@ -49,9 +49,9 @@ def split(member: Member) -> list[Member]:
         c.name for c in frame if c.name not in staying and c.eq_missing(c.gather(leaders)).all()
     }
     constant = {
-        name: _of_head(column, name in key, is_few)
+        name: _of_head(column, name in key, is_few and not member.people.counted_for([name]))
         for name, column in schema.columns.items()
-        if name in key or (name in same and (column.is_learned or not is_few))
+        if name in key or name in same
     }
     links = [k for k in member.links if k.role != "late" and same >= {k.row, *k.columns}]
     if owner and key == owner.columns and not constant and links == [owner]:
@@ -106,13 +106,13 @@ def _shared_out(
     return of_head, of_steps, tuple(limits)
 
 
-def _of_head(column: Column, is_key: bool, is_few: bool) -> Column:
-    """What stays constant in one of a few long sequences is shared by all of its rows."""
-    if is_few:
+def _of_head(column: Column, is_key: bool, is_of_things: bool) -> Column:
+    """The constants of a few things, such as three sensors, are kept. Other keys are made anew."""
+    if is_of_things and (column.is_learned or is_key):
         return column.model_copy(update={"public": True})
     return (
         Column(kind="identifier")
-        if is_key and not column.public and column.kind in ("category", "number")
+        if is_key and not column.public and column.kind in ("category", "number", "text")
         else column
     )
 

@@ -16,8 +16,10 @@ from lookalike.models import Method, NoColumns, Outcome, Progress
 from lookalike.related import forecasting, kept
 from lookalike.related.drawing import Drawing
 from lookalike.related.fitted import Design, Fitted
+from lookalike.related.real_values import stored_values
 from lookalike.related.splitting import head_of
 from lookalike.synthesis import model_file
+from lookalike.synthesis.real_values import ByTable, as_frame
 from lookalike.synthesis.synthesizer import key_of
 
 MOST_ROWS = 200_000_000  # of a sample, all of which is held in memory
@@ -50,6 +52,16 @@ class _OfTables:
         return Outcome(
             steps=sum(o.steps for o in each), ended_by="time limit" if is_cut else "plan"
         )
+
+    @property
+    def real_values(self) -> pl.DataFrame:
+        """For each column: whether real values can come out, how many, and the fewest people."""
+        return as_frame(self.stored_values)
+
+    @property
+    def stored_values(self) -> ByTable:
+        """The same list, by table and column."""
+        return {name: stored_values(name, self.tables) for name in self.layouts}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file. It holds no code, and no rows but those of public tables."""

@@ -14,7 +14,7 @@ from lookalike.related.links import HIDDEN
 from lookalike.related.siblings import RUN, Family
 from lookalike.related.ticks import DAY, Ticks
 from lookalike.schema import Column
-from lookalike.summaries import MIN_PEOPLE, Floats, Marginal, summarise
+from lookalike.summaries import MIN_PEOPLE, Floats, Marginal, People, summarise
 from lookalike.summaries.protection import protected_marginal
 
 GAP, CLOCK = f"{HIDDEN}gap", f"{HIDDEN}clock"
@@ -41,7 +41,7 @@ class Timeline(Record):
         frame: pl.DataFrame,
         index: str,
         family: Family,
-        people: pl.Series,
+        people: People,
         least: int,
         candidates: Mapping[str, bool],
     ) -> Self:
@@ -50,8 +50,8 @@ class Timeline(Record):
         ticks = Ticks.find(times, times.gather(family.firsts), ~is_later)
         gaps = pl.Series(_gaps(ticks, times, family)[is_later])
         marginal = ONE_STEP
-        if people.filter(is_later).n_unique() >= least:
-            marginal = protected_marginal(summarise(gaps, people.filter(is_later), least))
+        if (summary := summarise(gaps, people[is_later], least)).people >= least:
+            marginal = protected_marginal(summary)
         moments, lasts = ticks.moments(times), np.flatnonzero(family.left == 0)
 
         def is_limit(column: pl.Series) -> bool:

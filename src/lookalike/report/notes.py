@@ -1,28 +1,84 @@
 """The notes at the end of a job: what was decided, and what protection changed."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from textwrap import shorten
 
 from rich.console import RenderableType
 from rich.text import Text
 
+from lookalike.columns import RealValues
 from lookalike.errors import printable
 from lookalike.masking import CAVEAT, Masked
 from lookalike.related import RelatedSynthesizer, SequenceSynthesizer
-from lookalike.related.fitted import Fitted
 from lookalike.related.links import HIDDEN
 from lookalike.related.splitting import head_of
+from lookalike.schema.yaml_form import public_line
 from lookalike.synthesis import Plan, Synthesizer
 
 MAX_LISTED = 8
+AnyModel = Synthesizer | SequenceSynthesizer | RelatedSynthesizer
 
 
-def render_notes(model: Synthesizer | SequenceSynthesizer | RelatedSynthesizer) -> RenderableType:
+def render_notes(model: AnyModel) -> RenderableType:
     """What was decided, and what protection changed."""
-    lines = _of_table(model) if isinstance(model, Synthesizer) else _of_tables(model.tables)
-    lines += [model.outcome.remark, model.method.caveat if model.method else ""]
-    return Text("\n".join(map(printable, filter(None, lines))))
+    return Text("\n".join(filter(None, [*decisions(model), *cautions(model)])))
+
+
+def decisions(model: AnyModel) -> list[str]:
+    """Lines on whose the rows are, the rules, and what becomes of each column's real values."""
+    lines = _of_table(model) if isinstance(model, Synthesizer) else _of_tables(model)
+    return [printable(line) for line in lines if line]
+
+
+def cautions(model: AnyModel) -> list[str]:
+    """Lines on how training ended, and on a method that stays close to real rows."""
+    return [model.outcome.remark, model.method.caveat if model.method else ""]
+
+
+def people_lines(plans: Sequence[Plan]) -> list[str]:
+    """Whose the rows were taken to be, and the schema line that releases a column in doubt."""
+    kinds = [kind for plan in plans for kind in plan.people]
+    lines = [
+        f"Rows with the same {_some(kind.columns)} count as one person's"
+        + ("." if kind.is_main else ", of a further kind.")
+        for kind in kinds
+        if kind.columns and not any(HIDDEN in name for name in kind.columns)
+    ]
+    for names in dict.fromkeys(kind.doubtful for kind in kinds if kind.doubtful):
+        lines.append(
+            f"Protected in doubt: {_some(names)}. If that describes no person, this schema line "
+            f"releases it: {public_line(names)}"
+        )
+    return list(dict.fromkeys(lines))
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
+    return ", ".join(names[:MAX_LISTED]) + more
+
+
+def real_values_text(own: RealValues) -> str:
+    """How many real values of a column can come out, and the fewest people behind any."""
+    if not own.values:
+        return "no real value"
+    unit = "word" if "words" in own.what else "value"
+    people = f", each of {own.fewest_people:,}+ people" if own.fewest_people else ""
+    return f"{own.values:,} real {unit}{'s' * (own.values > 1)}{people}"
+
+
+def _real_values_lines(columns: Mapping[str, RealValues]) -> list[str]:
+    real = [
+        f"{name} ({own.values:,}{' words' * ('words' in own.what)}; {own.fewest_people or '?'})"
+        for name, own in columns.items()
+        if own.values
+    ]
+    others = [name for name, own in columns.items() if not own.values]
+    return [
+        f"Real values can come out (how many; fewest people behind any): {', '.join(real)}"
+        * bool(real),
+        f"No real value is stored: {', '.join(others)}" * bool(others),
+    ]
 
 
 def _of_table(model: Synthesizer) -> list[str]:
@@ -34,13 +90,11 @@ def _of_table(model: Synthesizer) -> list[str]:
             f"for {promise.unit}."
         )
         lines.append(f"The budget went on: {', '.join(spent)}.")
-    elif plan.person:
-        lines.append(f"Rows with the same {plan.person} count as one person's.")
-    return lines + _of_plans([plan], [])
+    return lines + _of_plans([plan], []) + _real_values_lines(plan.real_values)
 
 
-def _of_tables(tables: Mapping[str, Fitted]) -> list[str]:
-    lines = []
+def _of_tables(model: SequenceSynthesizer | RelatedSynthesizer) -> list[str]:
+    lines, tables, stored = [], model.tables, model.stored_values
     for name, fitted in tables.items():
         design, head = fitted.design, tables.get(head_of(name))
         if design.learned and not name.startswith(HIDDEN):
@@ -53,6 +107,7 @@ def _of_tables(tables: Mapping[str, Fitted]) -> list[str]:
             ]:
                 own.append(f"Constant within a sequence: {', '.join(constant)}")
             own += _of_plans(plans, [total.text for total in design.totals])
+            own += filter(None, _real_values_lines(stored[name]))
             lines += (
                 own
                 if design.stands_alone
@@ -76,7 +131,7 @@ def _of_tables(tables: Mapping[str, Fitted]) -> list[str]:
 
 def _of_plans(plans: list[Plan], more_rules: list[str]) -> list[str]:
     """Of the user's own columns."""
-    lines, columns = [], defaultdict(list)
+    lines, columns = people_lines(plans), defaultdict(list)
     rules = [rule.text for plan in plans for rule in plan.rules if HIDDEN not in rule.text]
     if rules := [shorten(text, 80, placeholder=" ...") for text in rules + more_rules]:
         more = [f"and {len(rules) - MAX_LISTED} more"] if len(rules) > MAX_LISTED else []

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -11,6 +12,7 @@ from lookalike.errors import printable
 from lookalike.evaluation import RelatedEvaluation
 from lookalike.report.pages import Document, number_text, render
 from lookalike.report.single import PAGE_TOOLS, Report, level_text, metrics_of, verdict_grid
+from lookalike.synthesis.real_values import as_frame
 
 LINK_HEADINGS = ("Valid keys", "Children", "Trend", "Lag")
 
@@ -36,19 +38,31 @@ class RelatedReport(Document):
         """The report on each table by itself."""
         return {name: Report(found) for name, found in self.evaluation.tables.items()}
 
+    @property
+    def real_values(self) -> pl.DataFrame:
+        """For each column: whether real values come out, how many, and the fewest people."""
+        return as_frame(self.evaluation.real_values)
+
     def to_dict(self) -> dict[str, Any]:
         found = self.evaluation
         return {
             "verdict": self.verdict,
             "reasons": {section: verdict.reasons for section, verdict in found.verdicts.items()},
             "metrics": self.metrics,
+            "real_values": self.real_values.to_dicts(),
             "keys": {link: metrics_of(figures) for link, figures in found.links.items()},
             "tables": {name: report.to_dict() for name, report in self.tables.items()},
             "notes": found.notes,
         }
 
     def to_html(self) -> str:
-        return render("related.html", whole=self.evaluation, reports=self.tables, **PAGE_TOOLS)
+        found = self.evaluation
+        listed = [
+            (f"{t}.{n}", own)
+            for t, columns in found.real_values.items()
+            for n, own in columns.items()
+        ]
+        return render("related.html", whole=found, reports=self.tables, listed=listed, **PAGE_TOOLS)
 
     def __rich__(self) -> RenderableType:
         found = self.evaluation

@@ -1,15 +1,22 @@
 """The inferred schema, with a remark on each column that tells nothing rare."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from lookalike.columns import Codec
+from lookalike.models import Autoregressive, Outcome
 from lookalike.related import RealTables
+from lookalike.related.fitted import Fitted
 from lookalike.related.fitting import designer_of
 from lookalike.related.links import HIDDEN
+from lookalike.related.member import Member
+from lookalike.related.real_values import stored_values
 from lookalike.related.splitting import head_of
-from lookalike.report.notes import share_text
+from lookalike.report.notes import people_lines, real_values_text, share_text
 from lookalike.schema import related_to_yaml, to_yaml
 from lookalike.synthesis import Plan, RealTable
+from lookalike.synthesis.synthesizer import FittedTable
 
 MAX_LISTED = 4
 
@@ -19,25 +26,36 @@ def schema_text(real: RealTable | RealTables) -> str:
     if isinstance(real, RealTables):
         return _related_text(real)
     plan = Plan.of(real)
-    if real.schema.is_sequence:  # its rules are found again, among its heads and its steps
-        return to_yaml(real.schema, {name: _remark(name, real, plan) for name in plan.kinds})
-    settled = {
-        "rules": [rule.text for rule in plan.rules],
-        "find_rules": False,
-        "drawn_from_data": True,
-    }
-    remarks = {name: _remark(name, real, plan) for name in plan.kinds}
-    return to_yaml(real.schema.model_copy(update=settled), remarks)
+    listed, schema = plan.real_values, real.schema
+    if schema.is_sequence:  # its rules are found again, among its heads and its steps
+        member = Member(real.table, schema, [], real.people, real.table.name)
+        listed = stored_values(real.table.name, _designed({real.table.name: member})[0])
+    else:
+        rules = [rule.text for rule in plan.rules]
+        settled = {"rules": rules, "find_rules": False, "drawn_from_data": True}
+        schema = schema.model_copy(update=settled)
+    remarks = {n: f"{_remark(n, real, plan)}; {real_values_text(listed[n])}" for n in plan.kinds}
+    is_settled = bool(schema.person) or not real.people.main
+    return to_yaml(schema, remarks, people_lines([plan]), is_settled=is_settled)
+
+
+def _designed(members: Mapping[str, Member]) -> tuple[dict[str, Fitted], dict[str, RealTable]]:
+    """The tables as a fit would leave them but for their networks, and their training rows."""
+    designer, tables, rows = designer_of(members, {}), {}, {}
+    for name in designer.members:
+        tables[name], planned = designer.design(name, np.random.default_rng(0))
+        if planned:
+            plan, rows[name] = planned
+            learned = FittedTable(plan=plan, method=Autoregressive(), outcome=Outcome())
+            tables[name] = Fitted(tables[name].design.model_copy(update={"learned": learned}))
+    return tables, rows
 
 
 def _related_text(real: RealTables) -> str:
     """Rules are listed, but also found again: some are about the numbers of children."""
-    designer, tables, remarks = designer_of(real.members, {}), {}, {}
-    planned = {
-        name: designer.design(name, np.random.default_rng(0))[1] for name in designer.members
-    }
+    (designed, rows), tables, remarks, notes = _designed(real.members), {}, {}, {}
     for name, member in real.members.items():
-        parts = list(filter(None, (planned.get(head_of(name)), planned[name])))
+        parts = [(designed[n].plan, rows[n]) for n in (head_of(name), name) if n in rows]
         rules = [rule.text for plan, _ in parts for rule in plan.rules if HIDDEN not in rule.text]
         rules = list(dict.fromkeys(member.schema.rules + rules))
         tables[name] = member.schema.model_copy(
@@ -47,8 +65,13 @@ def _related_text(real: RealTables) -> str:
             member.schema.columns, "orders its sequence" if parts else member.fate
         )
         remarks[name] |= {n: _remark(n, own, plan) for plan, own in parts for n in plan.kinds}
+        listed = stored_values(name, designed)
+        remarks[name] = {
+            n: f"{remarks[name][n]}; {real_values_text(listed[n])}" for n in member.schema.columns
+        }
+        notes[name] = people_lines([plan for plan, _ in parts])
     return related_to_yaml(
-        real.declared.model_copy(update={"tables": tables, "find_keys": False}), remarks
+        real.declared.model_copy(update={"tables": tables, "find_keys": False}), remarks, notes
     )
 
 

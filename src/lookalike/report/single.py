@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -15,6 +16,7 @@ from lookalike.evaluation.utility import OTHER_KIND
 from lookalike.evaluation.verdicts import LIMITS, level_of
 from lookalike.report import charts
 from lookalike.report.pages import Document, number_text, render
+from lookalike.synthesis.real_values import as_frame
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "unknown": "dim"}
 PAGE_TOOLS = {"charts": charts, "level_of": level_of, "limits": LIMITS}
@@ -79,6 +81,11 @@ class Report(Document):
         return metrics_of(self.figures)
 
     @property
+    def real_values(self) -> pl.DataFrame:
+        """For each column: whether real values come out, how many, and the fewest people."""
+        return as_frame({"": self.evaluation.real_values}).drop("table")
+
+    @property
     def figures(self) -> list[Figure]:
         """Those that apply to such a table."""
         return [f for f in self.evaluation.figures.values() if f.score.reason != OTHER_KIND]
@@ -100,6 +107,7 @@ class Report(Document):
             "reasons": {section: verdict.reasons for section, verdict in found.verdicts.items()},
             "rows": found.rows,
             "metrics": self.metrics,
+            "real_values": self.real_values.to_dicts(),
             **worst,
             "notes": [*filter(None, [found.warning]), *found.notes],
         }

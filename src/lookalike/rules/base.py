@@ -10,10 +10,11 @@ from typing import ClassVar, Self
 import numpy as np
 import polars as pl
 
-from lookalike.columns import to_numbers
+from lookalike.columns import RealValues, to_numbers
 from lookalike.records import Record
 from lookalike.schema import Schema
-from lookalike.summaries import Floats, Summary
+from lookalike.summaries import Floats, People, Summary
+from lookalike.summaries.people import codes_of
 
 SAMPLE_ROWS = 3_000
 # A rule is believed when unrelated columns would have broken it at least this often.
@@ -27,7 +28,7 @@ class Evidence:
     frame: pl.DataFrame
     schema: Schema
     summaries: Mapping[str, Summary]
-    people: pl.Series | None
+    people: People
     given: frozenset[str] = frozenset()  # other tables' columns, which no rule may set
 
     def without(self, names: Collection[str]) -> Self:
@@ -41,8 +42,8 @@ class Evidence:
     def sample(self) -> pl.DataFrame:
         """Rows in a fixed random order, one for each person."""
         rows = np.random.default_rng(0).permutation(self.frame.height)
-        if self.people is not None:
-            rows = rows[self.people.gather(rows).is_first_distinct().to_numpy()]
+        if main := self.people.main:
+            rows = rows[pl.Series(main.ids[rows]).is_first_distinct().to_numpy()]
         return self.frame[rows[:SAMPLE_ROWS]]
 
     def names(self, *kinds: str) -> list[str]:
@@ -66,7 +67,7 @@ class Evidence:
 
     def codes(self, name: str) -> np.ndarray:
         """A column of the sample with one code for each value, and 0 where missing."""
-        return self.sample[name].rank("dense").fill_null(0).cast(pl.Int32).to_numpy()
+        return codes_of(self.sample[name])
 
 
 class Rule(Record):
@@ -133,6 +134,10 @@ class Rule(Record):
             else:
                 broken |= rows[name].ne_missing(restored[name]).to_numpy()
         return broken
+
+    def real_values(self, name: str) -> RealValues:
+        """The real values that the rule stores for a column which it sets."""
+        return RealValues("computed by a rule")
 
     @property
     def sets_only_gaps(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 import polars as pl
 
+from lookalike.columns import RealValues
 from lookalike.errors import LookalikeError
 from lookalike.io.dtypes import DType
 from lookalike.io.table import Level
@@ -23,6 +24,7 @@ class Combinations(Rule):
     type: Literal["combinations"] = "combinations"
     dtypes: dict[str, DType]
     combinations: list[list[Level | None]]  # the most frequent first
+    fewest_people: int | None = None  # behind any combination
 
     @classmethod
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
@@ -40,7 +42,8 @@ class Combinations(Rule):
         if not kinds <= {"category", "number"} or common["rows"].sum() < columns.height / 2:
             raise LookalikeError("it needs categories whose combinations most people share")
         rows = common["value"].struct.unnest().rows()
-        return [cls(dtypes=dict(columns.schema), combinations=list(map(list, rows)))]
+        listed, fewest = list(map(list, rows)), min(common["people"])
+        return [cls(dtypes=dict(columns.schema), combinations=listed, fewest_people=fewest)]
 
     @property
     def text(self) -> str:
@@ -64,6 +67,10 @@ class Combinations(Rule):
             NUMBER
         ]
         return dict.fromkeys(self.dtypes) | {self.writes[0]: found}
+
+    def real_values(self, name: str) -> RealValues:
+        count = self._table[name].drop_nulls().n_unique()
+        return RealValues("common combinations", count, self.fewest_people)
 
     def restore(self, drawn: pl.DataFrame) -> pl.DataFrame:
         """A gap takes the combination of the row above."""

@@ -8,6 +8,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
+from lookalike.columns import RealValues
 from lookalike.columns.category import positions_in
 from lookalike.columns.makers.scramble import hashed, uniforms
 from lookalike.errors import LookalikeError
@@ -44,6 +45,7 @@ class Decides(Rule):
     rows: list[int]
     moves_key: bool
     mirrors: list[str]  # decided columns that in turn decide the key, which the model never sees
+    fewest_people: int | None = None  # behind any combination
 
     @classmethod
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
@@ -92,6 +94,7 @@ class Decides(Rule):
             dtypes={name: frame[name].dtype for name in names},
             combinations=[list(row) for row in common["value"].struct.unnest().rows()],
             rows=common["rows"].to_list(),
+            fewest_people=min(common["people"]),
             moves_key=False,
             mirrors=[name for name in decided if one_for_one and sizes[name] == sizes[key]],
         )
@@ -111,6 +114,10 @@ class Decides(Rule):
 
     def reduce(self, real: pl.DataFrame) -> dict[str, pl.Series | None]:
         return dict.fromkeys(self.mirrors)
+
+    def real_values(self, name: str) -> RealValues:
+        count = self._table[name].drop_nulls().n_unique()
+        return RealValues("common combinations", count, self.fewest_people)
 
     def restore(self, drawn: pl.DataFrame) -> pl.DataFrame:
         seen = [name for name in self._decided if name not in self.mirrors]

@@ -195,5 +195,9 @@ def _comparable(evidence: Evidence, a: str, b: str) -> bool:
 
 
 def _is_fixed(evidence: Evidence, name: str) -> bool:
+    """Whether a column never varies within a person."""
     summary = evidence.summaries[name]
-    return evidence.people is not None and summary.counts.height == summary.people
+    kind = summary.closest_kind
+    return bool(
+        kind and summary.counts.n_unique(["value", kind]) == summary.counts[kind].n_unique()
+    )

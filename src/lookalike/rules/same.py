@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 import polars as pl
 
+from lookalike.columns import RealValues
 from lookalike.rules.base import CONVINCING, Evidence, Rule, Words
 from lookalike.schema.model import quoted
 
@@ -61,6 +62,9 @@ class Same(Rule):
 
     def reduce(self, real: pl.DataFrame) -> dict[str, pl.Series | None]:
         return {self.target: None}
+
+    def real_values(self, name: str) -> RealValues:
+        return RealValues(f"the same as {self.source}")
 
     def restore(self, drawn: pl.DataFrame) -> pl.DataFrame:
         return drawn.with_columns(drawn[self.source].alias(self.target))

@@ -1,6 +1,6 @@
 """What columns mean: their kinds, whose rows they are, and the YAML form of both."""
 
-from lookalike.schema.infer import infer, people_of
+from lookalike.schema.infer import infer, summaries_of
 from lookalike.schema.model import Column, Detail, Kind, RelatedSchema, Schema
 from lookalike.schema.yaml_form import (
     SchemaSource,
@@ -22,9 +22,9 @@ __all__ = [
     "infer",
     "load_related",
     "load_schema",
-    "people_of",
     "related_to_yaml",
     "sources_of",
+    "summaries_of",
     "template",
     "to_yaml",
 ]

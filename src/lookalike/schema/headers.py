@@ -1,4 +1,8 @@
-"""What a column's name suggests."""
+"""What a column's name suggests.
+
+A header can add to the protection that a column's values call for, and a header that names a thing
+can relax it. No protection needs a header to be recognised.
+"""
 
 import re
 from dataclasses import dataclass
@@ -20,8 +24,18 @@ PEOPLE = _set(
 THINGS = _set(
     "product item sku article store shop branch category type genre region country city state "
     "zone location department dept status plan class course ward site channel campaign media "
-    "currency language brand model group team school hospital clinic station file company"
+    "currency language brand model group team school hospital clinic station file company "
+    "town village county district province municipality airport diagnosis icd drug procedure "
+    "species sensor device machine meter beach unit supplier vendor make colour color "
+    # Products, towns, regions and diagnoses in other languages
+    "produkt produktu produit producto produto prodotto artikel articulo artículo towar товар "
+    "商品 商品名 製品 产品 상품 stadt ort ville commune ciudad municipio cidade città comune "
+    "miasto stad plaats город 都市 市区町村 城市 도시 land pays país paese kraj страна bundesland "
+    "diagnose diagnostic diagnóstico diagnostico diagnosi diagnoza rozpoznanie диагноз 診断 诊断"
 )
+PRICES = _set("price fare tariff distance preis prix precio prezzo preço prijs cena цена 価格 价格")
+LABELS = _set("name names label title description desc")
+RECORD_KEEPERS = _set("hospital clinic school plan file")  # a "hospital no" is a patient's
 IDENTIFIERS = _set("id ids uuid guid pid uid mrn identifier subjid usubjid")
 NUMBERINGS = _set("no nr nbr num number key ref reference index idx code nummer")
 POSTCODES = _set("zip zipcode postcode postal postalcode plz")
@@ -81,6 +95,14 @@ class Header:
         """Whether its last word, but for "id" or "no", is one for people: CustomerID, users."""
         words = [word for word in self.words if word not in IDENTIFIERS | NUMBERINGS]
         return any(word in PEOPLE or word[:-1] in PEOPLE for word in words[-1:])
+
+    @property
+    def names_a_thing(self) -> bool:
+        """Whether it names something that is no person: city, ProductID, brand_name, zip."""
+        words = [word for word in self.words if word not in IDENTIFIERS | NUMBERINGS | LABELS]
+        if self.has(RECORD_KEEPERS) and self.has(NUMBERINGS - {"code"}):
+            return False
+        return self.has(POSTCODES) or any({word, word[:-1]} & THINGS for word in words[-1:])
 
     @property
     def detail(self) -> Detail | None:

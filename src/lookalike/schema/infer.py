@@ -1,15 +1,17 @@
 """Filling in a schema from summaries of the columns."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import polars as pl
 
 from lookalike.errors import LookalikeError
 from lookalike.io import Table
-from lookalike.schema.headers import MEASURES, PEOPLE, POSTCODES, THINGS, Header
+from lookalike.schema.headers import MEASURES, PEOPLE, POSTCODES, Header
 from lookalike.schema.model import Column, Kind, Schema
+from lookalike.schema.people import find_people
 from lookalike.schema.personal import personal_detail
-from lookalike.summaries import MIN_PEOPLE, Summary, summarise
+from lookalike.summaries import MIN_PEOPLE, People, Summary, summarise
 from lookalike.summaries.precision import is_whole
 
 FEW_LEVELS = 10  # an "id" with fewer values, of nothing in particular, is a category
@@ -17,47 +19,55 @@ MANY_LEVELS = 50
 SERIAL_CODE = r"^[A-Za-z]{1,8}[-_ ]?\d{4,}$|^[0-9a-fA-F-]{16,}$"
 
 
-def infer(
-    table: Table, declared: Schema, fewest: int = MIN_PEOPLE
-) -> tuple[Schema, dict[str, Summary]]:
-    """The complete schema, and each column's summary, which counts people if they are known.
+class Inferred(NamedTuple):
+    """A complete schema, a summary of each column, and whose the rows are."""
+
+    schema: Schema
+    summaries: dict[str, Summary]
+    people: People
+
+
+def infer(table: Table, declared: Schema, fewest: int = MIN_PEOPLE) -> Inferred:
+    """Complete a schema, and find whose the rows are.
 
     A table with the rows of under `fewest` people is refused.
     """
     frame = table.frame
-    least = {name: declared.column(name).least_people for name in frame.columns}
-    people = people_of(frame, declared.person)
-    summaries = {c.name: summarise(c, people, least[c.name]) for c in frame}
+    summaries = summaries_of(frame, declared, People())
     columns = {
         name: _describe(name, declared.column(name), summary, table.layout.is_categorical(name))
         for name, summary in summaries.items()
     }
     if index := declared.sequence_index:
-        columns[index] = _as_index(frame[index], declared)
-    stated = "person" in declared.model_fields_set
-    person = declared.person if stated else _find_person(columns, summaries)
-    if not stated and (key := declared.sequence_key):
-        person = _person_of_sequences(key, person, summaries)
-    if person != declared.person:
-        people = people_of(frame, person)
-        summaries = {c.name: summarise(c, people, least[c.name]) for c in frame}
-    is_open = person and not declared.column(person).kind
-    if person and is_open and columns[person].kind in ("number", "category", "text"):
-        columns[person] = Column(kind="identifier", public=columns[person].public)
-    _check_enough_people(table, person, columns, fewest)
-    for name, summary in summaries.items():
-        mostly_rare = columns[name].kind == "category" and summary.rare_share > 0.5
-        if mostly_rare and not declared.column(name).stated_kind:
-            columns[name] = Column(kind="text")
-    return declared.model_copy(update={"columns": columns, "person": person}), summaries
+        columns[index] = as_index(frame[index], declared)
+    people, person, identifiers = find_people(frame, columns, declared)
+    for name in identifiers:
+        if not declared.column(name).stated_kind and columns[name].kind != "personal":
+            columns[name] = Column(kind="identifier", public=columns[name].public)
+    _check_enough_people(people.main.size if people.main else frame.height, person, columns, fewest)
+    counted = pl.DataFrame([column for column in frame if people.counted_for([column.name])])
+    summaries |= summaries_of(counted, declared, people)
+    columns |= mostly_rare(columns, declared, summaries)
+    return Inferred(
+        declared.model_copy(update={"columns": columns, "person": person}), summaries, people
+    )
 
 
-def people_of(frame: pl.DataFrame, person: str | None) -> pl.Series | None:
-    """A number for whose each row is. A row that names nobody counts as one more person."""
-    if person is None:
-        return None
-    known = pl.col(person).rank("dense").cast(pl.Int64)
-    return frame.select(known.fill_null(-pl.int_range(pl.len()))).to_series()
+def summaries_of(frame: pl.DataFrame, schema: Schema, people: People) -> dict[str, Summary]:
+    """Count the rows and the people behind each value of each column."""
+    return {c.name: summarise(c, people, schema.column(c.name).least_people) for c in frame}
+
+
+def mostly_rare(
+    columns: Mapping[str, Column], declared: Schema, summaries: Mapping[str, Summary]
+) -> dict[str, Column]:
+    """The inferred categories whose values are mostly rare, as text that is to be made anew."""
+    return {
+        name: Column(kind="text")
+        for name, column in columns.items()
+        if column.kind == "category" and not declared.column(name).stated_kind
+        if summaries[name].rare_share > 0.5
+    }
 
 
 def _describe(name: str, column: Column, summary: Summary, is_categorical: bool) -> Column:
@@ -94,7 +104,7 @@ def _is_identifier(header: Header, summary: Summary) -> bool:
     if not is_text and not is_whole(values):
         return False
     unique, mostly_unique = distinct == summary.filled, distinct > summary.filled / 2
-    if header.has(POSTCODES) or (header.has(THINGS) and not header.has(PEOPLE) and not unique):
+    if header.has(POSTCODES) or (header.names_a_thing and not unique):
         return False
     if header.is_identifier:
         return unique or distinct >= FEW_LEVELS or (header.has(PEOPLE) and distinct > 2)
@@ -114,38 +124,14 @@ def _is_identifier(header: Header, summary: Summary) -> bool:
     return unique and (distinct**2 / (2 * (greatest - least + 1)) > 12 or least >= 10**14)
 
 
-def _find_person(columns: Mapping[str, Column], summaries: Mapping[str, Summary]) -> str | None:
-    """The repeating identifier or name that most likely tells whose the rows are."""
-    candidates = []
-    for name, column in columns.items():
-        summary, of_people = summaries[name], Header.of(name).has(PEOPLE)
-        distinct = len(summary.values)
-        named = column.detail in ("name", "email") and distinct >= MIN_PEOPLE
-        if (column.kind == "identifier" or named) and not column.public:
-            repeats = distinct < summary.filled
-            if of_people or repeats:
-                rank = (of_people or named, not named, distinct if of_people else -distinct)
-                candidates.append((rank, name if repeats else None))
-    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
-
-
 def names_people(table: str, columns: Mapping[str, Column]) -> bool:
     """Whether a table's name, or its having names or mail addresses, says that it lists people."""
     details = ("first_name", "last_name", "email")
     return Header.of(table).names_a_person or any(c.detail in details for c in columns.values())
 
 
-def _person_of_sequences(
-    key: str, found: str | None, summaries: Mapping[str, Summary]
-) -> str | None:
-    """Each sequence is a person's, unless one has several, or they are those of a few things."""
-    count = len(summaries[key].values)
-    if found and Header.of(found).has(PEOPLE) and len(summaries[found].values) <= count:
-        return found
-    return key if count >= MIN_PEOPLE or Header.of(key).has(PEOPLE) else None
-
-
-def _as_index(values: pl.Series, declared: Schema) -> Column:
+def as_index(values: pl.Series, declared: Schema) -> Column:
+    """Describe the column that orders a sequence, or refuse one that cannot."""
     is_ordered = values.dtype.is_numeric() or values.dtype.is_temporal()
     if not is_ordered or values.has_nulls() or values.name == declared.sequence_key:
         raise LookalikeError(
@@ -157,10 +143,8 @@ def _as_index(values: pl.Series, declared: Schema) -> Column:
 
 
 def _check_enough_people(
-    table: Table, person: str | None, columns: Mapping[str, Column], fewest: int
+    count: int, person: str | None, columns: Mapping[str, Column], fewest: int
 ) -> None:
-    people = people_of(table.frame, person)
-    count = table.frame.height if people is None else people.n_unique()
     if count < fewest and not all(column.public for column in columns.values()):
         whose = f" by its column {person!r}" if person else ""
         fix = "If that column names no people, put `person: null` in the schema." if person else ""

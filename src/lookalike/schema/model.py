@@ -14,7 +14,7 @@ from lookalike.records import Record
 from lookalike.summaries import MIN_PEOPLE
 
 Kind = Literal["number", "category", "time", "identifier", "personal", "text"]
-Detail = Literal["name", "first_name", "last_name", "email", "address", "phone", "code"]
+Detail = Literal["name", "first_name", "last_name", "login", "email", "address", "phone", "code"]
 
 TIME_FORMAT = r"[^%]*(%(-?[dmHI]|[YybBaAMSpz]|:z|\.[369]?f)[^%]*)+"
 # The kind that each optional field belongs to, and so implies

@@ -1,12 +1,10 @@
 """Recognising personal details by their content, and by their header."""
 
-import re
-from functools import cache
-
 import polars as pl
 
-from lookalike.schema.headers import NAME_WORDS, POSTCODES, THINGS, Header
+from lookalike.schema.headers import NAME_WORDS, POSTCODES, Header
 from lookalike.schema.model import Detail
+from lookalike.schema.names import name_detail
 from lookalike.summaries import Summary
 
 SAMPLE_SIZE = 300
@@ -25,8 +23,7 @@ CODES = "|".join(
         r"\d{1,3}(\.\d{1,3}){3}",  # IP address
     )
 )
-SENTENCE = r"( \p{Ll}+\b.*){3}"  # three more words in lower case
-NAME_SHAPE = r"^[\p{L}.'\-]+(,? [\p{L}.'\-()\x22]+){1,7}$"
+RUN = r"\p{Lu}\p{Ll}{2,}|\d+|\p{Lu}+|\p{Ll}+|[^\d\p{L}]+"  # a word, or one class of character
 
 
 def personal_detail(header: Header, summary: Summary) -> Detail | None:
@@ -48,37 +45,23 @@ def personal_detail(header: Header, summary: Summary) -> Detail | None:
         return header.detail
     if _share(sample, STREET) > 0.5:
         return "address"
-    return None if header.has(THINGS) else _name_by_content(header, sample)
+    if header.names_a_thing:
+        return None
+    if _are_secrets(sample):
+        return "code"
+    is_expected = header.is_person or (len(header.words) == 1 and header.has(NAME_WORDS))
+    return name_detail(sample.to_list(), is_expected=is_expected)
 
 
 def _share(sample: pl.Series, pattern: str) -> float:
     return int(sample.str.contains(pattern).sum()) / max(len(sample), 1)
 
 
-def _name_by_content(header: Header, sample: pl.Series) -> Detail | None:
-    """Names are known by how many of them hold a usual first name or surname."""
-    expected = header.is_person or (len(header.words) == 1 and header.has(NAME_WORDS))
-    several_words = _share(sample, NAME_SHAPE) > 0.8 and _share(sample, SENTENCE) < 0.5
-    if len(sample) < (2 if expected else 5 if several_words else 20):
-        return None
-    first_names, last_names = _usual_names()
-    words = [re.findall(r"[^\W\d_]+", text.lower()) for text in sample]
-    if several_words:
-        known = sum(not first_names.isdisjoint(text) for text in words) / len(words)
-        both = sum(len((first_names | last_names) & set(text)) > 1 for text in words) / len(words)
-        is_name = known > 0.2 if expected else known > 0.5 or (known > 0.3 and both > 0.1)
-        return "name" if is_name else None
-    lists: dict[Detail, frozenset[str]] = {"first_name": first_names, "last_name": last_names}
-    for detail, names in lists.items():
-        known = sum(len(text) == 1 and text[0] in names for text in words) / len(words)
-        if known > (0.3 if expected else 0.6):
-            return detail
-    return None
-
-
-@cache
-def _usual_names() -> tuple[frozenset[str], frozenset[str]]:
-    from faker.providers.person.en_US import Provider
-
-    first_names, last_names = Provider.first_names, Provider.last_names
-    return frozenset(map(str.lower, first_names)), frozenset(map(str.lower, last_names))
+def _are_secrets(sample: pl.Series) -> bool:
+    """Keys, tokens, hashes and passwords keep changing between digits and letters."""
+    changes = sample.str.count_matches(RUN) / sample.str.len_chars()
+    has = sample.str.contains
+    is_token = has(r"[A-Za-z\d]{12}") & has(r"^\S{16,}$") & has("[A-Za-z]") & (changes >= 0.25)
+    is_mixed = has("[a-z]") & has("[A-Z]") & ~has("^[A-Z][a-z]{3}")
+    is_password = has(r"^\S{8,}$") & is_mixed & (changes >= 0.55)
+    return bool(((is_token | is_password) & has(r"\d")).sum() > len(sample) / 2)

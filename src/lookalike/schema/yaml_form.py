@@ -123,24 +123,40 @@ PREAMBLE = [
 ]
 
 
-def to_yaml(schema: Schema, remarks: Mapping[str, str]) -> str:
-    """The schema with one line for each column, and a remark beside it."""
+def to_yaml(
+    schema: Schema,
+    remarks: Mapping[str, str],
+    notes: Sequence[str] = (),
+    *,
+    is_settled: bool = True,
+) -> str:
+    """The schema with one line for each column, a remark beside each, and notes on the people.
+
+    Unless one column or none `is_settled` as the person, that line is only a comment.
+    """
     lines = [
         *PREAMBLE,
         *_table_lines(schema, remarks),
-        f"person: {_inline(schema.person)}  # whose rows these are; null: one row a person",
+        *(f"# {printable(note)}" for note in notes),
+        "# " * (not is_settled)
+        + f"person: {_inline(schema.person)}  # whose rows these are; null: one row a person",
         f"locale: {_inline(schema.locale)}  # of made-up people, such as de_DE",
         f"drawn_from_data: {_inline(schema.drawn_from_data)}\n",
     ]
     return "\n".join(lines)
 
 
-def related_to_yaml(schema: RelatedSchema, remarks: Mapping[str, Mapping[str, str]]) -> str:
+def related_to_yaml(
+    schema: RelatedSchema,
+    remarks: Mapping[str, Mapping[str, str]],
+    notes: Mapping[str, Sequence[str]],
+) -> str:
     """The same for several tables, with their keys."""
     lines = [*PREAMBLE, "# `public: true` keeps a reference table as it is.", "tables:"]
     for name, table in schema.tables.items():
         own = [*_table_lines(table, remarks[name]), f"public: {_inline(table.public)}"]
         own += [f"person: {_inline(table.person)}"] * bool(table.person)
+        own += [f"# {printable(note)}" for note in notes[name]]
         lines += [f"  {_inline(name)}:", *(f"    {line}" for line in own)]
     lines += [
         f"person: {_inline(schema.person)}  # the table whose rows are people; null: inferred",
@@ -164,6 +180,11 @@ def _table_lines(schema: Schema, remarks: Mapping[str, str]) -> list[str]:
         lines += [f"{field}:", *(f"  - {_inline(entry)}" for entry in stated[field])]
     lines += ["rules: []"] * (not schema.rules)
     return [*lines, f"find_rules: {_inline(schema.find_rules)}  # false: keep only the rules above"]
+
+
+def public_line(names: Sequence[str]) -> str:
+    """The line of a schema that lifts the protection of some columns."""
+    return f"columns: {_inline({name: {'public': True} for name in names})}"
 
 
 def _inline(value: object) -> str:

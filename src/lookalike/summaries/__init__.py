@@ -2,6 +2,18 @@
 
 from lookalike.summaries.counts import MIN_PEOPLE, Summary, summarise
 from lookalike.summaries.marginal import Floats, Integers, Marginal, Shares
+from lookalike.summaries.people import Grouping, People
 from lookalike.summaries.wish import Wish
 
-__all__ = ["MIN_PEOPLE", "Floats", "Integers", "Marginal", "Shares", "Summary", "Wish", "summarise"]
+__all__ = [
+    "MIN_PEOPLE",
+    "Floats",
+    "Grouping",
+    "Integers",
+    "Marginal",
+    "People",
+    "Shares",
+    "Summary",
+    "Wish",
+    "summarise",
+]

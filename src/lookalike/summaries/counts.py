@@ -7,6 +7,9 @@ from typing import Self
 
 import polars as pl
 
+from lookalike.summaries.marginal import Integers
+from lookalike.summaries.people import People
+
 MIN_PEOPLE = 5  # nothing is kept that fewer people share
 BATCH_ROWS = 2_000_000
 
@@ -15,7 +18,8 @@ BATCH_ROWS = 2_000_000
 class Summary:
     """The number of `rows` for each `value`, null included, and for each `person` if known.
 
-    Without a `person` column every row is another person's. A summary holds real values, so it
+    Each further kind of people has a further column. Without any, every row is another person's.
+    A summary holds real values, so it
     is never saved: what is built from it must leave out whatever fewer than `least` people share.
     """
 
@@ -23,13 +27,11 @@ class Summary:
     least: int = MIN_PEOPLE
 
     @classmethod
-    def of(
-        cls, column: pl.Series, people: pl.Series | None = None, least: int = MIN_PEOPLE
-    ) -> Self:
-        """Count one batch of a column, given whose each row is."""
-        keys = {"value": column} if people is None else {"value": column, "person": people}
-        counts = pl.DataFrame(keys).group_by(*keys).agg(rows=pl.len().cast(pl.Int64))
-        return cls(counts, least)
+    def of(cls, column: pl.Series, *people: Integers, least: int = MIN_PEOPLE) -> Self:
+        """Count one batch of a column, given each row's person of each kind."""
+        keys = {f"person {kind}": ids for kind, ids in enumerate(people)}
+        table = pl.DataFrame({"value": column, **keys})
+        return cls(table.group_by(table.columns).agg(rows=pl.len().cast(pl.Int64)), least)
 
     @classmethod
     def merged(cls, parts: Iterable[Self]) -> Self:
@@ -42,11 +44,21 @@ class Summary:
 
     def condensed(self) -> Self:
         """With only `least` people named for each value, which is enough to tell if it is rare."""
-        if "person" not in self.counts:
+        if len(self.kinds) != 1:
             return self
-        person = pl.col("person")
+        person = pl.col(self.kinds[0])
         named = pl.when(person.rank("ordinal") <= self.least).then(person).otherwise(person.min())
         return self._recounted(self.counts.with_columns(named.over("value")))
+
+    def once_per_value(self) -> Self:
+        """The summary in which a value also counts as one person's, however many share it."""
+        own = pl.col("value").rank("dense").alias(f"person {len(self.kinds)}")
+        return type(self)(self.counts.with_columns(own), self.least)
+
+    @property
+    def kinds(self) -> list[str]:
+        """The columns of `counts` that number people, one for each kind."""
+        return [name for name in self.counts.columns if name.startswith("person")]
 
     def map(self, function: Callable[[pl.Series], pl.Series]) -> Self:
         """The summary of a function of the column."""
@@ -62,8 +74,9 @@ class Summary:
     @cached_property
     def levels(self) -> pl.DataFrame:
         """`value`, `rows` and `people`, in ascending order with null last."""
-        if "person" in self.counts:
-            levels = self.counts.group_by("value").agg(pl.sum("rows"), people=pl.len())
+        if kinds := self.kinds:
+            people = pl.min_horizontal(pl.col(kinds).n_unique()) if len(kinds) > 1 else pl.len()
+            levels = self.counts.group_by("value").agg(pl.sum("rows"), people=people)
         else:
             levels = self.counts.with_columns(people="rows")
         return levels.sort("value", nulls_last=True)
@@ -91,8 +104,15 @@ class Summary:
 
     @property
     def people(self) -> int:
-        """The number of people."""
-        return self.counts["person"].n_unique() if "person" in self.counts else self.rows
+        """The number of people, of the kind that has the fewest."""
+        return min((self.counts[kind].n_unique() for kind in self.kinds), default=self.rows)
+
+    @property
+    def closest_kind(self) -> str | None:
+        """The kind of people whose values these most nearly are."""
+        if len(self.kinds) < 2:
+            return next(iter(self.kinds), None)
+        return min(self.kinds, key=lambda kind: self.counts.n_unique(["value", kind]))
 
     @property
     def filled(self) -> int:
@@ -110,13 +130,12 @@ class Summary:
         return int(self.common.filter(pl.col("value").is_null())["rows"].sum()) / self.rows
 
 
-def summarise(column: pl.Series, people: pl.Series | None, least: int = MIN_PEOPLE) -> Summary:
-    """Count a whole column, batch by batch."""
+def summarise(column: pl.Series, people: People | None = None, least: int = MIN_PEOPLE) -> Summary:
+    """Count a whole column batch by batch, by the kinds of people that count for its name."""
+    names = column.struct.fields if column.dtype == pl.Struct else [column.name]
+    kinds = people.counted_for(names) if people else []
+    batches = (slice(at, at + BATCH_ROWS) for at in range(0, max(len(column), 1), BATCH_ROWS))
     return Summary.merged(
-        Summary.of(
-            column.slice(start, BATCH_ROWS),
-            None if people is None else people.slice(start, BATCH_ROWS),
-            least,
-        )
-        for start in range(0, max(len(column), 1), BATCH_ROWS)
+        Summary.of(column[rows], *(kind.ids[rows] for kind in kinds), least=least)
+        for rows in batches
     )

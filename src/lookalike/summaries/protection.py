@@ -71,12 +71,12 @@ def _is_coded(summary: Summary, grid: Marginal) -> bool:
 
 def _other_rows(summary: Summary, atoms: pl.Series) -> tuple[Floats, Integers]:
     """The value and the person of each row that is at no atom, in ascending order."""
-    known = "person" in summary.counts
-    counts = summary.counts.sort("value", "person") if known else summary.levels
+    kind = summary.closest_kind
+    counts = summary.counts.sort("value", kind) if kind else summary.levels
     others = counts.filter(~pl.col("value").is_in(atoms.implode()))
     rows = others["rows"].to_numpy()
     values = np.repeat(others["value"].to_numpy(), rows)
-    return values, np.repeat(others["person"].to_numpy(), rows) if known else np.arange(len(values))
+    return values, np.repeat(others[kind].to_numpy(), rows) if kind else np.arange(len(values))
 
 
 def _knots(values: Floats, people: Integers, least: int, grid: Marginal) -> tuple[Floats, Floats]:

@@ -98,7 +98,7 @@ def train_on(
     training = Training(
         list(blocks) if len(rows) <= BLOCK_ROWS else blocks,
         len(rows),
-        encode(np.flatnonzero(held), rng),
+        encode(np.flatnonzero(held) if held.any() else rows, rng),  # too few to hold any back
         start,
     )
     return run.workers.fit(method, domain, training, run)

@@ -7,7 +7,8 @@ import polars as pl
 
 from lookalike.records import Record
 from lookalike.schema import Schema
-from lookalike.summaries import MIN_PEOPLE, Integers, Marginal, summarise
+from lookalike.summaries import MIN_PEOPLE, Integers, Marginal, People, summarise
+from lookalike.summaries.people import ids_by
 from lookalike.summaries.protection import protected_marginal
 
 
@@ -20,29 +21,40 @@ class Group(Record):
 
 
 def find_groups(
-    frame: pl.DataFrame, schema: Schema, people: pl.Series | None, distinct: Mapping[str, int]
+    frame: pl.DataFrame, schema: Schema, people: People, distinct: Mapping[str, int]
 ) -> list[Group]:
-    """The person's group, then that of each identifier that lies inside the one before it."""
-    person = schema.person
-    if not person or people is None or person not in frame or schema.column(person).is_learned:
+    """The person's group, then that of each identifier that lies inside the one before it.
+
+    People whom no column names form groups only if most rows are those of a returning person.
+    """
+    if not people.main or not (key := [name for name in people.main.key if name in frame]):
+        return []
+    if schema.person and schema.column(schema.person).is_learned:
+        return []
+    if not schema.person and pl.Series(people.main.ids).is_duplicated().sum() < frame.height / 2:
         return []
     identifiers = [name for name in frame.columns if schema.column(name).kind == "identifier"]
+    inner = [[name] for name in sorted(identifiers, key=distinct.__getitem__) if [name] != key]
     groups: list[Group] = []
-    for key in dict.fromkeys([person, *sorted(identifiers, key=distinct.__getitem__)]):
-        keyed = frame.filter(pl.col(key).is_not_null())
-        repeated = keyed.filter(pl.col(key).is_duplicated())
-        if repeated[key].n_unique() < MIN_PEOPLE or schema.column(key).public:
+    for names in (key, *inner):
+        has_key = frame[names[0]].is_not_null()
+        ids = pl.Series(ids_by(frame, names)).filter(has_key)
+        repeats = ids.is_duplicated()
+        repeated, repeated_ids = frame.filter(has_key).filter(repeats), ids.filter(repeats)
+        if repeated_ids.n_unique() < MIN_PEOPLE or schema.column(names[0]).public:
             continue
-        varying = repeated.select((pl.all().n_unique().over(pl.col(key)) > 1).any())
+        varying = repeated.select((pl.all().n_unique().over(pl.lit(repeated_ids)) > 1).any())
         fixed = sorted((c.name for c in varying if not c.item()), key=distinct.__getitem__)
-        if key == person or (groups and groups[-1].key in fixed):
-            groups.append(Group(key=key, sizes=_sizes(frame[key], people), fixed=fixed))
+        if names is key or (groups and groups[-1].key in fixed):
+            sizes = _sizes(ids, people.main.ids[has_key.to_numpy()])
+            groups.append(Group(key=names[0], sizes=sizes, fixed=fixed))
     return groups
 
 
-def _sizes(key: pl.Series, people: pl.Series) -> Marginal:
-    counts = pl.DataFrame({"key": key, "person": people}).drop_nulls().group_by(pl.all()).len()
-    return protected_marginal(summarise(counts["len"].cast(pl.Float64), counts["person"]))
+def _sizes(groups: pl.Series, people: Integers) -> Marginal:
+    counts = pl.DataFrame({"group": groups, "person": people}).group_by(pl.all()).len()
+    whose = People.of(counts["person"].to_numpy())
+    return protected_marginal(summarise(counts["len"].cast(pl.Float64), whose))
 
 
 def gather_groups(

@@ -14,7 +14,8 @@ import safetensors.numpy
 from lookalike import io
 from lookalike.errors import LookalikeError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+READABLE_VERSIONS = ("2", "3")  # the later one only has further fields
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,11 @@ def read(path: Path) -> dict[str, StoredTable]:
         raise LookalikeError(foreign) from error
     except OSError as error:
         raise LookalikeError(f"Cannot read {path}: {error}") from error
-    if (version := header.get("version")) != str(FORMAT_VERSION):
+    if (version := header.get("version")) not in READABLE_VERSIONS:
         fix = "Fit the model again." if version == "1" else "Upgrade lookalike."
         raise LookalikeError(
-            f"{path} has format version {version}, and this lookalike reads {FORMAT_VERSION}. {fix}"
+            f"{path} has format version {version}, and this lookalike reads "
+            f"{' and '.join(READABLE_VERSIONS)}. {fix}"
         )
     if header.get("checksum") != _checksum(header.get("tables", ""), arrays):
         raise LookalikeError(f"{path} is a damaged model file. Fit the model again.")

@@ -11,7 +11,16 @@ import numpy as np
 import polars as pl
 
 from lookalike import io
-from lookalike.columns import AnyCodec, CategoryCodec, Draw, Feature, FreshCodec, Part, build_codec
+from lookalike.columns import (
+    AnyCodec,
+    CategoryCodec,
+    Draw,
+    Feature,
+    FreshCodec,
+    Part,
+    RealValues,
+    build_codec,
+)
 from lookalike.errors import naming
 from lookalike.models import Block, Domain
 from lookalike.private import Release
@@ -23,6 +32,14 @@ from lookalike.schema.headers import SEX_WORDS, SEXES, Header
 from lookalike.summaries import Marginal, Shares, summarise
 from lookalike.synthesis.groups import Group, find_groups, gather_groups
 from lookalike.synthesis.real import RealTable
+
+
+class PersonKey(Record):
+    """How one kind of people was told apart. The `doubtful` columns may describe things instead."""
+
+    columns: tuple[str, ...]
+    doubtful: tuple[str, ...] = ()
+    is_main: bool = False
 
 
 class Plan(Record):
@@ -37,6 +54,9 @@ class Plan(Record):
     codecs: dict[str, AnyCodec]  # for the columns as the rules leave them
     targets: list[str] = []
     sex: str | None = None  # the column that made-up first names are to suit
+    people: list[PersonKey] = []
+    public: list[str] = []  # the columns whose protection is lifted
+    stand_ins: list[str] = []  # the columns whose codec is of something that a rule puts in place
 
     @classmethod
     def of(
@@ -57,16 +77,18 @@ class Plan(Record):
         columns = {name: column for name, column in schema.columns.items() if name not in given}
         kinds = {name: column.kind for name, column in columns.items() if column.kind}
         summaries = {**real.summaries, **real.counted}
-        for name, stand_in in _stand_ins(rules, frame).items():
+        for name, stand_in in (stand_ins := _stand_ins(rules, frame)).items():
             if stand_in is None:
                 del columns[name]
             else:
                 columns[name] = Column(kind="number" if stand_in.dtype.is_numeric() else "category")
-                summaries[name] = summarise(stand_in, real.people)
+                summaries[name] = summarise(stand_in.alias(name), real.people)
         codecs = {}
         for name, column in columns.items():
             with naming(f"Column {name!r}"):
-                codecs[name] = build_codec(column, summaries[name], schema.locale)
+                codecs[name] = build_codec(
+                    column, summaries[name], schema.locale, is_sample=real.rows_unseen > 0
+                )
 
         distinct = {name: summaries[name].levels.height for name in columns}
         reduced = _reduced(rules, frame)
@@ -86,6 +108,12 @@ class Plan(Record):
             codecs=codecs,
             sex=_sex_column(codecs),
             targets=list(real.targets),
+            stand_ins=[name for name in stand_ins if name in codecs],
+            public=[name for name in kinds if schema.column(name).public],
+            people=[
+                PersonKey(columns=own.key, doubtful=own.doubtful, is_main=own is real.people.main)
+                for own in real.people.groupings
+            ],
         )
 
     @classmethod
@@ -211,6 +239,17 @@ class Plan(Record):
     def remarks(self) -> dict[str, str]:
         """What becomes of each column whose values are not learned."""
         return {name: codec.remark for name, codec in self.codecs.items() if codec.remark}
+
+    @property
+    def real_values(self) -> dict[str, RealValues]:
+        """For each column, the real values that its codec or a rule stores."""
+        found = {name: codec.real_values for name, codec in self.codecs.items()}
+        for rule in self.rules:
+            found |= {
+                n: rule.real_values(n) for n in rule.writes if n not in found or n in self.stand_ins
+            }
+        listed = {name: found[name] for name in self.kinds}
+        return listed | {n: found[n]._replace(what="public") for n in self.public if n in listed}
 
     @property
     def _unattached(self) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -15,8 +14,8 @@ from lookalike.columns import to_numbers
 from lookalike.columns.makers.locales import checked_locale
 from lookalike.errors import LookalikeError, check_columns, listing, naming
 from lookalike.io.table import Level
-from lookalike.schema import Column, Schema, SchemaSource, infer, load_schema, people_of
-from lookalike.summaries import Summary, summarise
+from lookalike.schema import Column, Schema, SchemaSource, infer, load_schema, summaries_of
+from lookalike.summaries import People, Summary, summarise
 
 Targets = str | Sequence[str] | None
 
@@ -28,15 +27,23 @@ class RealTable:
     table: io.Table
     schema: Schema
     summaries: Mapping[str, Summary]
+    people: People
     targets: tuple[str, ...] = ()  # the columns that users of the output will predict
     # Of a table that is too long to hold, the frame is a sample.
     rows_unseen: int = 0
     counted: Mapping[str, Summary] = field(default_factory=dict)  # over all rows
 
-    @cached_property
-    def people(self) -> pl.Series | None:
-        """Whose each row is, unless every row is another person's."""
-        return people_of(self.table.frame, self.schema.person)
+    @classmethod
+    def of(
+        cls, table: io.Table, schema: Schema, people: People, left_out: NDArray[np.bool_]
+    ) -> Self:
+        """A table less some rows. Their identifiers are still counted, so none is made again."""
+        identifiers = [c for c in table.frame if schema.column(c.name).kind == "identifier"]
+        counted = summaries_of(pl.DataFrame(identifiers * bool(left_out.any())), schema, people)
+        table, people = replace(table, frame=table.frame.filter(~left_out)), people[~left_out]
+        return cls(
+            table, schema, summaries_of(table.frame, schema, people), people, counted=counted
+        )
 
     @property
     def rows(self) -> int:
@@ -71,9 +78,7 @@ class RealTable:
 
     def choose(self, at_most: int, rng: np.random.Generator) -> NDArray[np.bool_]:
         """A random choice of at most so many rows, with all of a person's rows or none."""
-        people = np.arange(self.table.frame.height)
-        if self.people is not None:
-            people = np.unique(self.people.to_numpy(), return_inverse=True)[1]
+        people = np.unique(self.people.ids(self.table.frame.height), return_inverse=True)[1]
         rows = np.bincount(people)
         order = rng.permutation(np.flatnonzero(rows <= at_most))
         order = order[: len(rows) * at_most // len(people)]  # no greater a share of the people
@@ -91,10 +96,9 @@ class RealTable:
 
     def without(self, rows: NDArray[np.bool_]) -> Self:
         """The table as if it had never held these rows."""
-        frame = self.table.frame.filter(~rows)
-        people = people_of(frame, self.schema.person)
-        summaries = {c.name: summarise(c, people, self.summaries[c.name].least) for c in frame}
-        return replace(self, table=replace(self.table, frame=frame), summaries=summaries)
+        rest = self.of(self.table, self.schema, self.people, rows)
+        counted = {**rest.counted, **self.counted}
+        return replace(rest, targets=self.targets, rows_unseen=self.rows_unseen, counted=counted)
 
 
 def read_with_schema(
@@ -146,15 +150,14 @@ def describe(
 
 
 def with_blank_words(
-    typed: io.Table, text: pl.DataFrame, people: pl.Series | None, least: Mapping[str, int]
+    typed: io.Table, text: pl.DataFrame, people: People, least: Mapping[str, int]
 ) -> io.Table:
     """Note the words that enough people have in place of a value, and their shares of the gaps."""
     spellings = dict(typed.layout.spellings)
     for name, spelling in spellings.items():
         gaps = typed.frame[name].is_null()
         if gaps.sum() > text[name].null_count():
-            whose = None if people is None else people.filter(gaps)
-            common = summarise(text[name].filter(gaps), whose, least[name]).common
+            common = summarise(text[name].filter(gaps), people[gaps.to_numpy()], least[name]).common
             shares = {
                 w: rows / common["rows"].sum() for w, rows, _ in common.rows() if w is not None
             }

@@ -51,13 +51,22 @@ def describe_scan(
     survey = _Survey.of(scan, seen, glimpse, share)
     tally = reduce(survey.merged, workers.map(survey.of_piece, pieces))
     sample = survey.sample(tally)
-    real = describe(
-        sample, [*sources_of(schema), {"person": seen.schema.person}], target, **options
-    )
+    person = [{"person": seen.schema.person}] * bool(seen.schema.person)
+    real = describe(sample, [*sources_of(schema), *person], target, **options)
+
+    def is_counted_alike(name: str) -> bool:
+        """Whether the counts over all rows are of the same people as the sample's are."""
+        keys = [own.key for own in real.people.counted_for([name])]
+        has_blanks = any(real.table.frame[own].has_nulls() for own in survey.person)
+        is_by_person = keys == [survey.person] and not has_blanks
+        return real.schema.column(name).kind == seen.schema.column(name).kind and (
+            is_by_person or not keys
+        )
+
     counted = {
         name: summary.map(partial(_typed, text=sample.frame[name], values=real.table.frame[name]))
         for name, summary in tally.counts.items()
-        if real.schema.column(name).kind == seen.schema.column(name).kind
+        if is_counted_alike(name)
     }
     return replace(real, rows_unseen=rows - sample.frame.height, counted=counted)
 
@@ -111,7 +120,7 @@ class _Survey:
 
     scan: io.Scan
     share: float
-    person: str | None
+    person: tuple[str, ...]  # the columns in which the rows of one person agree
     limits: Mapping[str, tuple[int, int]]  # the most values to count, and the people to keep one
     usual: Mapping[str, pl.Series]  # the levels that the sample will have enough of
     identifiers: Sequence[str]
@@ -131,27 +140,26 @@ class _Survey:
                     values.unique_counts() >= SELDOM / 2
                 )
         identifiers = [name for name, column in columns.items() if column.kind == "identifier"]
-        return cls(scan, share, seen.schema.person, limits, usual, identifiers)
+        person = seen.people.main.key if seen.people.main else ()
+        return cls(scan, share, person, limits, usual, identifiers)
 
     def of_piece(self, numbered: Numbered) -> _Tally:
         return reduce(self.merged, map(self._of_batch, _with_lots(numbered)))
 
     def _of_batch(self, table: io.Table) -> _Tally:
-        frame, people, lots = table.frame, None, table.frame[LOT].to_numpy()
+        frame, people, lots = table.frame, [], table.frame[LOT].to_numpy()
         check_columns(
             [*self.limits, *self.identifiers], frame.columns, f"Other files than {table.path} have"
         )
         if self.person:
-            whose = (
-                frame[self.person]
-                .cast(pl.String)
-                .str.strip_chars()
-                .fill_null(frame[LOT].cast(pl.String))
-            )
-            people = (whose.hash(0) // 2).cast(pl.Int64)
-            lots = uniforms(people.to_numpy(), 0)
+            texts = pl.col(self.person).cast(pl.String).str.strip_chars()
+            whose = pl.concat_str(texts, separator=" ", ignore_nulls=len(self.person) > 1)
+            whose = whose.fill_null(pl.col(LOT).cast(pl.String)).hash(0) // 2
+            people = [frame.select(whose.cast(pl.Int64)).to_series().to_numpy()]
+            lots = uniforms(people[0], 0)
         counts = {
-            name: Summary.of(frame[name], people, least) for name, (_, least) in self.limits.items()
+            name: Summary.of(frame[name], *people, least=least)
+            for name, (_, least) in self.limits.items()
         }
         others = frame.filter(lots >= self.share)
         sought = {

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, SerializeAsAny
 
@@ -38,6 +39,7 @@ from lookalike.synthesis.observing import read_rows, understand, whole
 from lookalike.synthesis.parts import BATCH_ROWS, write_parts
 from lookalike.synthesis.plan import Plan
 from lookalike.synthesis.posterior import log_probabilities
+from lookalike.synthesis.real_values import ByTable, as_frame
 
 MOST_DRAWS = 1_000
 
@@ -92,6 +94,16 @@ class Synthesizer:
     def guarantee(self) -> Guarantee | None:
         """The epsilon, the delta, the unit protected and what each step spent, if it has them."""
         return self._fitted.guarantee
+
+    @property
+    def real_values(self) -> pl.DataFrame:
+        """For each column: whether real values can come out, how many, and the fewest people."""
+        return as_frame(self.stored_values)
+
+    @property
+    def stored_values(self) -> ByTable:
+        """The same list, by table and column."""
+        return {self.name: self.plan.real_values}
 
     def sample(
         self,

@@ -10,10 +10,11 @@ from typing import Any
 
 from lookalike import io, related, synthesis
 from lookalike.cluster import workers_at
-from lookalike.errors import LookalikeError, Notice
+from lookalike.errors import Decisions, LookalikeError, Notice
 from lookalike.models import Checkpoints, Method, PrivateMethod, Progress, Run, Workers
 from lookalike.private import Budget
 from lookalike.related import RealTables, RelatedSynthesizer, SequenceSynthesizer
+from lookalike.report.notes import decisions
 from lookalike.schema import Schema, SchemaSource
 from lookalike.synthesis import RealTable, Synthesizer, model_file
 from lookalike.synthesis.real import Targets
@@ -208,6 +209,7 @@ def fit(
             run.showing(progress or run.progress),
             earlier,
         )
+    warnings.warn("\n".join(decisions(model)), Decisions, stacklevel=2)
     if method.caveat:
         warnings.warn(method.caveat, Notice, stacklevel=2)
     if model.outcome.cut_short:

@@ -94,7 +94,17 @@ def _single(
     sampled = [f"It learned from, and is judged beside, a random {count:,} of them."] * bool(
         real.rows_unseen
     )
-    return Synthesis(model, tables, Report(replace(found, notes=[basis, *sampled, *found.notes])))
+    return Synthesis(
+        model,
+        tables,
+        Report(
+            replace(
+                found,
+                notes=[basis, *sampled, *found.notes],
+                real_values=model.stored_values[table.name],
+            )
+        ),
+    )
 
 
 def _related(
@@ -113,7 +123,9 @@ def _related(
         if counts
         else f"It takes {MIN_ROWS_TO_HOLD_OUT} people to hold some out."
     )
-    report = RelatedReport(replace(found, notes=[basis, *found.notes]))
+    report = RelatedReport(
+        replace(found, notes=[basis, *found.notes], real_values=model.stored_values)
+    )
     return Synthesis(model, {name: [table] for name, table in tables.items()}, report)
 
 
@@ -131,5 +143,7 @@ def _privately(
     seen = describe(real.table, real.schema, real.target)
     found = judge(Study(seen, seen.read_alike(table), None, depth, Run.start(0)), stage("Checking"))
     return Synthesis(
-        model, {table.name: [table]}, Report(replace(found, warning=OUTSIDE_GUARANTEE))
+        model,
+        {table.name: [table]},
+        Report(replace(found, warning=OUTSIDE_GUARANTEE, real_values=model.plan.real_values)),
     )

@@ -58,7 +58,7 @@ class Persona(Record):
                 made = first
             case "last_name":
                 made = last
-            case "email":
+            case "email" | "login":
                 local = (
                     (first + "." + last)
                     .str.to_lowercase()
@@ -67,7 +67,8 @@ class Persona(Record):
                 )
                 local = local.str.replace(r"^\..*|.*\.$", "user")  # a name in another script
                 domain = pl.Series(DOMAINS).gather(chance % len(DOMAINS))
-                made = local + pl.Series(numbers + 10).cast(pl.String) + "@" + domain
+                made = local + pl.Series(numbers + 10).cast(pl.String)
+                made = made + "@" + domain if self.detail == "email" else made
             case "address":
                 street = pool(None, "last_name").gather(chance % len(pool(None, "last_name")))
                 kind = pl.Series(STREETS).gather((chance >> 20) % len(STREETS))

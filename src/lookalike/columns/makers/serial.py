@@ -29,8 +29,11 @@ class Serial(Record):
     shuffled: int = 0  # this many come in a random order
 
     @classmethod
-    def learn(cls, texts: Summary) -> Self | None:
-        """The maker for a summary of text, if nearly all of it has this form."""
+    def learn(cls, texts: Summary, *, is_sample: bool = False) -> Self | None:
+        """The maker for a summary of text, if nearly all of it has this form.
+
+        A sample of a table does not tell which remainders are free, so its numbers count on.
+        """
         is_serial = texts.counts["value"].str.contains(r"(^|\D)[0-9]{1,18}$")
         if is_serial.sum() < 0.98 * len(is_serial):
             return None
@@ -44,10 +47,11 @@ class Serial(Record):
         unit = 10 ** max(len(str(greatest - least)) - 1, 1)
         low, high = least // unit * unit, (greatest // unit + 1) * unit
         width = int(digits.str.len_chars().to_numpy().min())
-        serial = cls(prefix=Shape.learn(prefixes), width=width, start=high + 1)
+        prefix = Shape.learn(prefixes) if any(prefixes.values) else None
+        serial = cls(prefix=prefix, width=width, start=high + 1)
         stride, remainder = _unused_remainder(numbers - low)
         room = (high - low) // stride
-        if room < HEADROOM * len(numbers):
+        if is_sample or room < HEADROOM * len(numbers):
             return serial
         among = {"start": low + remainder, "stride": stride, "shuffled": _rounded_down(room)}
         return serial.model_copy(update=among)

@@ -30,6 +30,7 @@ class Wording(Record):
     shares: Shares  # of each word, and last of invented words
     capitalised: bool
     letters: int  # in an invented word
+    fewest_people: int | None = None  # who use any of the words
 
     @staticmethod
     def suits(texts: Summary) -> bool:
@@ -54,6 +55,7 @@ class Wording(Record):
             lengths=protected_marginal(lengths.map(lambda length: length)),
             words=common["value"].to_list(),
             shares=Shares(shares=(weights / weights.sum()).tolist()),
+            fewest_people=min(common["people"], default=None),
             capitalised=usage.values.str.contains(r"^\p{Lu}").sum() > len(usage.values) / 2,
             letters=int(np.median(usage.values.str.len_chars()).clip(2, 8)) if usage.rows else 2,
         )

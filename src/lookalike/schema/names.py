@@ -1,0 +1,211 @@
+"""Recognising people's names and logins in any of Faker's locales, and the places that are not."""
+
+import calendar
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+
+import numpy as np
+import polars as pl
+
+from lookalike.schema.model import Detail
+
+# The shares below were set on Faker's output and on the text columns of the R data sets.
+SURE = 0.8  # of a few values must be names, since some words are names by chance
+LIKELY = 0.6  # of many values, likewise
+MANY = 20  # values
+PLACES = "cities|city_names|towns|states|provinces|regions|counties|prefectures|countries|"
+PLACES += "municipalities|communes|departments|districts|cantons|concelhos|villages|settlements"
+LETTERS = re.compile(r"(?:[^\W\d_]|[\u0900-\u0eff])+")  # Indic and Thai vowel signs are no letters
+LOGIN = re.compile(r"^[a-z]|[\d_\\]|\w\.\w")  # how a login differs from a name
+UNSPACED = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{2,8}")  # Chinese, Japanese and Korean
+
+
+def name_detail(texts: Sequence[str], *, is_expected: bool = False) -> Detail | None:
+    """Whether distinct texts are full names, first names, surnames or logins.
+
+    Less evidence is enough if a name `is_expected`, because the header speaks of a person.
+    """
+    count, texts = len(texts), [text for text in texts if len(text) <= 80 and LETTERS.search(text)]
+    if len(texts) <= count / 2 or are_places(texts):
+        return None
+    words = [LETTERS.findall(text) or [""] for text in _folded(texts)]
+    if np.mean([" " not in text and bool(LOGIN.search(text)) for text in texts]) > 0.5:
+        return "login" if _are_logins(words, is_expected) else None
+    if np.mean([not _company_words().isdisjoint(own) for own in words]) > 0.2:
+        return None
+    scores = np.array([_full_name_score(own) for own in words])
+    least = 0.2 if is_expected else 0.5
+    if np.mean(scores == 2) > least or (len(texts) >= 3 and np.mean(scores) > 1.6 * least):
+        return "name"
+    return _single_name_detail(words, is_expected)
+
+
+def are_common_names(texts: Sequence[str]) -> list[bool]:
+    """For each text, whether it is one first name or surname, which tells nobody apart."""
+    return [text in _first_names() or text in _surnames() for text in _folded(texts)]
+
+
+def are_places(texts: Sequence[str]) -> bool:
+    """Whether most of the texts are the names of known towns, regions or countries."""
+    return bool(np.mean([text in _places() for text in _folded(texts)]) > LIKELY)
+
+
+def _full_name_score(words: list[str]) -> int:
+    """2 for a known first name with a known surname, 1 for a first name with another word."""
+    first_names, surnames, ordinary = _first_names(), _surnames(), _ordinary_words()
+    if len(words) == 1 and UNSPACED.fullmatch(word := unicodedata.normalize("NFC", words[0])):
+        cuts = [(word[:cut], word[cut:]) for cut in range(1, len(word))]
+        given = [rest for surname, rest in cuts if surname in surnames and len(rest) <= 4]
+        return 2 if first_names.intersection(given) else int(bool(given) and len(word) <= 3)
+    if not 2 <= len(words) <= 8 or words[0] in _place_prefixes():
+        return 0
+    is_name = [word in first_names or word in surnames for word in words]
+    strangers = [w for w, known in zip(words, is_name, strict=True) if not known and len(w) > 3]
+    given = [word for word in words if word in first_names and len(word) > 1]
+    if not given or ordinary.issuperset(words) or ordinary.intersection(strangers) - _titles():
+        return 0
+    if any(word in surnames and len(word) > 1 and given != [word] for word in words):
+        return 2
+    return int(not ordinary.issuperset(given))
+
+
+def _single_name_detail(words: list[list[str]], is_expected: bool) -> Detail | None:
+    """A first name or a surname may have a particle or a second part, as in "van Dijk"."""
+    single = [own[-1] if len(own) <= 3 and len(own[-1].encode()) > 2 else "" for own in words]
+    if np.mean([word in _ordinary_words() or word in _places() for word in single]) > 0.5:
+        return None
+    lists: dict[Detail, frozenset[str]] = {"first_name": _first_names(), "last_name": _surnames()}
+    shares = {
+        detail: np.mean(
+            [bool(last) and names.issuperset(own) for last, own in zip(single, words, strict=True)]
+        )
+        for detail, names in lists.items()
+    }
+    detail = max(shares, key=shares.__getitem__)
+    is_enough = len(words) >= 2 + (detail == "last_name") and shares[detail] > _least(
+        len(words), is_expected
+    )
+    return detail if is_enough else None
+
+
+def _least(count: int, is_expected: bool) -> float:
+    """The share of so many values that must be known as names."""
+    return 0.3 if is_expected else LIKELY if count >= MANY else SURE
+
+
+def _are_logins(words: list[list[str]], is_expected: bool) -> bool:
+    if len(set(map(tuple, words))) <= len(words) / 2:  # one word with several numbers
+        return False
+    scores = np.array([_login_score(own) for own in words])
+    is_plain = len(words) >= 2 and np.mean(scores == 2) >= 0.5
+    return bool(
+        is_plain or (len(words) >= 4 and np.mean(scores > 0) > _least(len(words), is_expected))
+    )
+
+
+def _login_score(words: list[str]) -> int:
+    """2 for `anna.berg`, `a.berg` or `annaberg`, and 1 for `aberg`, `annab` or `anna87`."""
+
+    def is_name(word: str, shortest: int = 3) -> bool:
+        return len(word) >= shortest and (word in _first_names() or word in _surnames())
+
+    names = [word for word in words if is_name(word)]
+    if _ordinary_words().issuperset(words) or " ".join(words) in _places():
+        return int(len(words) > 1 and names == words)
+    if len(words) > 1:
+        is_personal = not _ordinary_words().issuperset(names)
+        return 2 * (is_personal and len(names) + sum(len(word) == 1 for word in words) >= 2)
+    word = words[0]
+    if any(is_name(word[:cut], 4) and is_name(word[cut:], 4) for cut in range(len(word))):
+        return 2
+    halves = any(is_name(word[:cut]) and is_name(word[cut:]) for cut in range(len(word)))
+    return int(halves or is_name(word) or is_name(word[1:]) or is_name(word[:-1], 4))
+
+
+def _folded(texts: Sequence[str]) -> list[str]:
+    """Texts in lower case and without accents."""
+    plain = pl.Series(texts, dtype=pl.String).str.to_lowercase().str.normalize("NFD")
+    return plain.str.replace_all(r"[\u0300-\u036f]", "").str.normalize("NFC").to_list()
+
+
+def _listed(provider: str, attributes: str) -> list[str]:
+    """The entries of those lists, in every locale of a Faker provider, whose names match."""
+    package = import_module(f"faker.providers.{provider}")
+    return _folded(
+        [
+            text
+            for locale in iter_modules(package.__path__)
+            for name, value in vars(
+                import_module(f"{package.__name__}.{locale.name}").Provider
+            ).items()
+            if re.fullmatch(attributes, name)
+            for text in _texts_in(value)
+        ]
+    )
+
+
+def _texts_in(value: object) -> Iterator[str]:
+    for item in value if isinstance(value, tuple | list | set | dict) else ():
+        yield from [item] if isinstance(item, str) else _texts_in(item)
+
+
+def _words_in(texts: list[str]) -> frozenset[str]:
+    return frozenset(LETTERS.findall(" ".join(texts)))
+
+
+def _with_latin(words: frozenset[str]) -> frozenset[str]:
+    """Add the spellings in plain Latin letters that logins and exports use."""
+    from faker.decode import unidecode
+
+    spelled = (unidecode(word) for word in words if not word.isascii() and max(word) < "\u0590")
+    return words | {word.replace("'", "") for word in spelled}
+
+
+@cache
+def _first_names() -> frozenset[str]:
+    return _with_latin(_words_in(_listed("person", r"(first|middle)_\w*(names|pairs)\w*")))
+
+
+@cache
+def _surnames() -> frozenset[str]:
+    return _with_latin(_words_in(_listed("person", r"\w*last_\w*(names|pairs)\w*")))
+
+
+@cache
+def _titles() -> frozenset[str]:
+    return _words_in(_listed("person", r"(prefixes|suffixes)\w*"))
+
+
+@cache
+def _places() -> frozenset[str]:
+    from faker.providers.geo import Provider
+
+    return frozenset(
+        [*_listed("address", PLACES), *_folded([own[2] for own in Provider.land_coords])]
+    )
+
+
+@cache
+def _company_words() -> frozenset[str]:
+    words = _words_in(_listed("company", "company_suffixes")) - _first_names() - _surnames()
+    return frozenset(word for word in words - _titles() if len(word) > 2) | {"and"}
+
+
+@cache
+def _place_prefixes() -> frozenset[str]:
+    return _words_in(_listed("address", "city_prefixes"))
+
+
+@cache
+def _ordinary_words() -> frozenset[str]:
+    """Common words of several languages, colours and months, some of which are also names."""
+    from faker.providers.color import Provider as Colours
+    from faker.providers.lorem.en_US import Provider as English
+
+    months = [*calendar.month_name, *calendar.month_abbr, *calendar.day_abbr]
+    english = [*_texts_in(list(English.parts_of_speech.values())), *Colours.all_colors, *months]
+    return _words_in([*_listed("lorem", "word_list"), *_folded(english)])

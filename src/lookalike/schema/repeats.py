@@ -1,0 +1,274 @@
+"""Finding columns whose values repeat together, as one person's do over their rows.
+
+This is record linkage turned round (Fellegi and Sunter 1969). Pairs of rows that agree in a key are
+compared in every other column. A column is fixed by the key if nearly all pairs agree in it. It is
+evidence only as far as rows with neighbouring keys do not agree too, so a column that is a smooth
+function of the key, such as an age band, counts for nothing. No header is read.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lookalike.summaries import Floats, Integers
+from lookalike.summaries.people import codes_of, combined
+
+# The thresholds were set on simulated tables of people and on the R data sets.
+FIXED = 0.9  # of the pairs that chance would make differ must agree
+CONVINCING = 25  # nats of evidence over all pairs
+LIFT = 3  # times the agreement of chance, for a column to be added to a key
+LONGEST_KEY = 4
+EXTENDED_KEYS = 8  # the finest columns, from which keys of several columns are grown
+PAIRS, PAIRS_EACH, SEARCHED_ROWS = 1_000, 4, 40_000
+PRECISE = 4  # significant digits
+SPARSE_DAYS = 8  # between dates on average, from which they are not simply the calendar
+UNEVEN = 0.7  # the median log ratio of successive gaps, which is 1.1 for random points
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Rows that agree in the `key` columns, and so in the `fixed` ones too."""
+
+    key: tuple[str, ...]
+    fixed: tuple[str, ...]
+    evidence: tuple[str, ...]  # the fixed columns that nothing but a common owner explains
+
+
+class Repeats:
+    """The columns of a table as codes, and what is known of the rows that share them."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.frame, self.names = frame, frame.columns
+        self.place = {name: place for place, name in enumerate(self.names)}
+        self.codes = np.array([codes_of(column) for column in frame], dtype=np.int32)
+        self.counts = [np.bincount(codes) for codes in self.codes]
+        self.chance = np.array([_collision(counts) for counts in self.counts])
+        is_ordered = [dtype.is_numeric() or dtype.is_temporal() for dtype in frame.dtypes]
+        sizes = np.array([len(counts) - 1 for counts in self.counts])
+        self.nearby = np.multiply(is_ordered, sizes // 50 + (sizes >= 10))  # in ranks
+        self.shuffled = np.random.default_rng(0).permutation(frame.height)
+        self.agreement_under = cache(self._agreement_under)
+
+    def __getitem__(self, name: str) -> Integers:
+        return self.codes[self.place[name]].astype(np.int64)
+
+    def sizes(self, name: str) -> Integers:
+        """The number of rows of each value, in the order of the values."""
+        return self.counts[self.place[name]][1:]
+
+    def values(self, name: str) -> pl.Series:
+        """The distinct values, in their order."""
+        return self.frame[name].gather(self._example_rows(name)[1:])
+
+    def ids(self, key: Sequence[str]) -> Integers:
+        """The group of each row, or -1 if its first key column is blank or a placeholder."""
+        ids = self[key[0]]
+        for name in key[1:]:
+            ids = combined(ids, self[name])
+        return np.where(self._is_telling(key[0])[self[key[0]]], ids, -1)
+
+    def fixed_by(self, ids: Integers) -> list[str]:
+        """The columns that nearly never vary within a group, but do vary in the table."""
+        return self._named(self._is_fixed(self.agreement(ids)))
+
+    def agreement(self, ids: Integers) -> Floats:
+        """For each column, the share of the pairs of rows within a group that agree in it."""
+        first, second = pairs_within(ids, self.shuffled)
+        return self._agreeing(first, second).sum(axis=1) / max(len(first), 1)
+
+    def _agreement_under(self, name: str) -> Floats:
+        rows = self.shuffled[: 4 * PAIRS]
+        rows = rows[np.argsort(self[name][rows], kind="stable")]
+        pairs = np.flatnonzero(np.diff(self[name][rows]) == 0)[::2]
+        return self._agreeing(rows[pairs], rows[pairs + 1]).sum(axis=1) / max(len(pairs), 1)
+
+    def profiles(self, anchors: Sequence[str]) -> Iterator[Profile]:
+        """Those whose key begins with one of these columns, and that of whole duplicated rows."""
+        repeating = [name for name in self._finest_first if self.sizes(name).max(initial=0) > 1]
+        extended = [name for name in repeating if name in anchors][:EXTENDED_KEYS]
+        for name in repeating:
+            if name in anchors and len(self.sizes(name)) > 1:
+                yield from self._grown(name, LONGEST_KEY if name in extended else 1)
+        if len(repeating) > 2 and self._are_duplicated(repeating):
+            yield Profile(tuple(repeating), (), tuple(repeating))
+
+    def _grown(self, anchor: str, longest: int) -> Iterator[Profile]:
+        """Test one column as a key. Then add the column that most often repeats with it."""
+        key, explained = [anchor], np.zeros(len(self.names))
+        codes = self[anchor]
+        is_usable = self._is_telling(anchor) & (self.counts[self.place[anchor]] > 1)
+        stride = int(self.counts[self.place[anchor]][is_usable].sum()) // SEARCHED_ROWS + 1
+        is_usable[np.flatnonzero(is_usable)[np.arange(is_usable.sum()) % stride > 0]] = False
+        rows = self.shuffled[is_usable[codes[self.shuffled]]]
+        ids, lift = codes[rows], 1.0
+        while len((pairs := pairs_within(ids, np.arange(len(rows))))[0]):
+            first, second = rows[pairs[0]], rows[pairs[1]]
+            agreement = self._agreeing(first, second).mean(axis=1)
+            expected = np.maximum(self._near_neighbours(anchor, first), explained)
+            expected[[self.place[name] for name in key]] = 1
+            nats = _divergence(agreement, expected)
+            is_fixed = self._is_fixed(agreement)
+            is_evidence = is_fixed & (expected < 0.7)
+            strength = nats[is_evidence].sum()
+            is_clear = strength * len(first) > CONVINCING and strength > (len(key) > 1) * 2
+            if is_clear or lift > 10 * LIFT:
+                fixed = [name for name in self._named(is_fixed) if name not in key]
+                yield Profile(tuple(key), tuple(fixed), (*key[1:], *self._named(is_evidence)))
+            gains = nats * ~is_fixed * (agreement > LIFT * expected) * len(first)
+            if len(key) == longest or gains.max() < CONVINCING:
+                return
+            best = int(gains.argmax())
+            key.append(self.names[best])
+            lift = agreement[best] / expected[best] * (agreement[best] > 0.3)
+            explained = np.maximum.reduce([explained, is_fixed, self.agreement_under(key[-1])])
+            ids = combined(ids, self[key[-1]][rows])
+
+    def _are_duplicated(self, names: Sequence[str]) -> bool:
+        """Whether most rows repeat, though they would not with any one column shuffled."""
+        hashes = [self.frame[name].hash(seed).to_numpy() for seed, name in enumerate(names)]
+        whole = np.sum(hashes, axis=0)
+        count = pl.Series(whole).n_unique()
+        varied = [
+            own
+            for name, own in zip(names, hashes, strict=True)
+            if self.chance[self.place[name]] < 0.6
+        ]
+        others = (whole - own + own[self.shuffled] for own in varied[:EXTENDED_KEYS])
+        is_repeated = count < 0.75 * len(whole) and len(varied) > 1
+        return is_repeated and all(pl.Series(other).n_unique() > 1.2 * count for other in others)
+
+    def _near_neighbours(self, anchor: str, rows: Integers) -> Floats:
+        """How often each column is about the same in a row with the next value of the anchor."""
+        examples, codes = self._example_rows(anchor), self[anchor][rows]
+        neighbours = examples[np.where(codes + 1 < len(examples), codes + 1, codes - 1)]
+        distances = np.abs(self.codes[:, rows] - self.codes[:, neighbours])
+        near = (distances <= self.nearby[:, None]).mean(axis=1)
+        return np.maximum(near, np.maximum(self.chance, 1 / self.frame.height))
+
+    def crossing(self, names: Sequence[str], ids: Integers) -> tuple[str, ...]:
+        """Columns whose free combinations make up the groups, as origin and destination do."""
+        examples = example_rows(ids)
+        chance = _collision(np.bincount(ids[ids >= 0]))
+        coarse = [name for name in self._finest_first if name in names][:EXTENDED_KEYS]
+        for columns in (*combinations(coarse, 2), *combinations(coarse, 3)):
+            is_free = chance < LIFT * np.prod([self.chance[self.place[n]] for n in columns])
+            if is_free and self.tell_apart(columns, examples):
+                return columns
+        return ()
+
+    def tell_apart(self, names: Sequence[str], rows: Integers, share: float = FIXED) -> bool:
+        """Whether so large a share of these rows have their own values in these columns."""
+        codes = self.codes[:, rows][[self.place[name] for name in names]]
+        codes = codes[:, codes.any(axis=0)]
+        return codes.size > 0 and pl.DataFrame(codes.T).n_unique() >= max(
+            share * codes.shape[1], min(len(rows), 2)
+        )
+
+    def is_computed(self, name: str, sources: Sequence[str], rows: Integers) -> bool:
+        """Whether a number is nearly a sum or a product of others, as a total is."""
+        columns = [self.frame[n] for n in (name, *sources) if self.frame[n].dtype.is_numeric()]
+        if len(columns) < 2 or columns[0].name != name:
+            return False
+        plain = np.column_stack([c.gather(rows[:PAIRS]).cast(pl.Float64) for c in columns])
+        with np.errstate(all="ignore"):
+            return any(map(_is_linear, (plain, np.log(np.abs(plain)))))
+
+    def is_precise(self, name: str) -> bool:
+        """Whether a column holds times or long numbers, scattered too thinly to repeat by chance.
+
+        Values that repeat by chance fill their grid, so the gaps between them are even.
+        """
+        values = self.values(name)
+        if not values.dtype.is_temporal() and not values.dtype.is_numeric():
+            return False
+        if values.dtype == pl.Datetime and values.dt.time().n_unique() == 1:
+            values = values.dt.date()
+        gaps = np.diff(values.to_physical().cast(pl.Float64).to_numpy())
+        if values.dtype == pl.Date and len(gaps) and gaps.mean() < SPARSE_DAYS:
+            return False
+        with np.errstate(all="ignore"):
+            is_uneven = len(gaps) < 5 or np.median(np.abs(np.diff(np.log(gaps)))) > UNEVEN
+        return bool(is_uneven and np.median(self._digits(name)) >= PRECISE)
+
+    def _digits(self, name: str) -> Integers:
+        """The significant digits of each value. Texts and times count as precise."""
+        if not (values := self.values(name)).dtype.is_numeric():
+            return np.full(len(values), PRECISE)
+        # A float that was once of single precision has noise after its seventh digit.
+        digits = (values.round_sig_figs(7) if values.dtype.is_float() else values).cast(pl.String)
+        digits = digits.str.replace_all(r"e.*|\D", "").str.strip_chars("0")
+        return digits.str.len_bytes().cast(pl.Int64).to_numpy()
+
+    def _is_telling(self, name: str) -> Flags:
+        """For each code, whether it may be one person's: it is no blank, and no popular zero."""
+        sizes = self.sizes(name)
+        is_popular = sizes > 10 * np.median(sizes)
+        if is_popular.any():
+            is_popular &= (sizes > self.frame.height / 10) | (self._digits(name) < PRECISE)
+        return np.r_[False, ~is_popular]
+
+    def _example_rows(self, name: str) -> Integers:
+        rows = np.zeros(len(self.counts[self.place[name]]), dtype=np.int64)
+        rows[self.codes[self.place[name]]] = np.arange(self.frame.height)
+        return rows
+
+    def _agreeing(self, first: Integers, second: Integers) -> Flags:
+        return self.codes[:, first] == self.codes[:, second]
+
+    def _is_fixed(self, agreement: Floats) -> Flags:
+        return (1 - agreement <= (1 - FIXED) * (1 - self.chance)) & (self.chance < 1)
+
+    def _named(self, flags: Flags) -> list[str]:
+        return [self.names[place] for place in np.flatnonzero(flags)]
+
+    @cached_property
+    def _finest_first(self) -> list[str]:
+        """Among the rows that have a value, the finest column is that in which fewest agree."""
+        return sorted(self.names, key=lambda name: _collision(self.sizes(name)))
+
+
+def pairs_within(ids: Integers, shuffled: Integers) -> tuple[Integers, Integers]:
+    """A sample of pairs of rows of one group. A large group gives no more than a small one."""
+    rows = shuffled[ids[shuffled] >= 0]
+    rows = rows[pl.Series(ids[rows]).arg_sort().to_numpy()]
+    starts = np.flatnonzero(np.diff(ids[rows], prepend=-1))
+    each = max(PAIRS_EACH, PAIRS // 10 // max(len(starts), 1))
+    places = np.arange(len(rows)) - np.repeat(starts, np.diff(starts, append=len(rows)))
+    later = np.flatnonzero((places > 0) & (places <= each))
+    later = later[:: len(later) // PAIRS + 1]
+    return rows[later - 1], rows[later]
+
+
+def example_rows(ids: Integers) -> Integers:
+    """One row of each group."""
+    return np.flatnonzero(pl.Series(ids).is_first_distinct().to_numpy() & (ids >= 0))
+
+
+def _collision(counts: Integers) -> float:
+    """The chance that two different rows share a value."""
+    total = float(counts.sum())
+    return float((counts * (counts - 1.0)).sum() / (total * (total - 1))) if total > 1 else 1.0
+
+
+def _divergence(seen: Floats, expected: Floats) -> Floats:
+    """The Kullback-Leibler divergence of two shares, or 0 if the seen one is the lower."""
+    p, q = seen.clip(1e-9, 1 - 1e-9), expected.clip(1e-9, 1 - 1e-9)
+    return (p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q))) * (p > q)
+
+
+def _is_linear(columns: Floats) -> bool:
+    """Whether the other columns explain all but a hundredth of the first one's variance."""
+    columns = columns[np.isfinite(columns).all(axis=1) & (np.abs(columns) < 1e100).all(axis=1)]
+    if len(columns) < 2 * columns.shape[1] + 2:
+        return False
+    centred = columns - columns.mean(axis=0)
+    centred /= centred.std(axis=0) + 1e-300
+    fitted = centred[:, 1:] @ np.linalg.lstsq(centred[:, 1:], centred[:, 0])[0]
+    return bool(np.var(centred[:, 0] - fitted) < 0.01)

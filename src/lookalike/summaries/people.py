@@ -1,0 +1,83 @@
+"""Whose the rows of a table are."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from lookalike.summaries.marginal import Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """One kind of people in a table, such as its patients or its doctors."""
+
+    ids: Integers  # for each row, the number of its person
+    key: tuple[str, ...] = ()  # the columns in which one person's rows agree
+    # Whether these people are counted for a column. By default only the main kind is.
+    counts_for: Mapping[str, bool] = field(default_factory=dict)
+    doubtful: tuple[str, ...] = ()  # columns that it protects, though they may describe things
+
+    @property
+    def size(self) -> int:
+        """The number of people."""
+        return len(np.unique(self.ids))
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """The kinds of people in a table. A value is common only if it is so among each kind.
+
+    Holdouts keep each `main` person's rows together. Without a main kind, every row is another
+    person's. Indexing selects rows, as it does for an array.
+    """
+
+    main: Grouping | None = None
+    others: tuple[Grouping, ...] = ()
+
+    def __getitem__(self, rows: Any) -> Self:
+        main = self.main and replace(self.main, ids=self.main.ids[rows])
+        return type(self)(main, tuple(replace(own, ids=own.ids[rows]) for own in self.others))
+
+    @classmethod
+    def of(cls, ids: Integers) -> Self:
+        """People of one kind, given the number of each row's person."""
+        return cls(Grouping(ids))
+
+    @property
+    def groupings(self) -> list[Grouping]:
+        """All the kinds, with the main one first."""
+        return [*filter(None, [self.main]), *self.others]
+
+    def ids(self, rows: int) -> Integers:
+        """The number of each row's main person, in a table of so many rows."""
+        return self.main.ids if self.main else np.arange(rows)
+
+    def counted_for(self, columns: Collection[str]) -> list[Grouping]:
+        """The kinds that must share a value of these columns for it to be common."""
+        return [
+            own
+            for own in self.groupings
+            if any(own.counts_for.get(name, own is self.main) for name in columns)
+        ]
+
+
+def ids_by(frame: pl.DataFrame, key: Collection[str]) -> Integers:
+    """Number the combinations of some columns. A row in which all are blank gets its own number."""
+    ids, is_blank = np.zeros(frame.height, dtype=np.int64), np.ones(frame.height, dtype=bool)
+    for name in key:
+        ids = combined(ids, codes := codes_of(frame[name]))
+        is_blank &= codes == 0
+    return np.where(is_blank, frame.height + np.arange(frame.height), ids)
+
+
+def codes_of(column: pl.Series) -> Integers:
+    """The codes 1, 2, 3... in the order of the values, and 0 where a value is missing."""
+    return column.rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
+
+
+def combined(first: Integers, second: Integers) -> Integers:
+    """The codes 0, 1, 2... for the pairs of two arrays of codes."""
+    return codes_of(pl.Series(first * (int(second.max(initial=0)) + 1) + second)) - 1
