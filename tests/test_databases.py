@@ -1,9 +1,12 @@
 """SQLite files, and a PostgreSQL server if LOOKALIKE_TEST_POSTGRES has the URL of one."""
 
+import hashlib
 import os
+import socket
 import sqlite3
 import uuid
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -15,6 +18,7 @@ import lookalike as ll
 from lookalike import io
 from lookalike.cli.app import app
 from lookalike.errors import Notice
+from lookalike.synthesis import model_file
 
 SERVER = os.environ.get("LOOKALIKE_TEST_POSTGRES")
 ODD = 'a "b"; DROP TABLE x --%s :c (d)'
@@ -150,6 +154,101 @@ def test_the_source_and_existing_tables_are_safe(new_shop, new_database, hasty, 
     assert ask(other, "SELECT count(*), (SELECT x FROM mine) FROM people") == [(300, "kept")]
 
 
+@pytest.fixture
+def new_ages(new_database, tmp_path, monkeypatch):
+    """Makes a database whose one table is `ages`, and saves a model of that table as `model`."""
+    monkeypatch.chdir(tmp_path)
+
+    def make(kind="postgresql", **options):
+        url = new_database(kind)
+        ask(url, "CREATE TABLE ages (age INTEGER)")
+        ask(url, f"INSERT INTO ages VALUES {', '.join(f'({i % 9})' for i in range(90))}")
+        ll.fit(url, tables="ages", **options or {"method": "copula"}).save("model")
+        return url
+
+    return make
+
+
+def is_refused(url):
+    """Whether `model` takes a database for its source. Any other must get 7 rows."""
+    result = run("sample", "model", "-o", url, "-n", 7, "--replace")
+    assert result.exit_code == 0 or "is the source" in result.stderr, result.stderr
+    return result.exit_code == 2
+
+
+def on_path(url, schemas):
+    return f"{url}?options=-csearch_path%3D{schemas}"
+
+
+AGES = {"columns": {"age": {"kind": "number", "bounds": [0, 9]}}}
+
+
+@pytest.mark.parametrize("options", [{}, {"epsilon": 5, "schema": AGES}], ids=["plain", "private"])
+def test_the_server_says_which_database_is_the_source(new_ages, new_database, options):
+    real, other = new_ages(**options), new_database("postgresql")
+    name, other_name = (url.rpartition("/")[2] for url in (real, other))
+    for alias in (
+        real,
+        f"{real}?options=-c%20statement_timeout%3D0",
+        f"{other}?dbname={name}",
+        f"{real.replace('127.0.0.1', 'alias.invalid')}?hostaddr=127.0.0.1",
+        on_path(real, "absent,public"),
+    ):
+        assert is_refused(alias), alias
+        result = run("synth", alias, "--table", "ages", "-o", real, "--replace")
+        assert "is the source" in result.stderr
+    assert not is_refused(f"{real}?dbname={other_name}")
+    assert [ask(url, "SELECT count(*) FROM ages") for url in (real, other)] == [[(90,)], [(7,)]]
+
+
+def test_only_the_first_schema_on_the_search_path_is_written_to(new_ages):
+    real = new_ages()
+    ask(real, "CREATE SCHEMA test")
+    for _ in range(2):
+        assert not is_refused(on_path(real, "test,public"))
+    assert ask(real, "SELECT count(*), (SELECT count(*) FROM test.ages) FROM ages") == [(90, 7)]
+
+    ask(real, "DROP TABLE test.ages")  # so the table is read from the second schema
+    ll.fit(on_path(real, "test,public"), "copula", tables="ages").save("model")
+    assert is_refused(real)
+
+
+def test_a_source_is_known_after_it_is_renamed_or_restored(new_ages):
+    real = new_ages()
+    name = real.rpartition("/")[2]
+    ask(SERVER, f"ALTER DATABASE {name} RENAME TO {name}_old")
+    ask(SERVER, f"CREATE DATABASE {name} TEMPLATE {name}_old")
+    assert (is_refused(real), is_refused(f"{real}_old")) == (True, True)
+    ask(SERVER, f"DROP DATABASE {name}_old")
+
+
+def test_a_reader_needs_no_other_privilege(new_ages):
+    real, role = new_ages(), f"r{uuid.uuid4().hex}"
+    ask(real, f"CREATE ROLE {role} LOGIN PASSWORD 'secret'; GRANT SELECT ON ages TO {role}")
+    ll.fit(f"postgresql://{role}:secret@{real.partition('@')[2]}", "copula", tables="ages").save(
+        "model"
+    )
+    assert is_refused(real)
+    ask(real, f"DROP OWNED BY {role}; DROP ROLE {role}")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_older_models_fingerprint_still_protects(new_ages, new_database, kind):
+    """Such a model has a digest of its source's path or URL in `origin`, and no `sources`."""
+    real = new_ages(kind)
+    if kind == "sqlite":
+        text, alias = str(Path(real).resolve()), f"sqlite:///{real}"
+    else:
+        url = sqlalchemy.make_url(real)
+        text = str(["", str(url.port), url.database, None])
+        alias = f"{real}?options=-c%20statement_timeout%3D0"
+    tables, _ = model_file.read(Path("model"))
+    layout = tables["ages"].description["plan"]["layout"]
+    layout["origin"] = hashlib.sha256(text.encode()).hexdigest()
+    model_file.write(Path("model"), tables, [])
+    assert list(map(is_refused, (real, alias, new_database(kind)))) == [True, True, False]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_write_that_fails_changes_nothing(new_database, kind):
     url = new_database(kind)
@@ -239,18 +338,27 @@ def test_no_password_is_shown_or_saved(new_shop, tmp_path):
     assert password.encode() not in (tmp_path / "model").read_bytes()
 
 
+@pytest.fixture
+def closed_port():
+    """A port that the test holds, and on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
 @pytest.mark.parametrize(
     "url",
     [
-        "postgresql://u:hunter2@127.0.0.1:1/x",
-        "postgresql://u@127.0.0.1:1/x?password=hunter2",
-        "postgresql://u:a@hunter2@127.0.0.1:1/x",
-        "postgresql://u:hunter2/@127.0.0.1:1/x",
-        "nonsense://u:hunter2@127.0.0.1:1/x",
-        "mysql://u:hunter2@127.0.0.1:1/x",
+        "postgresql://u:hunter2@127.0.0.1:PORT/x",
+        "postgresql://u@127.0.0.1:PORT/x?password=hunter2",
+        "postgresql://u:a@hunter2@127.0.0.1:PORT/x",
+        "postgresql://u:hunter2/@127.0.0.1:PORT/x",
+        "nonsense://u:hunter2@127.0.0.1:PORT/x",
+        "mysql://u:hunter2@127.0.0.1:PORT/x",
     ],
 )
-def test_no_password_is_shown_in_any_mistake(url, tmp_path):
+def test_no_password_is_shown_in_any_mistake(url, closed_port, tmp_path):
+    url = url.replace("PORT", str(closed_port))
     ll.example_table(50).write_csv(table := tmp_path / "t.csv")
     for arguments in (
         ["synth", url, "-o", tmp_path / "out"],

@@ -1,6 +1,5 @@
 """The subcommands that use a saved model. Each imports as it runs, so that `--help` is quick."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -47,7 +46,7 @@ def sample(
         if ray:
             done = wrote(request.on_cluster(model, out, ray, stage("Sampling")), out)
         else:
-            output = io.Output.of(out, model.layouts, [model_file], replace=replace)
+            output = io.Output.of(out, model.layouts, [model_file, *model.sources], replace=replace)
             done = write(output, request.tables(model, stage("Sampling")))
     say(done)
 
@@ -65,6 +64,7 @@ def impute(
         Option(min=1, help="Write so many tables of random draws, OUT-1 and on, not best guesses."),
     ] = None,
     seed: options.Seed = None,
+    replace: options.Replace = False,
 ) -> None:
     """Fill in the gaps of a table. The output holds its real rows."""
     with job() as stage:
@@ -76,7 +76,9 @@ def impute(
         if not isinstance(model := load(model_file), Synthesizer):
             raise LookalikeError("Imputing takes the model of one table whose rows stand alone.")
         given = io.read(data)
-        paths = io.destinations(out, draws or 1, given, [model_file, Path(data)])
+        paths = io.destinations(
+            out, draws or 1, given, [model_file, *model.sources], replace=replace
+        )
         tables = model.impute_table(
             given, columns=columns, draws=draws, seed=seed, progress=stage("Imputing")
         )
@@ -103,6 +105,7 @@ def forecast(
         ),
     ] = None,
     seed: options.Seed = None,
+    replace: options.Replace = False,
 ) -> None:
     """Continue given sequences. The output holds their keys and constant columns."""
     with job() as stage:
@@ -117,7 +120,7 @@ def forecast(
                 "--sequence-index or both."
             )
         given = io.read(data)
-        path = io.destination(out, given.name, given.layout, [model_file, Path(data)])
+        path = io.destination(out, given, [model_file, *model.sources], replace=replace)
         table = model.forecast_table(
             given, steps, paths=paths, quantiles=quantiles, seed=seed, progress=stage("Forecasting")
         )

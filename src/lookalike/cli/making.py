@@ -55,7 +55,9 @@ def synth(
         with running(chosen, seed, time_limit, device, ray) as run:
             real = source.opened(budget, run.workers)
             request.check(real.layouts)
-            output = io.Output.of(out, real.layouts, [*inputs, *real.files], replace=replace)
+            output = io.Output.of(out, real.layouts, [*inputs, *real.sources], replace=replace)
+            if report_file:
+                output.check_apart(report_file)
             made = synthesise(
                 real, chosen, run, request, Depth.USUAL if report_file else Depth.BRIEF, stage
             )
@@ -89,12 +91,13 @@ def inspect(
         from lookalike.workflows.learning import Source
 
         source = Source(data, schema, None, None, tables, sequence_key, sequence_index)
-        inputs: list[Path | None] = [Path(data), *(schema or [])]
+        inputs: list[io.Input] = [Path(data), *(schema or [])]
         if as_template:
-            text = template(io.read(source.one_of(data)).frame.columns)
+            table = io.read(source.one_of(data))
+            text, inputs = template(table.frame.columns), [*inputs, *table.sources]
         else:
             real = source.described(Workers())
-            text, inputs = report.schema_text(real), [*inputs, *real.files]
+            text, inputs = report.schema_text(real), [*inputs, *real.sources]
         if out != io.STDOUT:
             io.check_writable(out, inputs)
             report.write_text(out, text)
@@ -144,7 +147,7 @@ def fit(
         source = Source(data, schema, target, locale, tables, sequence_key, sequence_index)
         with running(chosen, seed, time_limit, device, ray, f"{out}.checkpoints") as run:
             real = source.opened(budget, run.workers)
-            io.check_writable(out, real.files)
+            io.check_writable(out, [*real.sources, *(start.sources if start else [])])
             model = learn(real, chosen, run.showing(stage("Learning")), start)
             model.save(out)
     say(report.render_notes(model), f"Wrote the model to {out}.")
@@ -166,6 +169,7 @@ def mask(
     ] = None,
     schema: options.SchemaFiles = None,
     seed: options.Seed = None,
+    replace: options.Replace = False,
 ) -> None:
     """Blur the real rows with a classical anonymiser: a baseline, not synthesis."""
     with job() as stage:
@@ -174,9 +178,7 @@ def mask(
 
         chosen = masking.masker_named(method, options.pairs("--set", settings))
         real = synthesis.describe(data, schema)
-        path = io.destination(
-            out, real.table.name, real.table.layout, [Path(data), *(schema or [])]
-        )
+        path = io.destination(out, real.table, schema or [], replace=replace)
         stage("Masking")
         masked = masking.mask_described(real, chosen, quasi, sensitive, seed)
         io.write(masked.table, path)
@@ -191,6 +193,7 @@ def example(
     is_related: Annotated[
         bool, Option("--related", help="The tables of a shop, into a folder or a database.")
     ] = False,
+    replace: options.Replace = False,
 ) -> None:
     """Write simulated hospital stays, or a shop's tables, to try things on."""
     with job():
@@ -202,8 +205,10 @@ def example(
             else {"example": lookalike.example_table(rows)}
         )
         tables = io.read_several(frames)
-        output = io.Output.of(out, {name: table.layout for name, table in tables.items()})
-        for path in filter(Path.exists, output.files.values()):  # it may be real, named by mistake
-            raise LookalikeError(f"{path} already exists. Use another name.")
+        layouts = {name: table.layout for name, table in tables.items()}
+        output = io.Output.of(out, layouts, replace=replace)
+        if Path(out) in output.files.values() and Path(out).exists() and not replace:
+            # It may be real data, named by mistake.
+            raise LookalikeError(f"{out} already exists. Use another name, or add --replace.")
         done = write(output, {name: [table] for name, table in tables.items()})
     say(done)

@@ -1,8 +1,9 @@
 """Files and frames to and from Polars, remembering how the input was written."""
 
 from lookalike.io.alike import cast_like, named_like, read_like, read_value
-from lookalike.io.atomic import Place, check_writable, new_folder, replacing
+from lookalike.io.atomic import check_writable, new_folder, replacing
 from lookalike.io.filling import fill_in
+from lookalike.io.fingerprints import Fingerprint, Input, Place, digests_of
 from lookalike.io.frames import as_kind_of, retyped, to_frame, with_index_of
 from lookalike.io.keys import ForeignKey, Keys
 from lookalike.io.output import Output
@@ -15,8 +16,10 @@ from lookalike.io.writing import STDOUT, destination, destinations, is_text, wri
 
 __all__ = [
     "STDOUT",
+    "Fingerprint",
     "ForeignKey",
     "Hint",
+    "Input",
     "Keys",
     "Layout",
     "Output",
@@ -30,6 +33,7 @@ __all__ = [
     "check_writable",
     "destination",
     "destinations",
+    "digests_of",
     "fill_in",
     "is_several",
     "is_text",

@@ -8,16 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lookalike.errors import LookalikeError
+from lookalike.io.fingerprints import Input, is_among
 
-Place = str | os.PathLike[str]
 
-
-def check_writable(path: Path, inputs: Iterable[Place | None] = ()) -> None:
+def check_writable(path: Path, inputs: Iterable[Input] = ()) -> None:
     """Refuse, before any work is done, an output that is an input or cannot be written."""
     if path.exists():
         if not path.is_file():
             raise LookalikeError(f"{path} is not a regular file. Name a file to write.")
-        if any(source and Path(source).exists() and path.samefile(source) for source in inputs):
+        if is_among(path, inputs):
             raise LookalikeError(f"{path} is an input, and is never overwritten. Use another name.")
     folder = path.resolve().parent
     if not folder.is_dir():
@@ -59,7 +58,7 @@ def new_folder(path: Path) -> Iterator[Path]:
         yield scratch
         for file in scratch.glob(".*.partial"):  # of workers that died
             file.unlink()
-        scratch.replace(path)
+        scratch.replace(path.resolve())
     except OSError as error:
         raise LookalikeError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:

@@ -1,24 +1,26 @@
 """Where the tables of a job go: a file, a folder or a database."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from lookalike.errors import LookalikeError, listing
-from lookalike.io.atomic import Place, check_writable
+from lookalike.io.atomic import check_writable
 from lookalike.io.database import Database
+from lookalike.io.fingerprints import Input, Place, is_among
 from lookalike.io.table import Layout, Table
-from lookalike.io.writing import destination, written
+from lookalike.io.writing import check_file, file_for, written
 
 
 @dataclass(frozen=True)
 class Output:
     """A place that is checked before any work is done, and gets all of the tables or none."""
 
-    place: Path | Database
+    place: Path | Database  # as the user named it
     files: Mapping[str, Path]
+    inputs: Sequence[Input] = ()
     replace: bool = False
 
     @classmethod
@@ -26,41 +28,58 @@ class Output:
         cls,
         out: Place,
         layouts: Mapping[str, Layout],
-        inputs: Iterable[Place | None] = (),
+        inputs: Iterable[Input] = (),
         *,
         replace: bool = False,
     ) -> Self:
-        """The place for these tables, unless it is where they or the other inputs came from."""
-        sources = [Path(source) for source in inputs if source]
+        """The place for these tables, unless that would overwrite one of the inputs.
+
+        A file in a folder and a table in a database are overwritten only with `replace`.
+        """
+        inputs = list(inputs)
         if database := Database.named(out):
             from lookalike.io.database.writing import check_free
 
-            if database.fingerprint in [layout.origin for layout in layouts.values()]:
-                raise LookalikeError(f"{database} is the source, and is never written to.")
-            if database.file:
-                check_writable(database.file, sources)
-            check_free(database, layouts, replace=replace)
-            return cls(database, {}, replace)
-        out = Path(out)
-        files = {name: destination(out, name, own, sources) for name, own in layouts.items()}
-        if len({str(file).lower() for file in files.values()}) < len(files):
+            check_free(database, layouts, inputs, replace=replace)
+            return cls(database, {}, inputs, replace)
+        files = {name: file_for(Path(out), name, layout) for name, layout in layouts.items()}
+        if len(set(map(_spelled_alike, files.values()))) < len(files):
             raise LookalikeError(
-                f"{listing(files)} cannot share a file. Name a folder, a .db file or a URL."
+                f"{listing(files)} cannot share a file. Name a new folder, a .db file or a URL."
             )
-        if len(files) > 1 and out.is_dir() and any(s.is_dir() and out.samefile(s) for s in sources):
-            raise LookalikeError(f"{out} is an input, and is never written to. Use another name.")
-        return cls(out if len(files) > 1 else next(iter(files.values())), files)
+        output = cls(Path(out), files, inputs, replace)
+        output._check_files(Path(out))
+        return output
 
     def __str__(self) -> str:
-        return str(self.place)
+        return str(next(iter(self.files.values())) if len(self.files) == 1 else self.place)
+
+    def check_apart(self, path: Path) -> None:
+        """Refuse another file of the same job, such as its report, that would overwrite a table."""
+        check_writable(path, self.inputs)
+        own = [self.place.file] if isinstance(self.place, Database) else self.files.values()
+        if _spelled_alike(path) in map(_spelled_alike, filter(None, own)):
+            raise LookalikeError(f"{path} and {self} cannot share a file. Use another name.")
 
     def write(self, tables: Mapping[str, Iterable[Table]]) -> None:
         """Write each table's batches, of which there must be one. Parents come first."""
         if isinstance(self.place, Database):
             from lookalike.io.database.writing import write_tables
 
-            write_tables(self.place, tables, replace=self.replace)
+            write_tables(self.place, tables, self.inputs, replace=self.replace)
             return
+        self._check_files(self.place)  # one may have appeared during a long fit
         with ExitStack() as finished:
             for name, batches in tables.items():
                 finished.enter_context(written(batches, self.files[name]))
+
+    def _check_files(self, out: Path) -> None:
+        if out.is_dir() and is_among(out, self.inputs):
+            raise LookalikeError(f"{out} is an input, and is never written to. Use another name.")
+        for file in self.files.values():
+            check_file(file, out, self.inputs, replace=self.replace)
+
+
+def _spelled_alike(path: Path) -> str:
+    """The same text for any two paths that lead to one file, even if it does not exist yet."""
+    return str(path.resolve()).casefold()

@@ -22,6 +22,7 @@ from lookalike.io.files import (
     suffix_of,
     text_bytes,
 )
+from lookalike.io.fingerprints import Fingerprint, of_pattern
 from lookalike.io.frames import from_frame
 from lookalike.io.table import Table
 
@@ -71,6 +72,7 @@ class Scan:
     pieces: Sequence[Piece]
     files: Sequence[Path]
     cells: float  # a guess
+    origin: Sequence[Fingerprint] = ()  # of the folder or the glob
 
     @classmethod
     def of(cls, data: object) -> Self | None:
@@ -109,7 +111,9 @@ class Scan:
                 for own in groups
             ]
             cells += size
-        return cls(name, pieces, [file.resolve() for file in files], cells)
+        suffixes = {file.suffix for file in files if file != path}
+        origin = [of_pattern(path, suffix) for suffix in sorted(suffixes)]
+        return cls(name, pieces, [file.resolve() for file in files], cells, origin)
 
     def joined(self, batches: Iterable[Table]) -> Table:
         """Some of its batches as one table. Their dtypes may differ, as SQLite's do."""
@@ -134,7 +138,12 @@ class Scan:
         }
         layout = first.layout.model_copy(update={"dtypes": dtypes})
         return replace(
-            first, name=self.name, frame=frame, layout=layout, other_files=self.files[1:]
+            first,
+            name=self.name,
+            frame=frame,
+            layout=layout,
+            other_files=self.files[1:],
+            origin=self.origin or first.origin,
         )
 
 

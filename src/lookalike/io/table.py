@@ -11,6 +11,7 @@ from pydantic import Field
 
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.dtypes import DType, workable
+from lookalike.io.fingerprints import Fingerprint, Input, of_location
 from lookalike.io.keys import Keys
 from lookalike.io.numbers import NumberSpelling
 from lookalike.io.spelling import TruthSpelling
@@ -42,7 +43,7 @@ class Layout(Record):
     # Databases
     keys: Keys = Keys()
     sql_types: dict[str, SqlType] = {}
-    origin: str | None = None  # the fingerprint of the source, which is never written to
+    origin: str | None = None  # the source's fingerprint, in a model file without `sources`
     # Frames
     arrow_schema: str | None = None  # serialised, in base64
     pandas_dtypes: dict[str, str] = {}
@@ -77,11 +78,19 @@ class Table:
     path: Path | None = None
     is_encoding_guessed: bool = False
     other_files: Sequence[Path] = ()  # if it lies in several
+    origin: Sequence[Fingerprint] = ()  # of the server, folder or glob that it was read from
 
     @property
-    def files(self) -> list[Path | None]:
-        """All that it was read from."""
-        return [self.path, *self.other_files]
+    def fingerprints(self) -> list[Fingerprint]:
+        """The fingerprints of the place that the user named, which do not depend on the rows."""
+        if self.origin or not self.path:
+            return list(self.origin)
+        return [of_location(self.path.parent, self.path.name)]
+
+    @property
+    def sources(self) -> list[Input]:
+        """All that the table was read from, which no output may overwrite."""
+        return [self.path, *self.other_files, *self.fingerprints]
 
     @classmethod
     def of(cls, frame: pl.DataFrame, source: Source, **layout: Any) -> Self:

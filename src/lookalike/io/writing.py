@@ -2,7 +2,7 @@
 
 import gzip
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -13,13 +13,14 @@ from lookalike.io import json_lines
 from lookalike.io.atomic import check_writable, replacing
 from lookalike.io.database import Database
 from lookalike.io.files import FORMATS, suffix_of
+from lookalike.io.fingerprints import Input
 from lookalike.io.table import Layout, Source, Table
 
 STDOUT = Path("-")
 
 
-def destination(out: Path, name: str, layout: Layout, inputs: Iterable[Path | None] = ()) -> Path:
-    """The file that `out` stands for, checked to be writable and none of the inputs.
+def file_for(out: Path, name: str, layout: Layout) -> Path:
+    """The file that a table gets when the user names `out`.
 
     A name with no suffix is a folder, which gets the table under its name in the input's format.
     """
@@ -29,28 +30,45 @@ def destination(out: Path, name: str, layout: Layout, inputs: Iterable[Path | No
         raise LookalikeError("This job writes to a file or a folder, and not to a database.")
     if out.suffix and not out.is_dir():
         suffix_of(out)
-        check_writable(out, inputs)
         return out
-    is_file = layout.source in FORMATS.values()
-    suffix = f".{layout.source}" if is_file else ".csv" if layout.source == "sql" else ".parquet"
-    path = out / (Path(name).name + suffix)
     if out.is_file():
         raise LookalikeError(f"{out} is a file, but a name with no suffix means a folder.")
-    check_writable(path if out.is_dir() else out, inputs)
-    return path
+    is_file = layout.source in FORMATS.values()
+    suffix = f".{layout.source}" if is_file else ".csv" if layout.source == "sql" else ".parquet"
+    return out / (Path(name).name + suffix)
 
 
-def destinations(out: Path, count: int, table: Table, inputs: Iterable[Path | None]) -> list[Path]:
-    """The files for so many versions of a table. Several are numbered: out-1.csv, out-2.csv."""
-    paths = [destination(out, table.name, table.layout, inputs)]
+def check_file(path: Path, out: Path, inputs: Sequence[Input], *, replace: bool) -> None:
+    """Refuse a file that is an input or cannot be written, or that exists and was not named.
+
+    The user named `out`. Any other file is overwritten only with `replace`.
+    """
+    if path == STDOUT:
+        return
+    is_in_new_folder = path.parent == out and not out.is_dir()
+    check_writable(out if is_in_new_folder else path, inputs)
+    if path != out and path.exists() and not replace:
+        raise LookalikeError(f"{path} already exists. Use another name, or add --replace.")
+
+
+def destination(out: Path, table: Table, inputs: Iterable[Input], *, replace: bool) -> Path:
+    """The checked file for a table that is made from `table`, whose own files are inputs too."""
+    return destinations(out, 1, table, inputs, replace=replace)[0]
+
+
+def destinations(
+    out: Path, count: int, table: Table, inputs: Iterable[Input], *, replace: bool
+) -> list[Path]:
+    """A `destination` for each of so many versions. Several are numbered: out-1.csv, out-2.csv."""
+    paths, inputs = [file_for(out, table.name, table.layout)], [*inputs, *table.sources]
     if count > 1:
         if out == STDOUT:
             raise LookalikeError("Several tables cannot go to stdout. Name a file or a folder.")
         suffix = suffix_of(paths[0])
         stem = paths[0].name[: -len(suffix)]
         paths = [paths[0].with_name(f"{stem}-{number + 1}{suffix}") for number in range(count)]
-        for path in paths if paths[0].parent.is_dir() else []:
-            check_writable(path, inputs)
+    for path in paths:
+        check_file(path, out, inputs, replace=replace)
     return paths
 
 

@@ -34,7 +34,7 @@ def fit_related(
     real: RealTables, method: Method, run: Run, held: Held | None = None
 ) -> RelatedSynthesizer:
     """Learn several tables, but not from the rows that are held out."""
-    return RelatedSynthesizer(_fit_all(real.members, method, run, held or {}), real.files)
+    return RelatedSynthesizer(_fit_all(real.members, method, run, held or {}), real.sources)
 
 
 def fit_sequences(
@@ -48,7 +48,7 @@ def fit_sequences(
     alone = replace(
         tables[name], design=tables[name].design.model_copy(update={"stands_alone": True})
     )
-    return SequenceSynthesizer(tables | {name: alone}, real.files)
+    return SequenceSynthesizer(tables | {name: alone}, real.sources)
 
 
 def designer_of(whole: Mapping[str, Member], held: Held) -> Designer:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -30,9 +29,9 @@ class RealTables:
     declared: RelatedSchema
 
     @property
-    def files(self) -> list[Path | None]:
-        """Those that they were read from."""
-        return [member.table.path for member in self.members.values()]
+    def sources(self) -> list[io.Input]:
+        """All that the tables were read from."""
+        return [source for member in self.members.values() for source in member.table.sources]
 
     @property
     def layouts(self) -> dict[str, io.Layout]:

@@ -29,7 +29,7 @@ QUANTILE_PATHS = 200
 @dataclass(frozen=True, repr=False, eq=False)
 class _OfTables:
     tables: Mapping[str, Fitted]
-    files: Sequence[Path | None] = ()  # what it was fitted to, which it never overwrites
+    sources: Sequence[io.Input] = ()  # what it was fitted to, which it never overwrites
 
     @property
     def layouts(self) -> dict[str, io.Layout]:
@@ -65,13 +65,13 @@ class _OfTables:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file. It holds no code, and no rows but those of public tables."""
-        io.check_writable(Path(path), self.files)
+        io.check_writable(Path(path), self.sources)
         stored = {}
         for name, fitted in self.tables.items():
             arrays = fitted.model.state() if fitted.model else {}
             arrays |= {} if fitted.kept is None else {"rows": kept.packed(fitted.kept)}
             stored[name] = model_file.StoredTable(fitted.design.model_dump(mode="json"), arrays)
-        model_file.write(Path(path), stored)
+        model_file.write(Path(path), stored, self.sources)
 
     def _check_size(self, rows: float) -> None:
         if rows > MOST_ROWS:
@@ -101,7 +101,7 @@ class RelatedSynthesizer(_OfTables):
         self, out: io.Place, scale: float = 1, *, replace: bool = False, **request: Any
     ) -> None:
         """Write what `sample` gives to a folder or a database, whose tables it may `replace`."""
-        output = io.Output.of(out, self.layouts, self.files, replace=replace)
+        output = io.Output.of(out, self.layouts, self.sources, replace=replace)
         output.write(
             {name: [table] for name, table in self.sample_tables(scale, **request).items()}
         )
@@ -149,8 +149,8 @@ class SequenceSynthesizer(_OfTables):
     def write(
         self, out: io.Place, rows: int | None = None, *, replace: bool = False, **request: Any
     ) -> None:
-        """Write what `sample` gives to a file or a database, whose table it may `replace`."""
-        output = io.Output.of(out, self.layouts, self.files, replace=replace)
+        """Write what `sample` gives to a file. In a folder or a database it may `replace` one."""
+        output = io.Output.of(out, self.layouts, self.sources, replace=replace)
         output.write({self.name: [self.sample_table(rows, **request)]})
 
     def sample_table(

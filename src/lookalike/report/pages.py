@@ -40,11 +40,12 @@ def render(template: str, **context: Any) -> str:
 
 
 def check_destination(
-    path: Path, inputs: Iterable[io.Place | None], suffixes: tuple[str, ...] = (".html", ".json")
+    path: Path, inputs: Iterable[io.Input], suffixes: tuple[str, ...] = (".html", ".json")
 ) -> None:
     """Refuse, before any work, a report that cannot be written there."""
-    if path.suffix.lower() not in suffixes:
-        raise LookalikeError(f"{path} has the wrong suffix. Use {' or '.join(suffixes)}.")
+    for name in (path, path.resolve()):  # a link may lead to a table
+        if name.suffix.lower() not in suffixes:
+            raise LookalikeError(f"{name} has the wrong suffix. Use {' or '.join(suffixes)}.")
     io.check_writable(path, inputs)
 
 

@@ -62,7 +62,7 @@ def fit_privately(
     fitted = FittedTable(
         plan=Plan.of_release(given), method=method, outcome=Outcome(), guarantee=given.guarantee
     )
-    return Synthesizer(table.name, fitted, given.model, table.files)
+    return Synthesizer(table.name, fitted, given.model, table.fingerprints)
 
 
 def fit_described(
@@ -77,7 +77,8 @@ def fit_described(
         real, plan.domain, lambda rows, rng: plan.encode(frame[rows], rng), method, run, start
     )
     fitted = FittedTable(plan=plan, method=method, outcome=outcome)
-    return Synthesizer(real.table.name, fitted, model, real.files)
+    sources = [*real.sources, *(earlier.sources if earlier else [])]
+    return Synthesizer(real.table.name, fitted, model, sources)
 
 
 def train_on(

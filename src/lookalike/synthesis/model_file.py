@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ class StoredTable:
     arrays: Mapping[str, np.ndarray]
 
 
-def write(path: Path, tables: Mapping[str, StoredTable]) -> None:
+def write(path: Path, tables: Mapping[str, StoredTable], sources: Iterable[io.Input]) -> None:
     """Write the file whole or not at all. Each array is named after its table's position."""
     described = json.dumps({name: table.description for name, table in tables.items()})
     arrays = {
@@ -38,14 +38,15 @@ def write(path: Path, tables: Mapping[str, StoredTable]) -> None:
         "format": "lookalike",
         "version": str(FORMAT_VERSION),
         "tables": described,
+        "sources": " ".join(io.digests_of(sources)),
         "checksum": _checksum(described, arrays),
     }
     with io.replacing(path) as scratch:
         scratch.write_bytes(safetensors.numpy.save(arrays, header))
 
 
-def read(path: Path) -> dict[str, StoredTable]:
-    """The tables of a model file, by name."""
+def read(path: Path) -> tuple[dict[str, StoredTable], list[io.Fingerprint]]:
+    """The tables of a model file by name, and the fingerprints of its sources."""
     if not path.is_file():
         raise LookalikeError(f"There is no model file {path}. `lookalike fit` writes one.")
     foreign = f"{path} is not a lookalike model, or it is cut short. `lookalike fit` writes one."
@@ -67,10 +68,11 @@ def read(path: Path) -> dict[str, StoredTable]:
         )
     if header.get("checksum") != _checksum(header.get("tables", ""), arrays):
         raise LookalikeError(f"{path} is a damaged model file. Fit the model again.")
-    return {
+    tables = {
         name: StoredTable(description, _under(f"{index}/", arrays))
         for index, (name, description) in enumerate(json.loads(header["tables"]).items())
     }
+    return tables, list(map(io.Fingerprint, header.get("sources", "").split()))
 
 
 def _under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -51,9 +50,9 @@ class RealTable:
         return self.table.frame.height + self.rows_unseen
 
     @property
-    def files(self) -> list[Path | None]:
-        """Those that it was read from."""
-        return self.table.files
+    def sources(self) -> list[io.Input]:
+        """All that the table was read from."""
+        return self.table.sources
 
     @property
     def layouts(self) -> dict[str, io.Layout]:

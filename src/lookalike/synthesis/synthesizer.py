@@ -64,7 +64,7 @@ class Synthesizer:
     name: str
     _fitted: FittedTable
     model: Model  # works on arrays
-    files: Sequence[Path | None] = ()  # those that it was fitted to, which it never overwrites
+    sources: Sequence[io.Input] = ()  # what it was fitted to, which it never overwrites
 
     def __repr__(self) -> str:
         size = f"{self.plan.rows:,} rows by {len(self.plan.kinds)} columns"
@@ -134,8 +134,8 @@ class Synthesizer:
     def write(
         self, out: io.Place, rows: int | None = None, *, replace: bool = False, **request: Any
     ) -> None:
-        """Write what `sample` gives to a file, or to a database whose table it may `replace`."""
-        output = io.Output.of(out, self.layouts, self.files, replace=replace)
+        """Write what `sample` gives to a file. In a folder or a database it may `replace` one."""
+        output = io.Output.of(out, self.layouts, self.sources, replace=replace)
         output.write({self.name: self.tables(rows, **request)})
 
     def write_parts(
@@ -318,9 +318,9 @@ class Synthesizer:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which holds no real row and no code."""
         self.method.check_can_be_saved()
-        io.check_writable(Path(path), self.files)
+        io.check_writable(Path(path), self.sources)
         table = model_file.StoredTable(self._fitted.model_dump(mode="json"), self.model.state())
-        model_file.write(Path(path), {self.name: table})
+        model_file.write(Path(path), {self.name: table}, self.sources)
 
 
 def key_of(seed: int | None) -> int:

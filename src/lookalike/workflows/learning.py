@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,9 +33,9 @@ class Unseen:
     target: Targets
 
     @property
-    def files(self) -> list[Path | None]:
-        """Those that it was read from."""
-        return self.table.files
+    def sources(self) -> list[io.Input]:
+        """All that the table was read from."""
+        return self.table.sources
 
     @property
     def layouts(self) -> dict[str, io.Layout]:
@@ -219,9 +219,11 @@ def fit(
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a model that its `save` wrote. No code in the file is run."""
-    tables: Mapping[str, model_file.StoredTable] = model_file.read(Path(path))
+    tables, sources = model_file.read(Path(path))
     try:
         is_related = any(table.description.get("type") == "related" for table in tables.values())
-        return related.restore(tables) if is_related else synthesis.restore(tables)
+        model = related.restore(tables) if is_related else synthesis.restore(tables)
     except (ValueError, TypeError, LookupError, RuntimeError) as error:
         raise LookalikeError(f"{path} is a damaged model file. Fit the model again.") from error
+    sources += [io.Fingerprint(own.origin) for own in model.layouts.values() if own.origin]
+    return replace(model, sources=sources)

@@ -1,6 +1,5 @@
 """Naming a database and connecting to it, without ever showing its password."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
     from sqlalchemy import URL, Connection
 
 SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
-THIS_MACHINE = r"|localhost|127\.[\d.]+|::1|/.*"
-USUAL_PORTS = {"postgresql": 5432, "mysql": 3306}
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +43,8 @@ class Database:
                 "That is no URL of a database. Write it as postgresql://user:password@host/name, "
                 "with any @ or / in the password as %40 or %2F."
             ) from None
-        if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
+        is_no_path = re.fullmatch(r"|:memory:|file:.*", url.database or "")
+        if url.get_backend_name() == "sqlite" and is_no_path:
             raise LookalikeError("Name a SQLite file, as in sqlite:///shop.db.")
         return cls(url)
 
@@ -58,22 +56,15 @@ class Database:
         """That of a SQLite database."""
         return Path(str(self.url.database)) if self.url.get_backend_name() == "sqlite" else None
 
-    @property
-    def fingerprint(self) -> str:
-        """The same for two spellings of one database, whoever the user is."""
-        url, host = self.url, str(self.url.host or self.url.query.get("host", ""))
-        port = url.port or url.query.get("port") or USUAL_PORTS.get(url.get_backend_name())
-        host = "" if re.fullmatch(THIS_MACHINE, host) else host.lower()
-        parts = [host, str(port), url.database or url.username, url.query.get("options")]
-        return hashlib.sha256(str(self.file.resolve() if self.file else parts).encode()).hexdigest()
-
     @contextmanager
     def transaction(self, *, writes: bool) -> Iterator["Connection"]:
         """One transaction. Unless it `writes`, it sees one moment and can change nothing."""
         import sqlalchemy
 
         url = self.url
-        if self.file and not writes:
+        if self.file and writes:  # SQLAlchemy would shorten `link/..` without following the link
+            url = url.set(database=str(self.file.resolve()))
+        elif self.file:
             if not self.file.is_file():
                 raise LookalikeError(f"{self} does not exist. Name a SQLite file.")
             uri = self.file.resolve().as_uri()

@@ -10,6 +10,7 @@ import sqlalchemy
 from sqlalchemy import Connection, Inspector
 
 from lookalike.errors import LookalikeError, Notice, listing, naming
+from lookalike.io.database import identity
 from lookalike.io.database.connection import Database
 from lookalike.io.keys import ForeignKey, Keys
 from lookalike.io.scan import Scan
@@ -72,13 +73,15 @@ def read_batches(
     source = sqlalchemy.table(name, *map(sqlalchemy.column, types))
     query = sqlalchemy.select(*(sqlalchemy.null() if n in opaque else source.c[n] for n in types))
     query = query.select_from(source).order_by(*(source.c[key] for key in keys.primary_key))
+    path = database.file and database.file.resolve()
+    origin = [] if path else identity.of_source(link)
     result = link.execute(query, execution_options={"yield_per": BATCH_ROWS})
     is_first = True
     while (rows := result.fetchmany(BATCH_ROWS)) or is_first:
         with naming(f"{database}, table {name!r}"):
             frame = _frame(rows, types, is_loose=database.file is not None)
-            table = Table.of(frame, "sql", sql_types=types, keys=keys, origin=database.fingerprint)
-        yield replace(table, name=name, path=database.file and database.file.resolve())
+            table = Table.of(frame, "sql", sql_types=types, keys=keys)
+        yield replace(table, name=name, path=path, origin=origin)
         is_first = False
 
 

@@ -1,6 +1,6 @@
 """Writing tables with their types and constraints, in one transaction."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 
 import polars as pl
@@ -9,34 +9,45 @@ from sqlalchemy import Column, Connection, MetaData
 from sqlalchemy.types import NullType
 
 from lookalike.errors import LookalikeError, listing
-from lookalike.io.atomic import replacing
+from lookalike.io.atomic import check_writable, replacing
+from lookalike.io.database import identity
 from lookalike.io.database.connection import Database
+from lookalike.io.fingerprints import Input, is_among
 from lookalike.io.sql_types import SqlType
 from lookalike.io.table import Table
 
 BATCH_ROWS = 20_000
 
 
-def check_free(database: Database, names: Collection[str], *, replace: bool) -> None:
-    """Refuse, before any work is done, a database that is out of reach or has such tables."""
+def check_free(
+    database: Database, names: Collection[str], inputs: Sequence[Input], *, replace: bool
+) -> None:
+    """Refuse, before any work, a database that is out of reach, an input, or has such tables."""
     if not database.file or database.file.exists():
         with database.transaction(writes=False) as link:
-            _existing(link, database, names, replace=replace)
+            _to_replace(link, database, names, inputs, replace=replace)
+    if database.file:
+        check_writable(database.file)
 
 
 def write_tables(
-    database: Database, tables: Mapping[str, Iterable[Table]], *, replace: bool
+    database: Database,
+    tables: Mapping[str, Iterable[Table]],
+    inputs: Sequence[Input],
+    *,
+    replace: bool,
 ) -> None:
     """Write each table's batches. Parents must stand before their children."""
     if database.file and not database.file.exists():
         with replacing(database.file) as scratch:
-            write_tables(Database(database.url.set(database=str(scratch))), tables, replace=False)
+            fresh = Database(database.url.set(database=str(scratch)))
+            write_tables(fresh, tables, [], replace=False)
         return
     streams = {name: iter(batches) for name, batches in tables.items()}
     firsts = {name: next(batches) for name, batches in streams.items()}
     with database.transaction(writes=True) as link:
-        old, new = MetaData(), MetaData()
-        existing = _existing(link, database, tables, replace=replace)
+        old, new = MetaData(schema=link.dialect.default_schema_name), MetaData()
+        existing = _to_replace(link, database, tables, inputs, replace=replace)
         old.drop_all(link, [sqlalchemy.Table(name, old, autoload_with=link) for name in existing])
         types = {name: _types(table, database) for name, table in firsts.items()}
         declared = {name: _declared(firsts[name], types[name], new) for name in tables}
@@ -50,10 +61,29 @@ def write_tables(
             raise LookalikeError(f"Other tables of {database} refer to {listing(existing)}.")
 
 
-def _existing(
-    link: Connection, database: Database, names: Collection[str], *, replace: bool
+def _to_replace(
+    link: Connection,
+    database: Database,
+    names: Collection[str],
+    inputs: Sequence[Input],
+    *,
+    replace: bool,
 ) -> list[str]:
-    existing = list(filter(sqlalchemy.inspect(link).has_table, names))
+    """The tables that must make way for new ones, or else an error if they may not be dropped.
+
+    Only the schema that gets the new tables counts. A later one on the search path is left alone.
+    """
+    file = database.file
+    if is_among(file, inputs) if file else set(inputs) & set(identity.of_destination(link)):
+        raise LookalikeError(
+            f"{database} is the source, and is never written to. Name another database."
+        )
+    if file and file.stat().st_nlink > 1:
+        raise LookalikeError(
+            f"{database} has a hard link, so another file would change with it. Name another file."
+        )
+    inspector, schema = sqlalchemy.inspect(link), link.dialect.default_schema_name
+    existing = [name for name in names if inspector.has_table(name, schema)]
     if existing and not replace:
         raise LookalikeError(
             f"{database} already has {listing(existing)}. Name another database, or add --replace."
