@@ -58,6 +58,16 @@ def rho_for(epsilon: float, delta: float) -> float:
     return math.exp(brentq(excess, -80, math.log(epsilon) + 30) - 1e-9)
 
 
+def threshold_for(sigma: float, cap: int, delta: float) -> int:
+    """The noisy count that any key of one person alone reaches with at most probability delta.
+
+    A person adds at most `cap` keys, each with a count of at most `cap`. For discrete Gaussian
+    noise Z and normal noise N of the same sigma, P(Z >= k) <= P(N >= k - 1) (Canonne et al. 2020).
+    The delta of OpenDP's privacy map is not used: it takes P(N >= k), which is too small.
+    """
+    return max(cap + 1 + math.ceil(sigma * -ndtri(delta / cap)), MIN_PEOPLE * cap)
+
+
 class Guarantee(Record):
     """What a model promises, and how much rho each step spent."""
 
@@ -136,23 +146,15 @@ class Ledger:
         return mechanism(scores)
 
     def keys(self, step: str, texts: Texts, rho: float) -> tuple[dict[str, float], float]:
-        """The texts whose noisy counts clear a threshold, the commonest first; and the noise."""
+        """The texts whose noisy counts reach a threshold, the commonest first; and the noise."""
         dp, sigma, distance = self._dp, self.sigma(rho), (self._cap,) * 3
         if not self._key_lists:
             raise RuntimeError("No delta is set aside for another list of keys.")
         space = dp.map_domain(dp.atom_domain(T=str), dp.atom_domain(T=dp.i64))
         metric = dp.l02inf_distance(dp.absolute_distance(T=dp.i64))
-        # From a normal tail's estimate, the threshold rises until OpenDP agrees.
-        threshold = max(
-            int(self._cap + sigma * -ndtri(self._key_delta / self._cap)), MIN_PEOPLE * self._cap
-        )
-        while True:
-            mechanism = dp.m.make_gaussian_threshold(space, metric, sigma, threshold)
-            cost, delta = mechanism.map(distance)
-            if delta <= self._key_delta:
-                break
-            threshold += 1 + threshold // 200
-        self._charge(step, cost)
+        threshold = threshold_for(sigma, self._cap, self._key_delta)
+        mechanism = dp.m.make_gaussian_threshold(space, metric, sigma, threshold)
+        self._charge(step, mechanism.map(distance)[0])
         self._key_lists -= 1
         found = mechanism(dict(texts(self._rows).alias("key").value_counts().iter_rows()))
         return dict(sorted(found.items(), key=lambda item: (-item[1], item[0]))), sigma
