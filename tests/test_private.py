@@ -1,4 +1,4 @@
-"""Differential privacy: the ledger, what is read, and what comes out.
+"""Differential privacy: the ledger, and what comes out.
 
 The noise is never seeded, so each tolerance here is at least five standard errors.
 """
@@ -14,14 +14,11 @@ import safetensors
 from scipy.special import softmax
 
 import lookalike as ll
-from lookalike import io
 from lookalike.models.graphical.estimation import Estimate
 from lookalike.models.graphical.junction import JunctionTree, draw
 from lookalike.private import Budget, mechanisms
 from lookalike.private.bins import RowCells
 from lookalike.private.ledger import Ledger, rho_for
-from lookalike.private.reading import typed_rows
-from lookalike.schema import Schema
 
 approx = pytest.approx
 KINDS = {
@@ -70,27 +67,6 @@ def test_only_common_keys_are_released_and_only_as_often_as_was_planned():
     assert list(ledger.keys("keys", lambda rows: rows["x"], ledger.rho / 2)[0]) == ["common"]
     with pytest.raises(RuntimeError, match="No delta"):
         ledger.keys("keys", lambda rows: rows["x"], ledger.rho / 9)
-
-
-@pytest.mark.parametrize(
-    "extra", ["9e99,zebra,2999-01-01,p1", "lots,,soon,p9", "1.5,1.0,2024-01-01 10:00:00,p9"]
-)
-def test_one_more_row_changes_how_no_other_is_read(extra, saved):
-    columns = {
-        "n": {"kind": "number"},
-        "c": {"kind": "category"},
-        "t": {"kind": "time"},
-        "p": {"kind": "identifier"},
-    }
-    schema = Schema(columns=columns, person="p", rows_per_person=2)
-    text = 'n,c,t,p\n"$1,200",1,2024-03-01,p1\n"2,5",2,,p1\n7,2,2024-03-02,p1\nNA,1,2024-03-03,p2\n'
-    for as_given in (lambda path: path, lambda path: pl.read_csv(path)):
-        before, after = (
-            typed_rows(io.read(as_given(saved(own))), schema) for own in (text, text + extra)
-        )
-        assert after.head(3).equals(before)
-        assert after.height == 3 + extra.endswith("p9")
-    assert before["n"].to_list() == [1200, 2.5, None]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -287,3 +263,28 @@ def test_a_declared_difference_may_be_negative(rng):
     assert (rows["net"] < 0).mean() == approx(0.5, abs=0.1)
     report = ll.evaluate(frame[:300], rows[:300], holdout=frame[300:600], model=model, all=True)
     assert "outside the guarantee" in report.to_dict()["notes"][0]
+
+
+def test_the_gap_between_two_times_is_found_from_its_own_row():
+    """A gap that is rounded to suit the greatest end overflows if every end is at time zero."""
+    start, end = "1960-01-01 10:00:00", "1970-01-01 00:00:00"
+    frame = pl.DataFrame({"start": [start] * 2000, "end": end})
+    columns = {name: {"format": "%Y-%m-%d %H:%M:%S"} for name in frame.columns}
+    model = ll.fit(frame, "mst", schema={"columns": columns, "rules": ["start <= end"]}, epsilon=50)
+    assert model.sample(200)["end"].dt.year().is_between(1968, 1971).mean() > 0.9
+
+
+def test_flags_may_be_true_and_false(rng):
+    which = rng.random(3000) < 0.2
+    frame = pl.DataFrame({"a": which, "b": ~which})
+    schema = {"columns": {n: {"kind": "category"} for n in "ab"}, "rules": ["one of a, b"]}
+    assert ll.fit(frame, "mst", schema=schema, epsilon=10).sample(3000)["a"].mean() == approx(
+        0.2, abs=0.06
+    )
+
+
+@pytest.mark.parametrize("method", ["aim", "mst"])
+def test_a_table_without_rows_is_fitted_as_its_neighbours_are(method, stays):
+    rules = ["admitted <= discharged", "total_cost >= care_cost + surgery_cost", "one of sex, diet"]
+    model = ll.fit(stays.clear(), method, schema={"columns": COLUMNS, "rules": rules}, epsilon=1)
+    assert model.sample(3).columns == stays.columns

@@ -1,5 +1,6 @@
 """Files and frames to and from Polars, remembering how the input was written."""
 
+from lookalike.io import cellwise
 from lookalike.io.alike import cast_like, named_like, read_like, read_value
 from lookalike.io.atomic import check_writable, new_folder, replacing
 from lookalike.io.filling import fill_in
@@ -30,6 +31,7 @@ __all__ = [
     "Table",
     "as_kind_of",
     "cast_like",
+    "cellwise",
     "check_writable",
     "destination",
     "destinations",

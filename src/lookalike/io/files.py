@@ -34,37 +34,37 @@ _DAMAGED = (OSError, EOFError, zlib.error, csv.Error, pa.ArrowInvalid, pl.except
 
 def read_file(path: Path) -> Table:
     """All of its rows."""
-    with _reading(path) as source:
+    with reading(path) as source:
         if source == "xlsx":
             from lookalike.io import workbook
 
-            return _of_file(workbook.read(path), path)
-        with _opened(path) as file:
+            return of_file(workbook.read(path), path)
+        with opened(path) as file:
             raw = file.read()
         if source == "csv" or source == "tsv":
             from lookalike.io import delimited
 
-            return _of_file(delimited.read(raw, source), path)
+            return of_file(delimited.read(raw, source), path)
         # Given bytes, Polars cannot take the name for a pattern or a web address.
         table = (
             Table.of(pl.read_parquet(raw), source) if source == "parquet" else json_lines.read(raw)
         )
-        return _of_file(table, path)
+        return of_file(table, path)
 
 
 def file_batches(path: Path, row_groups: Sequence[int] | None = None) -> Iterator[Table]:
     """At least one. Only Parquet, and text that is long, come in several."""
-    with _reading(path) as source:
+    with reading(path) as source:
         if source == "parquet":
             from lookalike.io import parquet
 
-            yield from (_of_file(table, path) for table in parquet.batches(path, row_groups))
+            yield from (of_file(table, path) for table in parquet.batches(path, row_groups))
             return
         if (source == "csv" or source == "tsv") and text_bytes(path) > WHOLE_BYTES:
             from lookalike.io import delimited
 
-            with _opened(path) as file:
-                yield from (_of_file(table, path) for table in delimited.batches(file, source))
+            with opened(path) as file:
+                yield from (of_file(table, path) for table in delimited.batches(file, source))
             return
     yield read_file(path)
 
@@ -94,13 +94,14 @@ def name_of(path: Path) -> str:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[Source]:
+def reading(path: Path, *, may_be_empty: bool = False) -> Iterator[Source]:
+    """The format of a file, in a block whose errors are put in words that name the file."""
     if not path.is_file():
         raise LookalikeError(f"{path} does not exist. Name a file that holds one table.")
     source = FORMATS[suffix_of(path)]
     try:
         with naming(path):
-            if path.stat().st_size == 0:
+            if path.stat().st_size == 0 and not may_be_empty:
                 raise LookalikeError("The file is empty.")
             yield source
     except _DAMAGED as error:
@@ -108,9 +109,11 @@ def _reading(path: Path) -> Iterator[Source]:
         raise LookalikeError(f"{path} cannot be read as {source}: {cause}") from error
 
 
-def _opened(path: Path) -> BinaryIO:
+def opened(path: Path) -> BinaryIO:
+    """A file's bytes, unpacked if its name ends in .gz."""
     return cast(BinaryIO, (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb"))
 
 
-def _of_file(table: Table, path: Path) -> Table:
+def of_file(table: Table, path: Path) -> Table:
+    """The table with the name and the path of the file that it came from."""
     return replace(table, name=name_of(path), path=path.resolve())

@@ -17,13 +17,21 @@ ORDERED = "ordered category"
 
 def from_frame(data: object) -> Table:
     """Take in a frame without changing it."""
+    if is_pandas(data):
+        return _from_pandas(data)
+    frame = as_polars(data)
+    if isinstance(data, pa.Table):
+        return Table.of(frame, "arrow", arrow_schema=_packed(data.schema))
+    return Table.of(frame, "polars")
+
+
+def as_polars(data: object) -> pl.DataFrame:
+    """A Polars or Arrow table as a Polars frame with the same dtypes."""
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        return Table.of(data.lazy().collect(), "polars")
+        return data.lazy().collect()
     if isinstance(data, pa.Table):
         check_names(data.column_names)
-        return Table.of(_to_polars(data), "arrow", arrow_schema=_packed(data.schema))
-    if _is_pandas(data):
-        return _from_pandas(data)
+        return _to_polars(data)
     raise LookalikeError(
         f"Expected a path or a pandas, Polars or Arrow table, but got a {type(data).__name__}."
     )
@@ -76,15 +84,16 @@ def as_kind_of(data: object, result: pl.DataFrame | pl.Series) -> Any:
     """Rows or a column as the kind of frame that `data` is, with its index if it has one."""
     if isinstance(data, pa.Table):
         return result.to_arrow()
-    return with_index_of(data, result.to_pandas()) if _is_pandas(data) else result
+    return with_index_of(data, result.to_pandas()) if is_pandas(data) else result
 
 
 def with_index_of(data: Any, result: Any) -> Any:
     """Equally many rows, labelled as those of a pandas frame are."""
-    return result.set_axis(data.index) if _is_pandas(data) else result
+    return result.set_axis(data.index) if is_pandas(data) else result
 
 
-def _is_pandas(data: object) -> bool:
+def is_pandas(data: object) -> bool:
+    """Whether the data is a pandas frame. This does not import pandas."""
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
@@ -110,12 +119,18 @@ def _to_arrow(column: pl.Series, type_: pa.DataType) -> pa.Array:
     return column.to_arrow().cast(type_)
 
 
+def pandas_labels(data: Any) -> list[int | str]:
+    """The labels of a pandas frame's columns, checked, and as text unless they are integers."""
+    labels = [label if isinstance(label, int) else str(label) for label in data.columns.tolist()]
+    check_names([str(label) for label in labels])
+    return labels
+
+
 def _from_pandas(data: Any) -> Table:
     import pandas as pd
 
-    labels = [label if isinstance(label, int) else str(label) for label in data.columns.tolist()]
+    labels = pandas_labels(data)
     names = [str(label) for label in labels]
-    check_names(names)
     arrays, dtypes, categories, intervals = [], {}, {}, []
     for name, (_, column) in zip(names, data.items(), strict=True):
         dtype = column.dtype

@@ -19,6 +19,7 @@ from lookalike.private.ledger import Budget, Guarantee, Ledger
 from lookalike.private.reading import check_vouched, is_clock, typed_rows
 from lookalike.private.rules import combining, declared_rules, flags
 from lookalike.rules import AnyRule
+from lookalike.rules.order import Order
 from lookalike.schema import Column, Schema
 from lookalike.summaries import Marginal, Shares
 from lookalike.summaries.precision import decimals_of
@@ -163,6 +164,9 @@ def _binned(
         def values(frame: pl.DataFrame, name: str = name, rule: AnyRule | None = rule) -> pl.Series:
             if rule is None:
                 return typed(frame, name)
+            if isinstance(rule, Order):  # its own gap is rounded to suit the greatest of all rows
+                low, high = (to_numbers(typed(frame, n)) for n in (rule.low, rule.high))
+                return pl.Series(high - low, nan_to_null=True)
             stand_in = rule.reduce(
                 pl.DataFrame([typed(frame, n) for n in (*rule.reads, *rule.writes)])
             )[name]

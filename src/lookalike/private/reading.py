@@ -1,4 +1,4 @@
-"""Typing a table by its schema alone. What becomes of a cell never depends on another row."""
+"""Typing the text of `io.cellwise` by the schema alone, so that no cell depends on another row."""
 
 import re
 from collections.abc import Callable
@@ -10,7 +10,6 @@ from lookalike import io
 from lookalike.columns import to_numbers
 from lookalike.errors import LookalikeError, listing
 from lookalike.io import times
-from lookalike.io.grid import TOTAL
 from lookalike.schema import Column, Schema
 
 Reader = Callable[[pl.Series, Column], pl.Series]
@@ -41,39 +40,33 @@ def check_vouched(schema: Schema, table: io.Table) -> None:
         )
     if len(names) > MAX_COLUMNS:
         raise LookalikeError(f"--epsilon takes at most {MAX_COLUMNS} columns. Drop some.")
-    if table.is_encoding_guessed:
-        raise LookalikeError(
-            "Under --epsilon a text file must be in UTF-8: a guess would rest on its rows."
-        )
 
 
 def typed_rows(table: io.Table, schema: Schema) -> pl.DataFrame:
     """Categories as text, numbers as floats and times as seconds. What does not read is missing.
 
-    Only a person's first `rows_per_person` rows are kept.
+    Only a person's first `rows_per_person` rows are kept. Rows that name no person are dropped:
+    they could all be one person's, and under a shared cap they would push each other out.
     """
     frame = table.frame
-    if table.layout.is_text or table.layout.source == "xlsx":
-        frame = frame.filter(~_text(frame.to_series()).str.contains(TOTAL).fill_null(False))
     if schema.person:
         person = pl.lit(_text(frame[schema.person]))
         frame = frame.filter(
-            person.is_null() | (pl.int_range(pl.len()).over(person) < schema.rows_per_person)
+            person.is_not_null() & (pl.int_range(pl.len()).over(person) < schema.rows_per_person)
         )
     number = partial(_number, is_written=table.layout.is_text)
     readers: dict[str, Reader] = {"category": _label, "number": number, "time": _seconds}
-    columns = [pl.zeros(frame.height, eager=True).alias("")]  # so that there are rows to count
+    columns = {"": pl.zeros(frame.height, eager=True)}  # so that there are rows to count
     for column in frame:
         declared = schema.column(column.name)
         if (reader := readers.get(str(declared.stated_kind))) and column.name != schema.person:
-            columns.append(reader(column, declared).alias(column.name))
+            columns[column.name] = reader(column, declared)
     return pl.DataFrame(columns)
 
 
 def _text(column: pl.Series) -> pl.Series:
-    """The same text for a value whichever dtype the other rows gave its column: 1.0 is 1."""
-    text = column.to_physical() if column.dtype == pl.Duration else column
-    text = text.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)\.0$", "${1}")
+    """Text in the form that a typed value has: without spaces around it, and 1.0 as 1."""
+    text = column.str.strip_chars().str.replace(r"^(-?\d+)\.0$", "${1}")
     return text.replace(
         {"": None, "True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
     )
@@ -89,13 +82,14 @@ def _label(column: pl.Series, declared: Column) -> pl.Series:
 
 def _number(column: pl.Series, declared: Column, *, is_written: bool) -> pl.Series:
     """Unless the mark is declared, a comma begins decimals wherever it cannot part thousands."""
-    text = _text(column).str.replace_all(r"[\p{Sc}%\s']", "").str.replace(r"^\((.*)\)$", "-${1}")
+    text = _text(column).replace({"true": "1", "false": "0"})
+    text = text.str.replace_all(r"[\p{Sc}%\s']", "").str.replace(r"^\((.*)\)$", "-${1}")
     with_point = text.str.replace_all(",", "")
     with_comma = text.str.replace_all(".", "", literal=True).str.replace(",", ".")
     is_comma = text.str.contains(r",(\d{1,2}|\d{4,})$|^-?0,|\..*,")
     marks = {".": with_point, ",": with_comma, None: with_comma.zip_with(is_comma, with_point)}
     numbers = marks[declared.decimal_mark].cast(pl.Float64, strict=False)
-    if not is_written:  # a typed number has a point, even if another row made it text
+    if not is_written:  # the text of a typed number has a point
         numbers = text.cast(pl.Float64, strict=False).fill_null(numbers)
     numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
     return numbers.clip(-LARGEST, LARGEST).clip(*declared.span)

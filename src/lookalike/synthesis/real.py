@@ -104,7 +104,7 @@ def read_with_schema(
     data: object, schema: SchemaSource, locale: str | None = None, **options: str | None
 ) -> tuple[io.Table, Schema]:
     """A table as it is given, and what the user declares of it, in a schema or by options."""
-    table = io.read(data)
+    table = io.read(data, may_be_empty=isinstance(data, io.Table))
     declared = load_schema(schema, table.name, table.frame.columns)
     if declared.foreign_keys or declared.unique or declared.public or len(declared.primary_key) > 1:
         raise LookalikeError(

@@ -15,7 +15,7 @@ from lookalike.models import Checkpoints, Method, PrivateMethod, Progress, Run, 
 from lookalike.private import Budget
 from lookalike.related import RealTables, RelatedSynthesizer, SequenceSynthesizer
 from lookalike.report.notes import decisions
-from lookalike.schema import Schema, SchemaSource
+from lookalike.schema import Schema, SchemaSource, load_schema
 from lookalike.synthesis import RealTable, Synthesizer, model_file
 from lookalike.synthesis.real import Targets
 from lookalike.synthesis.streaming import describe_scan, is_long
@@ -31,6 +31,7 @@ class Unseen:
     schema: Schema
     budget: Budget
     target: Targets
+    data: object  # as it was given, for a report, which is outside the guarantee
 
     @property
     def sources(self) -> list[io.Input]:
@@ -67,9 +68,8 @@ class Source:
 
     def one_of(self, data: object) -> object:
         """The one table that is named, if the data has several."""
-        has_tables = io.is_several(data) or (
-            isinstance(data, str | os.PathLike) and Path(data).is_dir()
-        )
+        is_folder = isinstance(data, str | os.PathLike) and Path(data).is_dir()
+        has_tables = is_folder or io.is_several(data)
         return io.one_of(data, min(self.names)) if self.names and has_tables else data
 
     def described(self, workers: Workers | None = None) -> RealTable | RealTables:
@@ -88,14 +88,21 @@ class Source:
         """Ready to be fitted, with or without a guarantee."""
         if not budget:
             return self.described(workers)
-        if self.is_related:
+        if len(self.names) > 1 or (not self.names and io.cellwise.is_several(self.data)):
             raise LookalikeError("The guarantee of --epsilon does not cover related tables.")
+        data = self.one_of(self.data)
+        name = io.cellwise.name_of(data)
+        try:
+            declared = load_schema(self.schema, name)
+        except LookalikeError:  # SDV's metadata of several tables may need the header to choose one
+            declared = load_schema(self.schema, name, io.cellwise.header_of(data))
+        names = list(dict.fromkeys([*declared.columns, *declared.primary_key]))
         table, schema = synthesis.read_with_schema(
-            self.one_of(self.data), self.schema, **self._options
+            io.cellwise.read(data, names), declared, **self._options
         )
         if schema.is_sequence:
             raise LookalikeError("The guarantee of --epsilon does not cover sequences.")
-        return Unseen(table, schema, budget, self.target)
+        return Unseen(table, schema, budget, self.target, data)
 
     @property
     def _options(self) -> dict[str, Any]:

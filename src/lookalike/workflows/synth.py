@@ -140,7 +140,7 @@ def _privately(
     table = model.sample_table(
         request.size(model.plan.rows), seed=run.seed, progress=stage("Sampling")
     )
-    seen = describe(real.table, real.schema, real.target)
+    seen = describe(real.data, real.schema, real.target)
     found = judge(Study(seen, seen.read_alike(table), None, depth, Run.start(0)), stage("Checking"))
     return Synthesis(
         model,

@@ -1,15 +1,18 @@
 """Reading the tables of a database, with their types and keys."""
 
+import sqlite3
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 import sqlalchemy
-from sqlalchemy import Connection, Inspector
+from sqlalchemy import ColumnElement, Connection, Inspector, TableClause
 
 from lookalike.errors import LookalikeError, Notice, listing, naming
+from lookalike.io.cell_text import rows_text
 from lookalike.io.database import identity
 from lookalike.io.database.connection import Database
 from lookalike.io.keys import ForeignKey, Keys
@@ -40,9 +43,9 @@ class TablePiece:
     database: Database
     name: str
 
-    def batches(self) -> Iterator[Table]:
+    def batches(self, *, cellwise: bool = False) -> Iterator[Table]:
         with self.database.transaction(writes=False) as link:
-            yield from read_batches(self.database, link, self.name, [])
+            yield from read_batches(self.database, link, self.name, [], cellwise=cellwise)
 
     def scan(self) -> Scan:
         """With its size."""
@@ -56,9 +59,12 @@ class TablePiece:
 
 
 def read_batches(
-    database: Database, link: Connection, name: str, among: Sequence[str]
+    database: Database, link: Connection, name: str, among: Sequence[str], *, cellwise: bool = False
 ) -> Iterator[Table]:
-    """A table's rows, with its keys into those among which it is read. One batch may be empty."""
+    """A table's rows, with its keys into those among which it is read. One batch may be empty.
+
+    If `cellwise`, every cell is read by itself as text, and none can raise an error.
+    """
     inspector = sqlalchemy.inspect(link)
     with warnings.catch_warnings(action="ignore", category=sqlalchemy.exc.SAWarning):
         columns, keys = inspector.get_columns(name), _keys(inspector, name, among)
@@ -71,7 +77,8 @@ def read_batches(
     }
     # Columns without a type come as the driver has them: SQLite's dates stay in their spelling.
     source = sqlalchemy.table(name, *map(sqlalchemy.column, types))
-    query = sqlalchemy.select(*(sqlalchemy.null() if n in opaque else source.c[n] for n in types))
+    selected = _always_readable(link, source, types) if cellwise else source.c
+    query = sqlalchemy.select(*(sqlalchemy.null() if n in opaque else selected[n] for n in types))
     query = query.select_from(source).order_by(*(source.c[key] for key in keys.primary_key))
     path = database.file and database.file.resolve()
     origin = [] if path else identity.of_source(link)
@@ -79,10 +86,35 @@ def read_batches(
     is_first = True
     while (rows := result.fetchmany(BATCH_ROWS)) or is_first:
         with naming(f"{database}, table {name!r}"):
-            frame = _frame(rows, types, is_loose=database.file is not None)
+            frame = (
+                rows_text(rows, list(types))
+                if cellwise
+                else _frame(rows, types, is_loose=database.file is not None)
+            )
             table = Table.of(frame, "sql", sql_types=types, keys=keys)
         yield replace(table, name=name, path=path, origin=origin)
         is_first = False
+
+
+def _always_readable(
+    link: Connection, source: TableClause, types: Mapping[str, SqlType]
+) -> dict[str, ColumnElement[Any]]:
+    """What to select for each column, so that the driver fails on no value.
+
+    SQLite's text may be invalid UTF-8, and PostgreSQL's times may be beyond Python's range.
+    """
+    selected: dict[str, ColumnElement[Any]] = dict(source.c.items())
+    if isinstance(driver := link.connection.driver_connection, sqlite3.Connection):
+        driver.text_factory = partial(bytes.decode, errors="replace")
+    elif link.dialect.name == "postgresql":
+        for name, type_ in types.items():
+            if type_.name == "Interval":
+                selected[name] = sqlalchemy.extract("epoch", source.c[name])
+            elif type_.dtype.is_temporal() or type_.name is None:
+                column = source.c[name]
+                in_utc = sqlalchemy.func.timezone("UTC", column) if type_.zoned else column
+                selected[name] = sqlalchemy.cast(in_utc, sqlalchemy.Text)
+    return selected
 
 
 def _frame(
