@@ -54,7 +54,7 @@ def test_a_variant_reads_as_the_clean_file(saved, content):
 def test_utf8_is_never_taken_for_another_encoding(saved, text):
     table = io.read(saved("n,name\n" + "".join(f"{n},{text}\n" for n in range(30))))
     assert set(table.frame["name"]) == {text}
-    assert not table.is_encoding_guessed
+    assert not table.layout.byte_order_mark
 
 
 def test_gzip_and_upper_case_suffixes(saved):

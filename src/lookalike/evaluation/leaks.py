@@ -71,6 +71,8 @@ def _of_column(study: Study, name: str) -> Reappearance:
 
     has_names = detail in ("name", "first_name", "last_name") and column.n_unique() >= MANY_NAMES
     found = reappearance(cells(study), [name], people, is_common=is_usual if has_names else None)
+    if study.real.schema.column(name).kind in ("number", "time"):  # a few meet by chance anywhere
+        return found._replace(allowed=min(found.allowed + 1, found.rare))
     if detail and 0 < found.found == found.rare < 2 * FEWEST_FOUND:  # all of a few secrets or names
         return found._replace(allowed=0)
     return found
@@ -110,7 +112,8 @@ def _combinations(study: Study) -> Iterator[tuple[str, ...]]:
         anchors += [name for name in learned if not _is_index(study, name)][:ANCHORS]
         yield from (tuple(learned[:count]) for count in (3, 4, 6, 10))
     yield from ((a, b) for a in anchors for b in names[:PARTNERS] if a != b)
-    yield from (tuple(n for n in names if n in own.key) for own in study.real.people.groupings)
+    if main := study.real.people.main:
+        yield tuple(name for name in names if name in main.key)
     for columns in (names, learned):
         yield from (tuple(n for n in columns if n != left) for left in columns[:PARTNERS])
 

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import BinaryIO, Literal, Self
 
@@ -131,14 +131,13 @@ class _Form:
     def table(self, frame: pl.DataFrame) -> Table:
         """Named cells, with this form noted."""
         is_guessed = not self.is_marked and self.encoding != "utf8"
-        table = Table.of(
+        return Table.of(
             frame,
             self.source,
             separator=self.separator,
             newline=self.newline,
             byte_order_mark=self.is_marked or is_guessed,
         )
-        return replace(table, is_encoding_guessed=is_guessed)
 
 
 def _separator(lines: list[str], default: str) -> str:

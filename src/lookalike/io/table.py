@@ -76,7 +76,6 @@ class Table:
     frame: pl.DataFrame
     layout: Layout
     path: Path | None = None
-    is_encoding_guessed: bool = False
     other_files: Sequence[Path] = ()  # if it lies in several
     origin: Sequence[Fingerprint] = ()  # of the server, folder or glob that it was read from
 

@@ -144,7 +144,11 @@ def reappearance(
 
     rate, highest = _good_turing(values["people"].to_numpy(), least, exposure)
     if found > len(keys) * _doubled(highest):
-        rates = [_rate_of_rows(rare["rows"].to_numpy(), exposure)]
+        # Rows that were taken for one person's may be several people's.
+        by_rows = _good_turing(
+            values["rows"].to_numpy(), int(rare["rows"].to_numpy().max()) + 1, exposure
+        )[1]
+        rates = [min(by_rows, MOST_SHARED)]
         if held:
             unseen = np.unique(held[0][~_among(held[0], real) & (held[0] != 0)])
             shared = min(_among(keys, held[0]).mean(), 0.999)
@@ -178,11 +182,6 @@ def _good_turing(people: Integers, least: int, exposure: float) -> tuple[float, 
     rates = (1 - np.exp(-exposure * (k + 1) * n / own.clip(1)) for n in (above, padded))
     rate, highest = (float(np.average(r, weights=own)) for r in rates)
     return rate, highest
-
-
-def _rate_of_rows(rows: Integers, exposure: float) -> float:
-    """The chance of a repeat, if rows that were taken for one person's are several people's."""
-    return min(float(np.mean(1 - np.exp(-exposure * (rows - 1.0)))), MOST_SHARED)
 
 
 def _changed(values: pl.Series) -> Iterator[pl.Series]:

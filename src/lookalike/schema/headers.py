@@ -21,17 +21,19 @@ PEOPLE = _set(
     "passenger driver player applicant borrower buyer donor household resident subscriber tenant "
     "visitor voter worker doctor physician nurse teacher manager author contact kunde kunden mrn"
 )
-THINGS = _set(
-    "product item sku article store shop branch category type genre region country city state "
-    "zone location department dept status plan class course ward site channel campaign media "
-    "currency language brand model group team school hospital clinic station file company "
-    "town village county district province municipality airport diagnosis icd drug procedure "
-    "species sensor device machine meter beach unit supplier vendor make colour color "
-    # Products, towns, regions and diagnoses in other languages
-    "produkt produktu produit producto produto prodotto artikel articulo artículo towar товар "
-    "商品 商品名 製品 产品 상품 stadt ort ville commune ciudad municipio cidade città comune "
-    "miasto stad plaats город 都市 市区町村 城市 도시 land pays país paese kraj страна bundesland "
-    "diagnose diagnostic diagnóstico diagnostico diagnosi diagnoza rozpoznanie диагноз 診断 诊断"
+GOODS = _set(  # what is never a detail of one person, with some words of other languages
+    "product item sku article drug produkt produktu produit producto produto prodotto artikel "
+    "articulo artículo towar товар 商品 商品名 製品 产品 상품"
+)
+THINGS = GOODS | _set(
+    "store shop branch category type genre region country city state zone location department dept "
+    "status plan class course ward site channel campaign media currency language brand model group "
+    "team school hospital clinic station file company town village county district province "
+    "municipality airport diagnosis icd procedure species sensor device machine meter beach unit "
+    "supplier vendor make colour color stadt ort ville commune ciudad municipio cidade città "
+    "comune miasto stad plaats город 都市 市区町村 城市 도시 land pays país paese kraj страна "
+    "bundesland diagnose diagnostic diagnóstico diagnostico diagnosi diagnoza rozpoznanie диагноз "
+    "診断 诊断"
 )
 PRICES = _set("price fare tariff distance preis prix precio prezzo preço prijs cena цена 価格 价格")
 LABELS = _set("name names label title description desc")

@@ -76,7 +76,11 @@ def _full_name_score(words: list[str]) -> int:
 def _single_name_detail(words: list[list[str]], is_expected: bool) -> Detail | None:
     """A first name or a surname may have a particle or a second part, as in "van Dijk"."""
     single = [own[-1] if len(own) <= 3 and len(own[-1].encode()) > 2 else "" for own in words]
-    if np.mean([word in _ordinary_words() or word in _places() for word in single]) > 0.5:
+    is_plain = [
+        last in _ordinary_words() or last in _places() or own[0] in _place_prefixes()
+        for last, own in zip(single, words, strict=True)
+    ]
+    if np.mean(is_plain) > 0.5:
         return None
     lists: dict[Detail, frozenset[str]] = {"first_name": _first_names(), "last_name": _surnames()}
     shares = {

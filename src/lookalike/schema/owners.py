@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from lookalike.schema.headers import MEASURES, PEOPLE, PRICES, Header
+from lookalike.schema.headers import GOODS, MEASURES, PEOPLE, PRICES, Header
 from lookalike.schema.model import Column
 from lookalike.schema.names import are_places
 from lookalike.schema.repeats import Repeats, example_rows
@@ -28,7 +28,7 @@ NAMING = ("name", "login", "email")  # the details that are surely one person's
 CODE = r"^\S*\d\S*$|^[\dA-Z]+( [\dA-Z]+){1,2}$"
 NO_PERSONS_CODE = (  # a diagnosis or a drug, a period, a range, a quantity
     r"^[A-Z]\d\d(\.\w{1,4}|[A-Z]{2}\d\d|\d?)$|^(19|20)\d\d\D.{0,5}$|^.{1,4}\D(19|20)\d\d$"
-    r"|^[\[(<>]|^\d+(\.\d+)?(-\d{1,3}|\+|[a-z%]+)$|^[\d:./ -]*[:/][\d:./ -]*$"
+    r"|^[\[(<>]|^\d+(\.\d+)?(-\d{1,3}|\+|[a-z%]+)$|^\d*0-\d*[09]$|^[\d:./ -]*[:/][\d:./ -]*$"
 )
 NAME_OR_NOTE = r"^\p{Lu}\S*(,? \p{Lu}\S*){1,3}$|\d.* |\s.*\d|( \S+){7}"
 
@@ -78,9 +78,18 @@ class Owner:
     @cached_property
     def crossing(self) -> list[str]:
         """Columns that merely combine into the groups, such as a site and a number within it."""
-        shared = [name for name in self.fixed if name not in self.own]
-        columns = self.repeats.crossing(shared, self.ids) if not self.identifiers else ()
+        columns = () if self.identifiers else self.repeats.crossing(self.fixed, self.ids)
         return [n for name in columns for n in (name, *self.repeats.fixed_by(self.repeats[name]))]
+
+    @cached_property
+    def spared(self) -> list[str]:
+        """The crossing columns that would lose many values, were these groups counted as people."""
+
+        def rare_share(name: str) -> float:
+            groups = np.bincount(codes := self.repeats[name][self.examples])[codes]
+            return float(np.average(groups < MIN_PEOPLE, weights=self.sizes))
+
+        return [name for name in self.crossing if rare_share(name) > 0.25]
 
     @cached_property
     def identifiers(self) -> list[str]:
@@ -92,12 +101,31 @@ class Owner:
         if column.kind in ("identifier", "personal") or is_relaxed(name):
             return column.kind in ("identifier", "personal")
         if values.dtype == pl.String:
-            return _share(values, CODE) > 0.8 and _share(values, NO_PERSONS_CODE) < 0.5
+            return _share(values, CODE) > 0.8 and (
+                _is_serial(values) or _share(values, NO_PERSONS_CODE) < 0.5
+            )
         if not is_whole(values) or len(values) < FEW or Header.of(name).has(MEASURES):
             return False
         low, high = float(values[0]), float(values[-1])
         is_run = high - low < 2 * len(values) and np.ptp(self.sizes) < 20 * np.median(self.sizes)
         return bool(is_run) and not FIRST_YEAR <= low <= high <= LAST_YEAR
+
+    @cached_property
+    def is_calendar(self) -> bool:
+        """Whether the groups are simply days, as they are for the weather."""
+        is_time = self.repeats.frame[self.key[0]].dtype.is_temporal()
+        return len(self.key) == 1 and is_time and not self.repeats.is_precise(self.key[0])
+
+    @property
+    def needs_explaining(self) -> bool:
+        """Whether the repeats are frequent or long, and neither the calendar nor arithmetic."""
+        repeats = self.repeats
+        if self.is_calendar or (self.sizes.max() < MIN_PEOPLE and typical(self.sizes) == 1):
+            return False
+        return not all(repeats.frame[name].dtype.is_numeric() for name in self.own) or not any(
+            repeats.is_computed(name, [n for n in self.fixed if n != name], self.examples)
+            for name in {self.key[0], *self.own[:1]}
+        )
 
     def is_thing(self, people: Sequence["Owner"]) -> bool:
         """Whether the groups are surely no people, given those that surely are."""
@@ -111,7 +139,7 @@ class Owner:
         precise = [name for name in own if name not in relaxed and repeats.is_precise(name)]
         identifiers = [name for name in self.identifiers if name not in precise]
         is_shared = self._is_shared(people)
-        if any(Header.of(n).is_identifier or Header.of(n).is_numbering for n in relaxed):
+        if any(h.is_identifier or h.is_numbering or h.has(GOODS) for h in map(Header.of, relaxed)):
             return True
         if any(repeats.frame[name].dtype.is_temporal() for name in precise):
             return False
@@ -219,7 +247,7 @@ def find_owners(
     ]
     return [
         *sure,
-        *(owner for owner in found if not owner.is_thing(people)),
+        *(owner for owner in found if owner.needs_explaining and not owner.is_thing(people)),
         *(owner for owner in lone if not owner.is_lone_thing(people)),
     ]
 
@@ -227,20 +255,12 @@ def find_owners(
 def _with_evidence(
     repeats: Repeats, columns: Mapping[str, Column], anchors: Sequence[str]
 ) -> Iterator[Owner]:
-    """The profiles that are neither arithmetic nor the calendar."""
+    """One owner for each set of columns that repeat together."""
     seen = set[frozenset[str]]()
     for profile in repeats.profiles(anchors):
-        if (names := frozenset((*profile.key, *profile.fixed))) in seen:
-            continue
-        owner = Owner(repeats, columns, profile.key, repeats.ids(profile.key), profile.evidence)
-        anchor = profile.key[0]
-        is_calendar = repeats.frame[anchor].dtype.is_temporal() and not repeats.is_precise(anchor)
-        is_computed = any(
-            repeats.is_computed(name, [n for n in names if n != name], owner.examples)
-            for name in {anchor, *owner.own[:1]}
-        ) and all(repeats.frame[name].dtype.is_numeric() for name in owner.own)
-        if not is_computed and not (is_calendar and len(profile.key) == 1):
-            seen.add(names)
+        if (names := frozenset((*profile.key, *profile.fixed))) not in seen:
+            owner = Owner(repeats, columns, profile.key, repeats.ids(profile.key), profile.evidence)
+            seen |= set() if owner.is_calendar else {names}
             yield owner
 
 
@@ -257,10 +277,15 @@ def _looks_like_a_key(repeats: Repeats, name: str) -> bool:
     if _share(values, CODE) <= 0.8:
         return is_of_few_rows and _share(values, NAME_OR_NOTE) > 0.5
     digits = np.median(values.str.count_matches(r"\d"))
-    if values.str.replace(r"\d+$", "").n_unique() == 1 and not Header.of(name).has(MEASURES):
+    if _is_serial(values) and not Header.of(name).has(MEASURES):
         return bool(digits >= 4 or (digits == 3 and len(sizes) >= FEW) or is_of_few_rows)
     is_long = np.median(values.str.count_matches(r"[A-Z\d]")) >= 6 and len(sizes) >= FEW
     return bool(is_long or is_of_few_rows) and _share(values, NO_PERSONS_CODE) < 0.5
+
+
+def _is_serial(values: pl.Series) -> bool:
+    """Whether texts differ only in the number that they end in."""
+    return _some(values).str.replace(r"\d+$", "").n_unique() == 1
 
 
 def _some(values: pl.Series) -> pl.Series:

@@ -165,7 +165,7 @@ def _naming_column(owner: Owner) -> str | None:
 
 
 def _main_grouping(owner: Owner, person: str | None) -> Grouping:
-    spared = dict.fromkeys(owner.crossing, False)
+    spared = dict.fromkeys(owner.spared, False)
     if person is None:
         return Grouping(_completed(owner.ids), tuple(owner.fixed), spared, _doubtful(owner))
     return Grouping(_with_blanks_grouped(owner), (person,), spared, _doubtful(owner))
@@ -199,7 +199,7 @@ def secondary_grouping(owner: Owner, *, own_details_only: bool = False) -> Group
                 or _lies_within(replace(owner, ids=repeats.ids([name])), owner, share=0.5)
             )
         ]
-    counts_for = {name: True for name in counted if name not in owner.crossing}
+    counts_for = {name: True for name in counted if name not in owner.spared}
     return Grouping(_completed(owner.ids), owner.key, counts_for, _doubtful(owner))
 
 

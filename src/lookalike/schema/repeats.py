@@ -22,11 +22,12 @@ from lookalike.summaries.people import codes_of, combined
 FIXED = 0.9  # of the pairs that chance would make differ must agree
 CONVINCING = 25  # nats of evidence over all pairs
 LIFT = 3  # times the agreement of chance, for a column to be added to a key
+FREE = 2  # times the repeats of independent columns, below which columns combine freely
 LONGEST_KEY = 4
 EXTENDED_KEYS = 8  # the finest columns, from which keys of several columns are grown
 PAIRS, PAIRS_EACH, SEARCHED_ROWS = 1_000, 4, 40_000
 PRECISE = 4  # significant digits
-SPARSE_DAYS = 8  # between dates on average, from which they are not simply the calendar
+SPARSE_DAYS = 3  # between dates on average, from which they are not simply the calendar
 UNEVEN = 0.7  # the median log ratio of successive gaps, which is 1.1 for random points
 
 Flags = NDArray[np.bool_]
@@ -96,7 +97,8 @@ class Repeats:
         for name in repeating:
             if name in anchors and len(self.sizes(name)) > 1:
                 yield from self._grown(name, LONGEST_KEY if name in extended else 1)
-        if len(repeating) > 2 and self._are_duplicated(repeating):
+        is_duplicated = len(repeating) > 2 and self._are_duplicated(repeating)
+        if is_duplicated and not self.crossing(repeating, self.ids(repeating)):
             yield Profile(tuple(repeating), (), tuple(repeating))
 
     def _grown(self, anchor: str, longest: int) -> Iterator[Profile]:
@@ -117,7 +119,7 @@ class Repeats:
             is_fixed = self._is_fixed(agreement)
             is_evidence = is_fixed & (expected < 0.7)
             strength = nats[is_evidence].sum()
-            is_clear = strength * len(first) > CONVINCING and strength > (len(key) > 1) * 2
+            is_clear = strength * len(first) > CONVINCING and strength > (len(key) > 1) * 0.6
             if is_clear or lift > 10 * LIFT:
                 fixed = [name for name in self._named(is_fixed) if name not in key]
                 yield Profile(tuple(key), tuple(fixed), (*key[1:], *self._named(is_evidence)))
@@ -126,7 +128,7 @@ class Repeats:
                 return
             best = int(gains.argmax())
             key.append(self.names[best])
-            lift = agreement[best] / expected[best] * (agreement[best] > 0.3)
+            lift = agreement[best] / expected[best] * (agreement[best] > 0.1)
             explained = np.maximum.reduce([explained, is_fixed, self.agreement_under(key[-1])])
             ids = combined(ids, self[key[-1]][rows])
 
@@ -141,24 +143,30 @@ class Repeats:
             if self.chance[self.place[name]] < 0.6
         ]
         others = (whole - own + own[self.shuffled] for own in varied[:EXTENDED_KEYS])
-        is_repeated = count < 0.75 * len(whole) and len(varied) > 1
+        by_chance = len(whole) * np.prod([self.chance[self.place[name]] for name in names])
+        is_repeated = count < 0.75 * len(whole) and by_chance < 0.3
         return is_repeated and all(pl.Series(other).n_unique() > 1.2 * count for other in others)
 
     def _near_neighbours(self, anchor: str, rows: Integers) -> Floats:
         """How often each column is about the same in a row with the next value of the anchor."""
         examples, codes = self._example_rows(anchor), self[anchor][rows]
         neighbours = examples[np.where(codes + 1 < len(examples), codes + 1, codes - 1)]
-        distances = np.abs(self.codes[:, rows] - self.codes[:, neighbours])
-        near = (distances <= self.nearby[:, None]).mean(axis=1)
-        return np.maximum(near, np.maximum(self.chance, 1 / self.frame.height))
+        strangers = self.shuffled[: len(rows)]
+        next_, far = (
+            np.abs(self.codes[:, rows] - self.codes[:, r]) for r in (neighbours, strangers)
+        )
+        near, by_chance = ((own <= self.nearby[:, None]).mean(axis=1) for own in (next_, far))
+        same = np.maximum((next_ == 0).mean(axis=1), self.chance + np.maximum(near - by_chance, 0))
+        return same.clip(1 / self.frame.height, 1)
 
     def crossing(self, names: Sequence[str], ids: Integers) -> tuple[str, ...]:
         """Columns whose free combinations make up the groups, as origin and destination do."""
         examples = example_rows(ids)
         chance = _collision(np.bincount(ids[ids >= 0]))
-        coarse = [name for name in self._finest_first if name in names][:EXTENDED_KEYS]
+        shared = (name for name in names if not self.tell_apart([name], examples))
+        coarse = sorted(shared, key=self._finest_first.index)[:EXTENDED_KEYS]
         for columns in (*combinations(coarse, 2), *combinations(coarse, 3)):
-            is_free = chance < LIFT * np.prod([self.chance[self.place[n]] for n in columns])
+            is_free = chance < FREE * np.prod([self.chance[self.place[n]] for n in columns])
             if is_free and self.tell_apart(columns, examples):
                 return columns
         return ()
