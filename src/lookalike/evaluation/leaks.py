@@ -6,6 +6,7 @@ more values rare, and a holdout of other people corrects them where they were mi
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -108,6 +109,7 @@ def _combinations(study: Study) -> Iterator[tuple[str, ...]]:
     schema, names = study.real.schema, _private(study)
     learned = [name for name in names if schema.column(name).is_learned]
     anchors = [name for name in names if name not in learned][: 2 * ANCHORS]
+    yield from ((a, *pair) for a in anchors for pair in combinations(learned[:ANCHORS], 2))
     if study.held_out is not None:  # only a holdout tells a learned relation from a copied one
         anchors += [name for name in learned if not _is_index(study, name)][:ANCHORS]
         yield from (tuple(learned[:count]) for count in (3, 4, 6, 10))

@@ -14,7 +14,7 @@ from lookalike.evaluation import leaks
 from lookalike.evaluation.figures import Measure, Score, beside, both
 from lookalike.evaluation.study import Depth, Study, shared
 from lookalike.metrics.closeness import distance_ratios
-from lookalike.metrics.encoding import Frame, Space, is_number, some
+from lookalike.metrics.encoding import Frame, Space, is_number, row_keys, some
 from lookalike.metrics.membership import Rate, Z
 from lookalike.metrics.neighbours import Nearest, nearest, spacing
 from lookalike.metrics.reappearance import reappearance
@@ -119,7 +119,26 @@ def _exact_matches(study: Study) -> list[Score]:
             metrics.exact_matches(study.train, table) * table.height
         )
 
-    return [_excess_share(study, marks(study.synthetic), lambda: marks(study.holdout))]
+    score = _excess_share(study, marks(study.synthetic), lambda: marks(study.holdout))
+    return [_less_matches_by_design(study, score)]
+
+
+def _less_matches_by_design(study: Study, score: Score) -> Score:
+    """Allow for a table such as a catalogue, whose real rows never repeat though few are possible.
+
+    Its holdout equals no training row. Chance then shows in how often the holdout's rows are drawn.
+    """
+    if not score.excess > 0:
+        return score
+    train, synthetic, holdout = row_keys(study.train, study.synthetic, study.holdout)
+    is_seen = np.isin(holdout, train)
+    hits = np.isin(synthetic, holdout[~is_seen]).sum()
+    scale = len(train) / len(holdout) / len(synthetic)
+    if (chance := hits * scale - is_seen.mean()) <= 0:
+        return score
+    return score._replace(
+        excess=score.excess - chance, noise=np.hypot(score.noise, scale * hits**0.5)
+    )
 
 
 @shared
@@ -164,7 +183,7 @@ def _closeness(study: Study) -> list[Score]:
 
     ours = synthetic_distances(study)
     closest = beside(np.median(ours[:, 0]), lambda: np.median(holdout_distances(study)[:, 0]))
-    return [share_near(NEAR), share_near(VERY_NEAR), *closest]
+    return [_less_matches_by_design(study, share_near(NEAR)), share_near(VERY_NEAR), *closest]
 
 
 def _ratios(study: Study) -> list[Score]:

@@ -156,7 +156,13 @@ def reappearance(
             rates.append(_among(unseen, synthetic).sum() / (len(unseen) + 1))
         rows = rare["first"].to_numpy()[:: len(keys) // DECOYS + 1].astype(np.int64)
         whose = people[0] if people else np.arange(len(real))
-        rates += [_among(own, synthetic).mean() for own in cells.decoys(names, rows, whose)]
+        # Codes may be made up by counting. A few rare labels among common ones cannot be.
+        is_label = (
+            cells.real[names[0]].dtype == pl.String
+            and rare["rows"].sum() < values["rows"].sum() / 2
+        )
+        if len(names) > 1 or not is_label:
+            rates += [_among(own, synthetic).mean() for own in cells.decoys(names, rows, whose)]
         rate, highest = max(rate, *rates), max(highest, *rates)
     return Reappearance(len(keys), found, len(keys) * rate, len(keys) * _doubled(highest))
 

@@ -3,7 +3,7 @@
 import calendar
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
@@ -30,17 +30,21 @@ def name_detail(texts: Sequence[str], *, is_expected: bool = False) -> Detail | 
     Less evidence is enough if a name `is_expected`, because the header speaks of a person.
     """
     count, texts = len(texts), [text for text in texts if len(text) <= 80 and LETTERS.search(text)]
-    if len(texts) <= count / 2 or are_places(texts):
-        return None
     words = [LETTERS.findall(text) or [""] for text in _folded(texts)]
+    if sum(not _ordinary_words().issuperset(own) for own in words) < count / 2:
+        return None
+    detail = _detail_by_lists(texts, words, is_expected) if texts else None
+    return None if not detail or are_places(texts) else detail
+
+
+def _detail_by_lists(texts: list[str], words: list[list[str]], is_expected: bool) -> Detail | None:
     if np.mean([" " not in text and bool(LOGIN.search(text)) for text in texts]) > 0.5:
         return "login" if _are_logins(words, is_expected) else None
-    if np.mean([not _company_words().isdisjoint(own) for own in words]) > 0.2:
-        return None
     scores = np.array([_full_name_score(own) for own in words])
     least = 0.2 if is_expected else 0.5
     if np.mean(scores == 2) > least or (len(texts) >= 3 and np.mean(scores) > 1.6 * least):
-        return "name"
+        is_company = np.mean([not _company_words().isdisjoint(own) for own in words]) > 0.2
+        return None if is_company else "name"
     return _single_name_detail(words, is_expected)
 
 
@@ -76,12 +80,6 @@ def _full_name_score(words: list[str]) -> int:
 def _single_name_detail(words: list[list[str]], is_expected: bool) -> Detail | None:
     """A first name or a surname may have a particle or a second part, as in "van Dijk"."""
     single = [own[-1] if len(own) <= 3 and len(own[-1].encode()) > 2 else "" for own in words]
-    is_plain = [
-        last in _ordinary_words() or last in _places() or own[0] in _place_prefixes()
-        for last, own in zip(single, words, strict=True)
-    ]
-    if np.mean(is_plain) > 0.5:
-        return None
     lists: dict[Detail, frozenset[str]] = {"first_name": _first_names(), "last_name": _surnames()}
     shares = {
         detail: np.mean(
@@ -93,7 +91,11 @@ def _single_name_detail(words: list[list[str]], is_expected: bool) -> Detail | N
     is_enough = len(words) >= 2 + (detail == "last_name") and shares[detail] > _least(
         len(words), is_expected
     )
-    return detail if is_enough else None
+    is_plain = (
+        last in _ordinary_words() or last in _places() or own[0] in _place_prefixes()
+        for last, own in zip(single, words, strict=True)
+    )
+    return detail if is_enough and sum(is_plain) <= len(words) / 2 else None
 
 
 def _least(count: int, is_expected: bool) -> float:
@@ -138,27 +140,23 @@ def _folded(texts: Sequence[str]) -> list[str]:
 
 def _listed(provider: str, attributes: str) -> list[str]:
     """The entries of those lists, in every locale of a Faker provider, whose names match."""
-    package = import_module(f"faker.providers.{provider}")
-    return _folded(
-        [
-            text
-            for locale in iter_modules(package.__path__)
-            for name, value in vars(
-                import_module(f"{package.__name__}.{locale.name}").Provider
-            ).items()
-            if re.fullmatch(attributes, name)
-            for text in _texts_in(value)
-        ]
-    )
+    package, texts = import_module(f"faker.providers.{provider}"), set[str]()
+    for locale in iter_modules(package.__path__):
+        lists = vars(import_module(f"{package.__name__}.{locale.name}").Provider)
+        for name in filter(re.compile(attributes).fullmatch, lists):
+            texts.update(_texts_in(lists[name]))
+    return _folded(list(texts))
 
 
-def _texts_in(value: object) -> Iterator[str]:
-    for item in value if isinstance(value, tuple | list | set | dict) else ():
-        yield from [item] if isinstance(item, str) else _texts_in(item)
+def _texts_in(value: object) -> list[str]:
+    items = value if isinstance(value, tuple | list | set | dict) else ()
+    nested = [text for item in items if not isinstance(item, str) for text in _texts_in(item)]
+    return [item for item in items if isinstance(item, str)] + nested
 
 
 def _words_in(texts: list[str]) -> frozenset[str]:
-    return frozenset(LETTERS.findall(" ".join(texts)))
+    compound = " ".join(text for text in texts if not text.isalpha())
+    return frozenset([*filter(str.isalpha, texts), *LETTERS.findall(compound)])
 
 
 def _with_latin(words: frozenset[str]) -> frozenset[str]:

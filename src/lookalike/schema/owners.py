@@ -132,33 +132,29 @@ class Owner:
         repeats, own = self.repeats, self.own
         if self.is_named or any(self.columns[name].kind == "personal" for name in own):
             return False
-        relaxed = [name for name in own if is_relaxed(name) or self._holds_places(name)]
-        words = [
-            n for n in own if repeats.frame[n].dtype == pl.String and n not in self.identifiers
-        ]
-        precise = [name for name in own if name not in relaxed and repeats.is_precise(name)]
-        identifiers = [name for name in self.identifiers if name not in precise]
-        is_shared = self._is_shared(people)
-        if any(h.is_identifier or h.is_numbering or h.has(GOODS) for h in map(Header.of, relaxed)):
+        labels = [n for n in own if Header.of(n).names_a_thing or self._holds_places(n)]
+        if any(h.is_identifier or h.is_numbering or h.has(GOODS) for h in map(Header.of, labels)):
             return True
-        if any(repeats.frame[name].dtype.is_temporal() for name in precise):
+        precise = [name for name in own if not is_relaxed(name) and repeats.is_precise(name)]
+        if any(repeats.frame[name].dtype.is_temporal() for name in precise):  # a date of birth
             return False
-        if relaxed:
-            return not (precise and identifiers) if is_shared else not (precise or identifiers)
-        traits = len(precise) + len(identifiers) + self._has_own_combination
-        if words and is_shared:
-            return traits <= 1 or len(self.examples) < FEW
-        if words:
-            return not traits and all(_share(repeats.values(n), NAME_OR_NOTE) < 0.5 for n in words)
-        if len(self.examples) < FEW:
-            return len(precise) < 2 and not any(self.columns[n].kind == "identifier" for n in own)
-        if any(self.columns[name].kind == "identifier" for name in own):
-            return False
+        is_shared, is_few = self._is_shared(people), len(self.examples) < FEW
+        traits = len({*precise, *self.identifiers}) + self._has_own_combination
+        if labels:
+            return not (precise and self.identifiers) if is_shared else not traits
+        if self._words and is_shared:
+            return traits <= 1 or is_few
+        if self._words:
+            return not traits and all(
+                _share(repeats.values(n), NAME_OR_NOTE) < 0.5 for n in self._words
+            )
+        if is_few or any(self.columns[name].kind == "identifier" for name in own):
+            return len(precise) < 2 and not self.identifiers
         if self._has_own_combination or len(precise) > 1:
             return False
         if precise:  # some amounts are far more popular than others, as no person's salary is
             return is_shared and not is_even(self.sizes)
-        return is_shared or not (identifiers or len(self.key) > 1)
+        return is_shared or all(map(is_relaxed, self.key))
 
     def is_lone_thing(self, people: Sequence["Owner"]) -> bool:
         """Whether a key without evidence is a place, or ordinary text that known people share."""
@@ -166,16 +162,19 @@ class Owner:
         return self._holds_places(self.key[0]) or (is_text and self._is_shared(people))
 
     @cached_property
+    def _words(self) -> list[str]:
+        """Its own columns of text that is no code."""
+        is_text = {name: self.repeats.frame[name].dtype == pl.String for name in self.own}
+        return [name for name in self.own if is_text[name] and name not in self.identifiers]
+
+    @cached_property
     def _has_own_combination(self) -> bool:
         """Whether the other evidence nearly tells the groups apart, as age, sex and height do."""
-        traits = [n for n in self.evidence if n not in self.identifiers and self.columns[n].kind]
+        traits = [n for n in self.evidence if n not in self.identifiers and not is_relaxed(n)]
         shared = [name for name in traits if name not in self.own]
-        own_numbers = [
-            n for n in traits if n in self.own and self.repeats.frame[n].dtype != pl.String
-        ]
-        return bool(own_numbers and self.identifiers) or (
-            len(shared) > 1 and self.repeats.tell_apart(shared, self.examples, 0.5)
-        )
+        if len(shared) > 1 and self.repeats.tell_apart(shared, self.examples, 0.5):
+            return True
+        return not self._words and len(shared) < len(traits)
 
     def _is_shared(self, people: Sequence["Owner"]) -> bool:
         """Whether a typical group is long, or holds the rows of several known people."""
