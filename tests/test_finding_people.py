@@ -77,6 +77,7 @@ DETAILS = {
     "phone": lambda rng: fakes("msisdn").astype(np.int64),
     "plate": lambda rng: fakes("license_plate", "en_GB"),
     "username": lambda rng: fakes("user_name"),
+    "group_id": lambda rng: [f"{number:08x}" for number in rng.integers(2**32, size=PEOPLE)],
     "salary": amounts,
     "home_lat": lambda rng: rng.uniform(51, 52, PEOPLE).round(6),
     "born": lambda rng: pl.Series(rng.choice(20_000, PEOPLE, replace=False) + 10).cast(pl.Date),
@@ -100,7 +101,8 @@ def test_without_headers_no_value_comes_out_that_was_protected(names, seed):
 
 @pytest.mark.parametrize("name", DETAILS)
 def test_one_detail_alone_is_protected(rng, name):
-    assert not stored(unheaded(visits(rng, **{name: DETAILS[name](rng)})))[0]
+    table = visits(rng, **{name: DETAILS[name](rng)})
+    assert not stored(table)[0] | stored(unheaded(table))[0]
 
 
 def frequent_visitors(rng):

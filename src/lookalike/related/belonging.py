@@ -165,10 +165,10 @@ def _with_referred_people(member: Member, earlier: Members) -> Member:
         if earlier[link.table].is_personal or not any(map(is_relaxed, (link.table, *link.columns)))
     ]
     if not links or not private:
-        return member
+        return replace(member, people=member.people.simplified())
     repeats, others = Repeats(columns_of(member.frame, private)), list(member.people.others)
     for link in links:
         owner = Owner(repeats, member.schema.columns, (), row_numbers(member.frame, link))
         grouping = secondary_grouping(owner, own_details_only=not earlier[link.table].is_personal)
         others += [replace(grouping, key=link.columns)] * bool(grouping.counts_for)
-    return replace(member, people=People(member.people.main, tuple(others)))
+    return replace(member, people=People(member.people.main, tuple(others)).simplified())

@@ -39,18 +39,18 @@ def cautions(model: AnyModel) -> list[str]:
 def people_lines(plans: Sequence[Plan]) -> list[str]:
     """Whose the rows were taken to be, and the schema line that releases a column in doubt."""
     kinds = [kind for plan in plans for kind in plan.people]
-    lines = [
-        f"Rows with the same {_some(kind.columns)} count as one person's"
-        + ("." if kind.is_main else ", of a further kind.")
-        for kind in kinds
-        if kind.columns and not any(HIDDEN in name for name in kind.columns)
-    ]
-    for names in dict.fromkeys(kind.doubtful for kind in kinds if kind.doubtful):
+    named = [k for k in kinds if k.columns and not any(HIDDEN in name for name in k.columns)]
+    main = dict.fromkeys(_some(kind.columns) for kind in named if kind.is_main)
+    others = dict.fromkeys(_some(kind.columns) for kind in named if not kind.is_main)
+    lines = [f"Rows with the same {columns} count as one person's." for columns in main]
+    if others:
+        lines.append(f"A value must also be common among the groups by: {'; '.join(others)}.")
+    if doubtful := list(dict.fromkeys(name for kind in kinds for name in kind.doubtful)):
         lines.append(
-            f"Protected in doubt: {_some(names)}. If that describes no person, this schema line "
-            f"releases it: {public_line(names)}"
+            f"Protected in doubt: {', '.join(doubtful)}. If that describes no person, this schema "
+            f"line releases it: {public_line(doubtful)}"
         )
-    return list(dict.fromkeys(lines))
+    return lines
 
 
 def _some(names: Sequence[str]) -> str:

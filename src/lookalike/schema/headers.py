@@ -37,7 +37,9 @@ THINGS = GOODS | _set(
 )
 PRICES = _set("price fare tariff distance preis prix precio prezzo preço prijs cena цена 価格 价格")
 LABELS = _set("name names label title description desc")
-RECORD_KEEPERS = _set("hospital clinic school plan file")  # a "hospital no" is a patient's
+# Things whose id may well be one person's, and things whose number may be, as a "hospital no" is
+POSSESSIONS = _set("group file device meter machine unit")
+RECORD_KEEPERS = _set("hospital clinic school plan")
 IDENTIFIERS = _set("id ids uuid guid pid uid mrn identifier subjid usubjid")
 NUMBERINGS = _set("no nr nbr num number key ref reference index idx code nummer")
 POSTCODES = _set("zip zipcode postcode postal postalcode plz")
@@ -102,7 +104,10 @@ class Header:
     def names_a_thing(self) -> bool:
         """Whether it names something that is no person: city, ProductID, brand_name, zip."""
         words = [word for word in self.words if word not in IDENTIFIERS | NUMBERINGS | LABELS]
-        if self.has(RECORD_KEEPERS) and self.has(NUMBERINGS - {"code"}):
+        is_numbered = self.has(NUMBERINGS - {"code"})
+        if (is_numbered and self.has(RECORD_KEEPERS)) or (
+            self.has(POSSESSIONS) and (is_numbered or self.has(IDENTIFIERS))
+        ):
             return False
         return self.has(POSTCODES) or any({word, word[:-1]} & THINGS for word in words[-1:])
 

@@ -141,8 +141,9 @@ def _folded(texts: Sequence[str]) -> list[str]:
 def _listed(provider: str, attributes: str) -> list[str]:
     """The entries of those lists, in every locale of a Faker provider, whose names match."""
     package, texts = import_module(f"faker.providers.{provider}"), set[str]()
-    for locale in iter_modules(package.__path__):
-        lists = vars(import_module(f"{package.__name__}.{locale.name}").Provider)
+    locales = (f"{package.__name__}.{own.name}" for own in iter_modules(package.__path__))
+    for module in (package, *map(import_module, locales)):
+        lists = vars(module.Provider)
         for name in filter(re.compile(attributes).fullmatch, lists):
             texts.update(_texts_in(lists[name]))
     return _folded(list(texts))
@@ -204,10 +205,11 @@ def _place_prefixes() -> frozenset[str]:
 
 @cache
 def _ordinary_words() -> frozenset[str]:
-    """Common words of several languages, colours and months, some of which are also names."""
+    """Everyday words, and the names of colours, months and languages. Some are names too."""
     from faker.providers.color import Provider as Colours
     from faker.providers.lorem.en_US import Provider as English
 
     months = [*calendar.month_name, *calendar.month_abbr, *calendar.day_abbr]
+    languages = _listed("person", "language_names")
     english = [*_texts_in(list(English.parts_of_speech.values())), *Colours.all_colors, *months]
-    return _words_in([*_listed("lorem", "word_list"), *_folded(english)])
+    return _words_in([*_listed("lorem", "word_list"), *languages, *_folded(english)])

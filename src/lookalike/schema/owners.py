@@ -30,6 +30,7 @@ NO_PERSONS_CODE = (  # a diagnosis or a drug, a period, a range, a quantity
     r"^[A-Z]\d\d(\.\w{1,4}|[A-Z]{2}\d\d|\d?)$|^(19|20)\d\d\D.{0,5}$|^.{1,4}\D(19|20)\d\d$"
     r"|^[\[(<>]|^\d+(\.\d+)?(-\d{1,3}|\+|[a-z%]+)$|^\d*0-\d*[09]$|^[\d:./ -]*[:/][\d:./ -]*$"
 )
+WORD = r"[A-Z]?[a-z]*[g-z][a-z]{2,}"  # letters that are no hexadecimal digits
 NAME_OR_NOTE = r"^\p{Lu}\S*(,? \p{Lu}\S*){1,3}$|\d.* |\s.*\d|( \S+){7}"
 
 
@@ -278,7 +279,14 @@ def _looks_like_a_key(repeats: Repeats, name: str) -> bool:
     digits = np.median(values.str.count_matches(r"\d"))
     if _is_serial(values) and not Header.of(name).has(MEASURES):
         return bool(digits >= 4 or (digits == 3 and len(sizes) >= FEW) or is_of_few_rows)
-    is_long = np.median(values.str.count_matches(r"[A-Z\d]")) >= 6 and len(sizes) >= FEW
+    is_long = (
+        np.median(
+            values.str.count_matches(r"[A-Za-z\d]")
+            - values.str.extract_all(WORD).list.join("").str.len_chars()
+        )
+        >= 6
+        and len(sizes) >= FEW
+    )
     return bool(is_long or is_of_few_rows) and _share(values, NO_PERSONS_CODE) < 0.5
 
 

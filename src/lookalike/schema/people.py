@@ -12,8 +12,9 @@ from lookalike.schema.model import Column, Schema
 from lookalike.schema.owners import FEW, SHARED, Owner, find_owners, is_relaxed, typical
 from lookalike.schema.repeats import FIXED, Repeats, pairs_within
 from lookalike.summaries import MIN_PEOPLE, Grouping, Integers, People
-from lookalike.summaries.people import ids_by
+from lookalike.summaries.people import ids_by, lies_within
 
+NOTICED = 0.01  # of a column's cells, from which their loss in a case of doubt is announced
 MOST_BLANK_ROWS = 20  # that are taken for one person's
 
 
@@ -44,7 +45,7 @@ def find_people(frame: pl.DataFrame, columns: Mapping[str, Column], declared: Sc
     others = [
         secondary_grouping(owner, own_details_only=is_denied)
         for owner in owners
-        if owner is not main and not (main and _lies_within(owner, main, share=1))
+        if owner is not main
         if owner.key != (declared.sequence_key,) or len(owner.examples) >= MIN_PEOPLE
     ]
     if not main or main.key == (declared.sequence_key,):
@@ -54,7 +55,7 @@ def find_people(frame: pl.DataFrame, columns: Mapping[str, Column], declared: Sc
         return Found(People(None, tuple(others)), None, identifiers)
     person = main.key[0] if main.key[0] in stated else _naming_column(main)
     return Found(
-        People(_main_grouping(main, person), tuple(others)),
+        People(_main_grouping(main, person), tuple(others)).simplified(),
         person,
         [*filter(None, [person]), *identifiers],
     )
@@ -75,11 +76,6 @@ def _without_twins(owners: Sequence[Owner]) -> list[Owner]:
 
 def _lies_within(inner: Owner, outer: Owner, share: float = FIXED) -> bool:
     """Whether the rows of an inner group are in one outer group, in such a share of the pairs."""
-    if share == 1:
-        pairs = pl.DataFrame({"inner": inner.ids, "outer": _completed(outer.ids)}).filter(
-            inner.ids >= 0
-        )
-        return pairs.n_unique() == len(inner.examples)
     first, second = pairs_within(np.where(outer.ids < 0, -1, inner.ids), inner.repeats.shuffled)
     return len(first) > 0 and bool(np.mean(outer.ids[first] == outer.ids[second]) >= share)
 
@@ -143,7 +139,7 @@ def _owner_of_sequences(owners: Sequence[Owner], by_key: Owner | None) -> Owner 
         return None
     for owner in owners:
         is_another = owner.is_named and owner is not by_key and len(owner.examples) >= MIN_PEOPLE
-        if is_another and _lies_within(by_key, owner, share=1):
+        if is_another and lies_within(_completed(by_key.ids), _completed(owner.ids)):
             return owner
     is_person = len(by_key.examples) >= MIN_PEOPLE or Header.of(by_key.key[0]).has(PEOPLE)
     return by_key if is_person else None
@@ -235,7 +231,16 @@ def _constants_of_few(
 
 
 def _doubtful(owner: Owner) -> tuple[str, ...]:
-    """The columns that would have been learned as they are, were it not for this kind."""
-    if owner.is_named or owner.sizes.max() < MIN_PEOPLE:
+    """The columns that lose real values to this kind of people, unless they surely are people."""
+    if owner.is_named or any(Header.of(name).is_identifier for name in owner.identifiers):
         return ()
-    return tuple(name for name in owner.own or owner.key if owner.columns[name].is_learned)
+
+    def loses_values(name: str) -> bool:
+        rows = (codes := owner.repeats[name])[owner.ids < 0]
+        counts = np.bincount(codes)
+        people = np.bincount(np.r_[rows, codes[owner.examples]], minlength=len(counts))
+        lost = (counts >= MIN_PEOPLE) & (people < MIN_PEOPLE)
+        return bool(counts[1:][lost[1:]].sum() > NOTICED * len(codes))
+
+    names = [name for name in owner.own or owner.key if owner.columns[name].kind != "personal"]
+    return tuple(filter(loses_values, names))

@@ -51,6 +51,14 @@ class People:
         """All the kinds, with the main one first."""
         return [*filter(None, [self.main]), *self.others]
 
+    def simplified(self) -> Self:
+        """Leave out each kind that only divides the main people, as their orders do."""
+        if not (main := self.main) or not all(main.counts_for.values()):
+            return self
+        return replace(
+            self, others=tuple(o for o in self.others if not lies_within(o.ids, main.ids))
+        )
+
     def ids(self, rows: int) -> Integers:
         """The number of each row's main person, in a table of so many rows."""
         return self.main.ids if self.main else np.arange(rows)
@@ -71,6 +79,11 @@ def ids_by(frame: pl.DataFrame, key: Collection[str]) -> Integers:
         ids = combined(ids, codes := codes_of(frame[name]))
         is_blank &= codes == 0
     return np.where(is_blank, frame.height + np.arange(frame.height), ids)
+
+
+def lies_within(inner: Integers, outer: Integers) -> bool:
+    """Whether the rows of each inner group are all in one outer group."""
+    return pl.DataFrame({"inner": inner, "outer": outer}).n_unique() == pl.Series(inner).n_unique()
 
 
 def codes_of(column: pl.Series) -> Integers:
