@@ -50,25 +50,26 @@ def _twins(study: Study, view: Callable[[Frame], Frame]) -> tuple[Integers, Inte
     return copied, paired, metrics.twins(train, view(study.held_out), people).copied
 
 
-def _against_chance(study: Study, copies: float, real_pairs: float, names: list[str]) -> Score:
-    """Copies count beyond twice what the pairs of equal real rows lead one to expect.
-
-    A catalogue has no such pairs, but so few possible rows that decoys are copied as often.
-    """
+def _against_chance(study: Study, copies: float, real_pairs: float) -> Score:
+    """Copies count beyond twice what the pairs of equal real rows lead one to expect."""
     sizes = study.sizes
     exposure = sizes["synthetic"] / (sizes["real"] / 2 + sizes["holdout"])
     expected = exposure * real_pairs
     noise = np.sqrt(expected + exposure**2 * (real_pairs + 0.25))
-    score = Score(copies, expected, copies - 2 * expected, noise)
+    return Score(copies, expected, copies - 2 * expected, noise)
+
+
+def _unless_a_catalogue(study: Study, names: list[str], *scores: Score) -> list[Score]:
+    """A catalogue has no equal rows, but so few possible ones that decoys are copied as often."""
     columns = [name for name in leaks.cells(study).real.columns if name in names]
-    if score.excess > 0 and columns:
-        people = [
-            own.ids for own in study.real.people.groupings[:1] if own is study.real.people.main
-        ]
-        found = reappearance(leaks.cells(study), columns, people, least=2)
-        if found.expected > max(found.found / 10, 2 * expected) and found.surplus < 0:
-            return Score(copies, copies * found.expected / found.found, found.surplus, noise)
-    return score
+    if not columns or all(score.excess <= 0 for score in scores):
+        return list(scores)
+    people = [study.real.people.ids(study.sizes["real"])]
+    found = reappearance(leaks.cells(study), columns, people, least=2)
+    if found.surplus >= 0 or found.expected < max(found.found / 10, 4 * scores[0].reference):
+        return list(scores)
+    share = found.expected / max(found.found, 1)
+    return [own._replace(reference=own.value * share, excess=found.surplus) for own in scores]
 
 
 def _whole_copies(study: Study) -> list[Score]:
@@ -83,8 +84,8 @@ def _whole_copies(study: Study) -> list[Score]:
         return Frame([*(study.comparable(table) if study.names else []), *texts])
 
     copied, paired, by_holdout = map(len, _twins(study, view))
-    score = _against_chance(study, copied, paired + by_holdout, study.given.columns)
-    return [score._replace(subject=listing(others))]
+    score = _against_chance(study, copied, paired + by_holdout)._replace(subject=listing(others))
+    return _unless_a_catalogue(study, study.given.columns, score)
 
 
 def _copies(study: Study) -> list[Score]:
@@ -100,12 +101,12 @@ def _copies(study: Study) -> list[Score]:
         distances = spacing(_space(study), some(train[rows], study.queries), train, k)
         return round(len(rows) * np.mean(distances > _median_spacing(study)))
 
-    return [
-        _against_chance(study, len(copied), len(paired) + len(by_holdout), study.names),
-        _against_chance(
-            study, apart(copied, 1), apart(paired, 2) + apart(by_holdout, 1), study.names
-        ),
-    ]
+    return _unless_a_catalogue(
+        study,
+        study.names,
+        _against_chance(study, len(copied), len(paired) + len(by_holdout)),
+        _against_chance(study, apart(copied, 1), apart(paired, 2) + apart(by_holdout, 1)),
+    )
 
 
 @shared
