@@ -77,7 +77,7 @@ class FreshCodec(Codec):
     def real_values(self) -> RealValues:
         if isinstance(self.maker, Wording) and self.maker.words and self.missing < 1:
             words, people = len(self.maker.words), self.maker.fewest_people
-            return RealValues("made anew from common words", words, people)
+            return RealValues(f"made anew from {words:,} common words", 0, people)
         return RealValues(str(self.remark))
 
     @property

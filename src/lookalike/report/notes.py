@@ -61,15 +61,14 @@ def _some(names: Sequence[str]) -> str:
 def real_values_text(own: RealValues) -> str:
     """How many real values of a column can come out, and the fewest people behind any."""
     if not own.values:
-        return "no real value"
-    unit = "word" if "words" in own.what else "value"
+        return "no real value" + f" ({own.what})" * bool(own.fewest_people)
     people = f", each of {own.fewest_people:,}+ people" if own.fewest_people else ""
-    return f"{own.values:,} real {unit}{'s' * (own.values > 1)}{people}"
+    return f"{own.values:,} real value{'s' * (own.values > 1)}{people}"
 
 
 def _real_values_lines(columns: Mapping[str, RealValues]) -> list[str]:
     real = [
-        f"{name} ({own.values:,}{' words' * ('words' in own.what)}; {own.fewest_people or '?'})"
+        f"{name} ({own.values:,}; {own.fewest_people or '?'})"
         for name, own in columns.items()
         if own.values
     ]
