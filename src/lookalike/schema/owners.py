@@ -149,8 +149,11 @@ class Owner:
             return not traits and all(
                 _share(repeats.values(n), NAME_OR_NOTE) < 0.5 for n in self._words
             )
-        if is_few or any(self.columns[name].kind == "identifier" for name in own):
-            return len(precise) < 2 and not self.identifiers
+        if any(self.columns[name].kind == "identifier" for name in own):
+            return False
+        if is_few:  # a short code such as L1 is a label, unless a precise value goes with it
+            keys = [n for n in self.identifiers if precise or _looks_like_a_key(repeats, n)]
+            return len(precise) < 2 and not keys
         if self._has_own_combination or len(precise) > 1:
             return False
         if precise:  # some amounts are far more popular than others, as no person's salary is
