@@ -27,7 +27,7 @@ docs: $(READY)  ## Rewrite the reference of the commands, and build the site
 	$(BIN)/mkdocs build --quiet
 
 fixtures: $(READY)  ## Save a model of each method that has no file yet
-	$(BIN)/python tests/test_fixtures.py
+	$(BIN)/python tests/synthesis/test_fixtures.py
 
 lock:  ## Pin the newest versions that pyproject.toml allows, keeping PyTorch's
 	rm -rf .venv && $(PYTHON) -m venv .venv

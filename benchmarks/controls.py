@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lookalike.evaluation import Depth, Study, judge
+from lookalike.data import load_table
+from lookalike.evaluation import Depth, EvaluationData, evaluate_table
 from lookalike.models import Run
-from lookalike.synthesis import describe
 
 
 def controls(
@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("--only", help="the name of one control")
     given, right, tried = parser.parse_args(), Counter(), Counter()
     for path in given.tables:
-        whole = describe(path)
+        whole = load_table(path)
         frame, rows = whole.table.frame, min(given.rows, whole.table.frame.height // 3)
         numbers = [name for name in frame.columns if whole.schema.column(name).kind == "number"]
         for seed in range(given.seeds):
@@ -68,7 +68,9 @@ def main() -> None:
                 real.table.frame, parts[1], rng.choice(numbers), rng
             ).items():
                 if given.only in (None, name):
-                    found = judge(Study(real, table, parts[0], Depth.BRIEF, Run.start(0))).verdicts
+                    found = evaluate_table(
+                        EvaluationData(real, table, parts[0], Depth.BRIEF, Run.start(0))
+                    ).verdicts
                     wrong = {
                         part: found[part] for part in wanted if found[part].level != wanted[part]
                     }

@@ -38,14 +38,17 @@ def read(path: Path) -> pd.DataFrame:
 def where(table: Path, texts: list[str]) -> None:
     """Print the mean column error against the matching real rows, and that of two yardsticks."""
     import lookalike as ll
+    from lookalike.data import load_table
     from lookalike.synthesis.conditions import conditions_of
-    from lookalike.synthesis.observing import read_rows
+    from lookalike.synthesis.table_model import model_columns
 
     model, rng = ll.fit(table, seed=0), np.random.default_rng(0)
-    real = read_rows(model.plan, table)
+    real = load_table(table).frame
     for text in texts:
-        (condition,) = conditions_of(text, model.plan)
-        matching = real.filter(condition.holds(real[condition.column])).drop(condition.column)
+        (condition,) = conditions_of(text, model_columns(model.tables))
+        matching = real.filter(condition.holds(real[condition.column.name])).drop(
+            condition.column.name
+        )
         start = time.perf_counter()
         rows = model.sample(1_000, seed=0, where=text)
         seconds = time.perf_counter() - start

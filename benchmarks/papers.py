@@ -21,9 +21,10 @@ from sklearn.multiclass import OneVsRestClassifier
 import lookalike as ll
 from lookalike import metrics
 from lookalike.columns import Draw
+from lookalike.data import load_table
+from lookalike.encoding import TableEncoder
 from lookalike.evaluation.shadow import shadow_attack
 from lookalike.models import Block, Method, Model, Run, Training
-from lookalike.synthesis import Plan, describe
 
 ADULT_LEVELS = "workclass education marital-status occupation relationship race sex native-country"
 # Numbers with the regression target first, categories with the class first, and training rows
@@ -66,7 +67,7 @@ TABDDPM = {
 class Bare:
     """A model of a table's real values."""
 
-    plan: Plan
+    plan: TableEncoder
     model: Model
 
     @classmethod
@@ -76,12 +77,13 @@ class Bare:
         """Text columns are the categories."""
         kinds = {c.name: "category" if c.dtype == pl.String else "number" for c in train}
         columns = {name: {"kind": kind, "public": True} for name, kind in kinds.items()}
-        plan = Plan.of(
-            describe(train, {"columns": columns, "person": None, "find_rules": False}, target)
+        plan = TableEncoder.of(
+            load_table(train, {"columns": columns, "person": None, "find_rules": False}, target)
         )
         block = plan.encode(train, np.random.default_rng(seed))
         block = replace(
-            block, numbers=train[plan.owners[: len(block.numbers)]].to_numpy().T.astype(float)
+            block,
+            numbers=train[plan.feature_columns[: len(block.numbers)]].to_numpy().T.astype(float),
         )
         training = Training([block], len(block), validation=block[:100])
         return cls(plan, method.fit(plan.domain, training, Run.start(seed))[0])
@@ -91,7 +93,7 @@ class Bare:
         rng = np.random.default_rng(seed)
         block: Block = self.model.sample(rows, rng)
         frame = self.plan.decode(block, Draw(np.arange(rows), seed, rng))
-        raw = zip(self.plan.owners, block.numbers, strict=False)
+        raw = zip(self.plan.feature_columns, block.numbers, strict=False)
         return frame.with_columns(
             pl.Series(n, x.round() if frame[n].dtype.is_integer() else x) for n, x in raw
         )

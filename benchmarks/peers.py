@@ -22,7 +22,7 @@ import vl_convert
 from speed import in_own_process
 
 from lookalike import io, metrics
-from lookalike.synthesis import describe
+from lookalike.data import load_table
 
 TOOLS = {  # as speed.py names them
     "lookalike": ("ours", "autoregressive"),
@@ -47,7 +47,7 @@ def halves(table: Path, out: Path) -> tuple[Path, Path]:
 
 def judged(train: Path, holdout: Path, synthetic: Path, target: str) -> dict[str, float]:
     """Detection, the points of AUC or R² that are lost, and the share nearer a training row."""
-    real = describe(train)
+    real = load_table(train)
     names = [name for name in real.table.frame.columns if real.schema.column(name).is_learned]
     ours, held, fake = (
         real.read_alike(io.read(path))[names] for path in (train, holdout, synthetic)

@@ -114,9 +114,9 @@ def errors(real: Pair, fake: Pair, key: str, index: str) -> str:
 
 def typed(path: Path) -> pd.DataFrame:
     """A file with its numbers and dates read."""
-    from lookalike.synthesis import describe
+    from lookalike.data import load_table
 
-    return describe(path).table.frame.to_pandas()
+    return load_table(path).table.frame.to_pandas()
 
 
 def peers(given: argparse.Namespace) -> None:
@@ -145,7 +145,7 @@ def one(given: argparse.Namespace) -> None:
     """Replace two files by a tool's output, and print its seconds without the imports."""
     import importlib
 
-    modules = {"ours": "lookalike.workflows.learning", "argn": "mostlyai.engine"}
+    modules = {"ours": "lookalike.api.fit", "argn": "mostlyai.engine"}
     for module in ("torch", modules.get(given.tool, "sdv")):
         importlib.import_module(module)
     files = [given.folder / f"{name}.parquet" for name in ("parents", "children")]

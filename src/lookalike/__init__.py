@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lookalike import metrics
+    from lookalike.api.compare import compare
+    from lookalike.api.evaluate import evaluate, quiz
+    from lookalike.api.fit import fit, inspect, load
     from lookalike.errors import Decisions, LookalikeError, Notice
     from lookalike.example import example_table, example_tables
     from lookalike.masking import PRAM, Microaggregation, Mondrian, mask
@@ -28,12 +31,12 @@ if TYPE_CHECKING:
         TabDDPM,
         TableGAN,
     )
-    from lookalike.related import RelatedSynthesizer, SequenceSynthesizer
-    from lookalike.report import Comparison, RelatedReport, Report
+    from lookalike.report import Comparison, Report
+    from lookalike.schema import Schema
     from lookalike.synthesis import Synthesizer
-    from lookalike.workflows.comparing import compare
-    from lookalike.workflows.judging import evaluate, quiz
-    from lookalike.workflows.learning import fit, load
+
+    RelatedReport = Report
+    RelatedSynthesizer = SequenceSynthesizer = Synthesizer
 
 __version__ = "0.1.0"
 __all__ = [
@@ -57,6 +60,7 @@ __all__ = [
     "RelatedReport",
     "RelatedSynthesizer",
     "Report",
+    "Schema",
     "SequenceSynthesizer",
     "Synthesizer",
     "TabDDPM",
@@ -66,6 +70,7 @@ __all__ = [
     "example_table",
     "example_tables",
     "fit",
+    "inspect",
     "load",
     "mask",
     "metrics",
@@ -79,18 +84,24 @@ _NAMES = {
     "masking": "Microaggregation Mondrian PRAM mask",
     "models": "Autoregressive DistVAE TabDDPM TableGAN AIM MST "
     "CTABGAN CTGAN Condensation Copula SMOTE TVAE",
-    "related": "RelatedSynthesizer SequenceSynthesizer",
-    "report": "Comparison RelatedReport Report",
+    "report": "Comparison Report",
+    "schema": "Schema",
     "synthesis": "Synthesizer",
-    "workflows.comparing": "compare",
-    "workflows.judging": "evaluate quiz",
-    "workflows.learning": "fit load",
+    "api.compare": "compare",
+    "api.evaluate": "evaluate quiz",
+    "api.fit": "fit inspect load",
+}
+_ALIASES = {
+    "RelatedReport": "Report",
+    "RelatedSynthesizer": "Synthesizer",
+    "SequenceSynthesizer": "Synthesizer",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "metrics":
         return import_module("lookalike.metrics")
+    name = _ALIASES.get(name, name)
     for module, names in _NAMES.items():
         if name in names.split():
             return getattr(import_module(f"lookalike.{module}"), name)

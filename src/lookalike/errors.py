@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 
 class LookalikeError(ValueError):
@@ -49,6 +49,13 @@ def check_columns(named: Iterable[str], columns: Collection[str], subject: str) 
 def printable(text: str) -> str:
     """Text without line breaks, or control characters that a terminal would act on."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def as_list(values: Any) -> list[Any]:
+    """Return nothing, one text or any collection, such as a NumPy array, as a plain list."""
+    if values is None or isinstance(values, str) or not isinstance(values, Iterable):
+        return [] if values is None else [values]
+    return [value.item() if hasattr(value, "item") else value for value in values]
 
 
 def whole_number(value: object, what: str) -> int:

@@ -1,4 +1,4 @@
-"""Simulated data to try things on."""
+"""Simulated data for trying out the library."""
 
 from typing import Any
 
@@ -15,7 +15,17 @@ WARDS = {
 
 
 def example_table(rows: int = 5_000, seed: int = 0) -> pl.DataFrame:
-    """Stays with an identifier, dates, a sum, gaps that go by ward, and three rare diets."""
+    """Simulate a table of hospital stays.
+
+    It has an identifier, ordered dates, a total that is a sum, missing values whose rate depends on
+    the ward, and three diets that only one patient each has.
+
+    >>> stays = example_table(rows=100)
+    >>> stays.shape
+    (100, 14)
+    >>> stays.columns[:3]
+    ['patient_id', 'age', 'sex']
+    """
     rng = np.random.default_rng(seed)
     ward = rng.choice(list(WARDS), rows, p=[0.3, 0.25, 0.2, 0.25])
     maternity = ward == "Maternity"
@@ -29,9 +39,8 @@ def example_table(rows: int = 5_000, seed: int = 0) -> pl.DataFrame:
     care = (300 + nights * rng.gamma(20, 24, rows)).round(2)
     surgery = np.where(rng.random(rows) < np.where(ward == "Orthopaedics", 0.7, 0.1), 1, 0)
     surgery = (surgery * rng.lognormal(8.3, 0.4, rows)).round(-1)
-    diet = rng.choice(["standard", "vegetarian", "diabetic"], rows, p=[0.75, 0.1, 0.15]).astype(
-        object
-    )
+    diet = rng.choice(["standard", "vegetarian", "diabetic"], rows, p=[0.75, 0.1, 0.15])
+    diet = diet.astype(object)
     diet[rng.choice(rows, 3, replace=False)] = ["ketogenic", "low copper", "low protein"]
     return pl.DataFrame(
         {
@@ -54,7 +63,16 @@ def example_table(rows: int = 5_000, seed: int = 0) -> pl.DataFrame:
 
 
 def example_tables(customers: int = 1_000, seed: int = 0) -> dict[str, pl.DataFrame]:
-    """A shop: firms order more often and in bulk, and each customer has a favourite shelf."""
+    """Simulate the related tables of a shop.
+
+    Firms order more often and in larger quantities, and each customer has a favourite shelf.
+
+    >>> shop = example_tables(customers=50)
+    >>> list(shop)
+    ['products', 'customers', 'orders', 'order_lines']
+    >>> shop["customers"].height
+    50
+    """
     rng, shelves = np.random.default_rng(seed), np.array(["garden", "kitchen", "office"])
     shelf = np.arange(60) % 3
     price = rng.lognormal(2 + shelf / 2, 0.4).round(2)

@@ -1,4 +1,7 @@
-"""The subcommands, in the order that `--help` lists them."""
+"""The subcommands, in the order that `--help` lists them.
+
+Each imports what it needs only as it runs, so that `--help` is quick.
+"""
 
 from typing import Annotated
 
@@ -6,7 +9,17 @@ import typer
 from typer import Option
 
 import lookalike
-from lookalike.cli import drawing, judging, making
+from lookalike.cli.compare import compare
+from lookalike.cli.evaluate import evaluate
+from lookalike.cli.example import example
+from lookalike.cli.fit import fit
+from lookalike.cli.forecast import forecast
+from lookalike.cli.impute import impute
+from lookalike.cli.inspect import inspect
+from lookalike.cli.mask import mask
+from lookalike.cli.quiz import quiz
+from lookalike.cli.sample import sample
+from lookalike.cli.synth import synth
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,14 +45,6 @@ def lookalike_(
     """Make a synthetic table that behaves like a real one and holds nobody's row."""
 
 
-app.command()(making.synth)
-app.command()(making.inspect)
-app.command()(making.fit)
-app.command()(drawing.sample)
-app.command()(drawing.impute)
-app.command()(drawing.forecast)
-app.command()(judging.evaluate)
-app.command()(judging.compare)
-app.command()(judging.quiz)
-app.command()(making.mask)
-app.command()(making.example)
+COMMANDS = (synth, inspect, fit, sample, impute, forecast, evaluate, compare, quiz, mask, example)
+for command in COMMANDS:
+    app.command()(command)

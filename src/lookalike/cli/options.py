@@ -27,8 +27,7 @@ AnyOut = Annotated[
     Option("-o", "--output", metavar="OUT", help="A file, a folder, a database, or - for stdout."),
 ]
 Replace = Annotated[
-    bool,
-    Option("--replace", help="Replace files or tables of the same names, but never a source."),
+    bool, Option("--replace", help="Replace files or tables of the same names, but never a source.")
 ]
 Scale = Annotated[
     float | None, Option(metavar="X", help="The size beside the input's. [default: 1]")
@@ -43,7 +42,8 @@ SequenceIndex = Annotated[
     str | None, Option(metavar="COL", help="The time or number that orders a sequence's rows.")
 ]
 Rows = Annotated[
-    int | None, Option("-n", "--rows", min=0, help="How many rows. [default: as many as the input]")
+    int | None,
+    Option("-n", "--rows", min=0, help="How many rows of a single table. [default: the input's]"),
 ]
 MethodName = Annotated[
     str | None,
@@ -75,7 +75,16 @@ TimeLimit = Annotated[
 ]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Ray = Annotated[
-    str | None, Option(metavar="ADDRESS", help="A Ray cluster to work on, or local to start one.")
+    str | None,
+    Option(metavar="ADDRESS", help="A Ray cluster, or local, to read, sample or compare on."),
+]
+Real = Annotated[str, Argument(metavar="REAL", help="The data that the generator learned from.")]
+Synthetic = Annotated[str, Argument(metavar="SYNTHETIC", help="Its output, from any tool.")]
+Reports = Annotated[
+    list[Path] | None,
+    Option(
+        "-o", "--output", metavar="FILE", help="A report: .html, .json, or - for JSON on stdout."
+    ),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 

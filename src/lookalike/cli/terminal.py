@@ -36,13 +36,8 @@ def job() -> Iterator[Callable[[str], Callable[[float], None]]]:
 
     console = Console(stderr=True)
     columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    bar = Progress(
-        *columns,
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    )
+    quiet = not console.is_terminal
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=quiet)
 
     def stage(name: str) -> Callable[[float], None]:
         for task in bar.task_ids:

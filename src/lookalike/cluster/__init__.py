@@ -1,4 +1,4 @@
-"""Many machines, through Ray, which is imported only if an address is given."""
+"""Work on a Ray cluster. Ray is imported only if an address is given."""
 
 from lookalike.cluster.connection import workers_at
 

@@ -16,30 +16,26 @@ from lookalike.models import Workers
 # Ray reads these as it is imported. Without the first, it finds its address by a public DNS server.
 ONLY_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
+LOCAL_OPTIONS: dict[str, Any] = {"include_dashboard": False, "resources": {"TPU": 0}}
 
 
 @contextmanager
 def workers_at(address: str | None) -> Iterator[Workers]:
-    """Those of a cluster, of one that is started if the address is "local", or this process."""
+    """Yield the workers at a Ray address. "local" starts a cluster, and None uses this process."""
     if address is None:
         yield Workers()
         return
     if not importlib.util.find_spec("ray"):
         raise LookalikeError('--ray needs the ray extra. Install it with: pip install ".[ray]"')
     is_local = address == "local"
-    if (
-        is_local
-        and "ray" in sys.modules
-        and sys.modules["ray"]._private.ray_constants.ENABLE_RAY_CLUSTER
-    ):
+    imported = sys.modules.get("ray")
+    if is_local and imported and imported._private.ray_constants.ENABLE_RAY_CLUSTER:
         raise LookalikeError(
             "Ray is already imported, and would reach beyond this machine. Set "
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 before that, or give a cluster's address."
         )
-    with (
-        tempfile.TemporaryDirectory() as home,
-        _environment(QUIET | (ONLY_LOOPBACK if is_local else {})),
-    ):
+    variables = QUIET | (ONLY_LOOPBACK if is_local else {})
+    with tempfile.TemporaryDirectory() as home, _environment(variables):
         import ray
 
         from lookalike.cluster.workers import RayWorkers
@@ -48,20 +44,22 @@ def workers_at(address: str | None) -> Iterator[Workers]:
         if not was_connected:
             _start(address, Path(home))
         try:
-            yield RayWorkers(Path(home))
+            yield RayWorkers()
         finally:
             if not was_connected:
                 ray.shutdown()
 
 
 def _start(address: str, home: Path) -> None:
-    """Unless its home has this file and it is told of no TPU, Ray asks cloud metadata hosts."""
+    """Connect to a cluster, or start a local cluster that makes no outside connection.
+
+    Ray queries cloud metadata hosts unless its home folder has a bootstrap file and it is told that
+    there is no TPU.
+    """
     import ray
 
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    own: dict[str, Any] = (
-        {"include_dashboard": False, "resources": {"TPU": 0}} if address == "local" else {}
-    )
+    own = LOCAL_OPTIONS if address == "local" else {}
     try:
         with _environment({"HOME": str(home), "USERPROFILE": str(home)} if own else {}):
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)

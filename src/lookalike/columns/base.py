@@ -1,4 +1,4 @@
-"""What every codec does."""
+"""The interface of a codec, which converts one column to model features and back."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -9,30 +9,31 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lookalike.arrays import Flags, Floats, Integers
 from lookalike.io.dtypes import DType
 from lookalike.records import Record
 from lookalike.schema import Column
-from lookalike.summaries import Floats, Integers, Marginal, Shares, Summary, Wish
+from lookalike.summaries import Constraint, Marginal, Shares, Summary
 
 LEFT_EMPTY = "left empty, as too few people have a value"
 Feature = Marginal | Shares
-Flags = NDArray[np.bool_]
 Accepts = Callable[[pl.Series], Flags]
-Part = NDArray[Any]  # the floats of a Marginal, with NaN where missing, or the codes of Shares
+# One feature's values: floats (NaN if missing) for a Marginal, codes for Shares.
+Part = NDArray[Any]
 
 
 @dataclass(frozen=True)
 class Draw:
-    """Where a block of rows stands in a sample, and the randomness that belongs to it."""
+    """The positions of a block of rows within a sample, and the block's randomness."""
 
     positions: Integers
-    key: int  # the same in every block of a sample
+    key: int  # the hash seed, which is the same in every block of a sample
     rng: np.random.Generator
     sexes: Integers | None = None  # for names: 1 female, 2 male, 0 neither or unknown
 
 
 class RealValues(NamedTuple):
-    """Which of a column's real values can come out, how many, and the fewest people behind any."""
+    """Which of a column's real values are stored, how many, and the fewest people who share one."""
 
     what: str
     values: int = 0
@@ -40,14 +41,14 @@ class RealValues(NamedTuple):
 
 
 class Codec(Record):
-    """Turns a column into the parts that a model learns, and drawn parts into values."""
+    """Encodes a column as one or more parts that a model learns, and decodes sampled parts."""
 
     dtype: DType
 
     @classmethod
     @abstractmethod
     def build(cls, column: Column, summary: Summary) -> Self:
-        """Keep of a summary what may be kept."""
+        """Build the codec, storing only what enough people in the summary share."""
 
     @property
     @abstractmethod
@@ -56,30 +57,31 @@ class Codec(Record):
 
     @abstractmethod
     def encode(self, values: pl.Series, rng: np.random.Generator) -> list[Part]:
-        """The parts of real values, with whatever is too rare already replaced."""
+        """Encode real values as parts. Values that are too rare to store are replaced."""
 
     @abstractmethod
     def decode(self, parts: list[Part], draw: Draw) -> pl.Series:
-        """The values of drawn parts."""
+        """Decode sampled parts into values."""
 
     def allows(self, values: pl.Series) -> Flags:
-        """Which values, gaps included, `encode` need not replace by a draw."""
+        """Flag the values, missing or not, that `encode` does not replace with a random value."""
         return np.ones(len(values), dtype=bool)
 
     def surprise(self, values: pl.Series) -> Floats | float:
-        """By how many nats each value is less probable than the parts that it is encoded as."""
+        """For each value, -log P(value | its encoded parts), in nats."""
         return 0
 
-    def wish(self, accepts: Accepts, low: float, high: float) -> Wish | None:
-        """What the first part must be like, for a value that is accepted and lies within bounds.
+    def to_constraint(self, accepts: Accepts, low: float, high: float) -> Constraint | None:
+        """Turn a condition on values into a constraint on the first part, if that is possible.
 
-        If no value can be, the error says what values there are.
+        A value must pass `accepts` and lie between `low` and `high`. If no value can, the error
+        describes the values that the column has.
         """
         return None
 
     @property
     def examples(self) -> pl.Series:
-        """Values that may be shown: the levels, or the two ends of the range."""
+        """Values that are safe to show: the categories, or the two ends of the range."""
         return pl.Series(dtype=self.dtype)
 
     @property
@@ -89,5 +91,5 @@ class Codec(Record):
 
     @property
     def remark(self) -> str | None:
-        """What becomes of the column, if its values are not learned."""
+        """A note on how the column is generated, or None if its values are learned."""
         return None

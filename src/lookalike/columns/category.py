@@ -6,28 +6,29 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.columns.base import Accepts, Codec, Draw, Feature, Flags, Part, RealValues
+from lookalike.arrays import Flags, Floats, Integers
+from lookalike.columns.base import Accepts, Codec, Draw, Feature, Part, RealValues
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.table import Level
 from lookalike.schema import Column
-from lookalike.summaries import Floats, Integers, Shares, Summary, Wish
+from lookalike.summaries import Constraint, Shares, Summary
 
 MAX_CODES = 256
-SHARED_CODES = 32  # beyond MAX_CODES levels, the least frequent share this many codes
+SHARED_CODES = 32  # beyond MAX_CODES categories, the least frequent share this many codes
 
 
 class CategoryCodec(Codec):
-    """Keeps the levels that enough people share. Other cells are redrawn from those."""
+    """Stores the categories that enough people share. Rare cells are resampled from those."""
 
     type: Literal["category"] = "category"
-    levels: list[Level | None]  # the most frequent first; times as Polars' integers
+    levels: list[Level | None]  # the categories, most frequent first; times as integers
     shares: list[float]
-    lost: float = 0  # the share of cells that were redrawn
-    fewest_people: int | None = None  # behind any level
+    lost: float = 0  # the share of cells that were resampled
+    fewest_people: int | None = None  # the fewest people who share a stored category
 
     @staticmethod
     def suits(column: Column, summary: Summary) -> bool:
-        """Whether the levels are declared, or most cells hold a common one."""
+        """Whether the categories are declared, or at least half of the cells hold a common one."""
         return column.levels is not None or summary.rare_share <= 0.5
 
     @classmethod
@@ -37,8 +38,8 @@ class CategoryCodec(Codec):
             kept = kept.filter(_is_declared(kept["value"], column.levels))
             if kept["value"].count() == 0:
                 raise LookalikeError(
-                    f"none of its levels {listing(column.levels)} is held by {summary.least} "
-                    "people. Check their spelling in the schema, or declare it `public: true`."
+                    f"none of its levels {listing(column.levels)} is shared by {summary.least} "
+                    "people. Check their spelling in the schema, or give the column `public: true`."
                 )
         rows = kept["rows"].to_numpy().astype(float)
         lost = summary.rows - rows.sum()
@@ -54,16 +55,12 @@ class CategoryCodec(Codec):
 
     @classmethod
     def coin(cls, summary: Summary) -> Self:
-        """Truth values are made anew as true and false in equal shares."""
+        """Build a codec that gives true and false in equal shares, for booleans that are rare."""
         missing = summary.missing_share
         shares = {True: (1 - missing) / 2, False: (1 - missing) / 2, None: missing}
-        levels = [level for level, share in shares.items() if share]
-        return cls(
-            dtype=pl.Boolean(),
-            levels=list(levels),
-            shares=[shares[level] for level in levels],
-            lost=1 - missing,
-        )
+        levels = [category for category, share in shares.items() if share]
+        kept = [shares[category] for category in levels]
+        return cls(dtype=pl.Boolean(), levels=list(levels), shares=kept, lost=1 - missing)
 
     @property
     def features(self) -> list[Feature]:
@@ -73,7 +70,7 @@ class CategoryCodec(Codec):
         return [self._codes[self.positions(values, rng)]]
 
     def positions(self, values: pl.Series, rng: np.random.Generator) -> Integers:
-        """Which of the levels each value is. Other values are redrawn."""
+        """Return each value's index in `levels`. Other values get a random index, by frequency."""
         found = positions_in(self.values, values)
         if (rare := found < 0).any():
             shares = np.array(self.shares) * self.values.is_not_null().to_numpy()
@@ -82,7 +79,7 @@ class CategoryCodec(Codec):
         return found
 
     def codes_in(self, other: "CategoryCodec") -> Integers:
-        """For each of its codes, the other codec's code of the same level, or -1."""
+        """Map each code of this codec to `other`'s code for the same category, or to -1."""
         firsts = np.searchsorted(self._codes, np.arange(self._codes[-1] + 1))
         known = dict(zip(other.levels, other._codes.tolist(), strict=True))
         return np.array([known.get(self.levels[first], -1) for first in firsts])
@@ -101,15 +98,15 @@ class CategoryCodec(Codec):
         return positions_in(self.values, values) >= 0
 
     def surprise(self, values: pl.Series) -> Floats:
-        """That of a level among those that share its code."""
+        """Return -log P(category | code), which is 0 unless several categories share the code."""
         found = positions_in(self.values, values)
         within = np.array(self.shares) / np.bincount(self._codes, self.shares)[self._codes]
         return np.where(found >= 0, -np.log(within[found]), 0)
 
-    def wish(self, accepts: Accepts, low: float, high: float) -> Wish:
+    def to_constraint(self, accepts: Accepts, low: float, high: float) -> Constraint:
         if not (accepted := accepts(self.values)).any():
-            raise LookalikeError(f"its levels are {listing(self.values)}.")
-        return Wish(levels=np.bincount(self._codes, accepted) > 0)
+            raise LookalikeError(f"its categories are {listing(self.values)}.")
+        return Constraint(levels=np.bincount(self._codes, accepted) > 0)
 
     @property
     def examples(self) -> pl.Series:
@@ -124,7 +121,7 @@ class CategoryCodec(Codec):
 
     @cached_property
     def values(self) -> pl.Series:
-        """The levels in the column's dtype."""
+        """The categories in the column's dtype."""
         stored = pl.Int64 if self.dtype.is_temporal() else self.dtype
         return pl.Series(self.levels, dtype=stored).cast(self.dtype)
 
@@ -134,23 +131,23 @@ class CategoryCodec(Codec):
 
     @cached_property
     def _codes(self) -> Integers:
-        """The code of each level."""
+        """The code of each category."""
         count, own = len(self.levels), MAX_CODES - SHARED_CODES
         if count <= MAX_CODES:
             return np.arange(count)
         return np.r_[np.arange(own), own + np.arange(count - own) * SHARED_CODES // (count - own)]
 
 
-def positions_in(levels: pl.Series, values: pl.Series) -> Integers:
-    """The position of each value among the levels, or -1."""
-    positions = pl.int_range(len(levels), eager=True)
-    return values.replace_strict(levels, positions, default=-1).to_numpy(writable=True)
+def positions_in(categories: pl.Series, values: pl.Series) -> Integers:
+    """Return each value's index in `categories`, or -1 if it is not there."""
+    positions = pl.int_range(len(categories), eager=True)
+    return values.replace_strict(categories, positions, default=-1).to_numpy(writable=True)
 
 
-def _is_declared(values: pl.Series, levels: list[str]) -> pl.Series:
-    """Which values the schema lists, as text. A missing value needs no listing."""
+def _is_declared(values: pl.Series, categories: list[str]) -> pl.Series:
+    """Flag the values that the schema lists as text. Missing values are always allowed."""
     if values.dtype.is_numeric():
-        numbers = pl.Series(levels).cast(pl.Float64, strict=False)
+        numbers = pl.Series(categories).cast(pl.Float64, strict=False)
         return values.cast(pl.Float64).is_in(numbers.implode()).fill_null(True)
-    texts = [level.lower() for level in levels] if values.dtype == pl.Boolean else levels
+    texts = list(map(str.lower, categories)) if values.dtype == pl.Boolean else categories
     return values.cast(pl.String).str.strip_chars().is_in(texts).fill_null(True)

@@ -5,28 +5,30 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.columns.base import Accepts, Codec, Draw, Feature, Flags, Part, RealValues
+from lookalike.arrays import Flags, Floats
+from lookalike.columns.base import Accepts, Codec, Draw, Feature, Part, RealValues
 from lookalike.columns.category import CategoryCodec
 from lookalike.columns.number import NumberCodec, from_numbers, to_numbers
 from lookalike.errors import LookalikeError
 from lookalike.schema import Column
-from lookalike.summaries import Floats, Summary, Wish
+from lookalike.summaries import Constraint, Summary
 
 Unit = Literal["day", "month start", "month end"]
 WEEK = 7
-UNEVEN_WEEK = 22.5  # the chi-squared statistic that an even week passes once in 1,000 tables
+CHI_SQUARED_LIMIT = 22.5  # the 0.999 quantile of chi-squared with 6 degrees of freedom
 
 
 class DateCodec(Codec):
-    """Splits a time into its day and its local time of day, so that both patterns are learned.
+    """Splits a timestamp into its day and its local time of day, so that both are learned.
 
-    Where days are too thinly filled to be kept one by one, an uneven week is a third part.
+    If most days are too rare to be stored individually and the weekdays are not uniform, the
+    weekday is a further part.
     """
 
     type: Literal["date"] = "date"
     unit: Unit
     day: NumberCodec
-    day_of_month: int = 1  # on which a month starts
+    day_of_month: int = 1  # the day that every date has, if the unit is "month start"
     clock: NumberCodec | None
     weekday: CategoryCodec | None
 
@@ -41,11 +43,8 @@ class DateCodec(Codec):
         dates = present.values.dt.date()
         unit: Unit = "day"
         day_of_month = dates.dt.day()[0]
-        if (
-            day_of_month <= 28
-            and (dates.dt.day() == day_of_month).all()
-            and (day_of_month == 1 or len(dates) >= summary.least)
-        ):
+        is_monthly = day_of_month <= 28 and (dates.dt.day() == day_of_month).all()
+        if is_monthly and (day_of_month == 1 or len(dates) >= summary.least):
             unit = "month start"
         elif (dates == dates.dt.month_end()).all():
             unit = "month end"
@@ -55,7 +54,7 @@ class DateCodec(Codec):
             clock = NumberCodec.build(Column(), present.map(lambda times: times.dt.time()))
         if unit == "day" and sum(day.marginal.masses) < 0.5:
             weekdays = present.map(lambda times: times.dt.weekday())
-            if _unevenness(weekdays) > UNEVEN_WEEK and weekdays.rare_share < 0.5:
+            if _chi_squared(weekdays) > CHI_SQUARED_LIMIT and weekdays.rare_share < 0.5:
                 weekday = CategoryCodec.build(Column(), weekdays)
         return cls(
             dtype=summary.dtype,
@@ -90,23 +89,21 @@ class DateCodec(Codec):
     def surprise(self, values: pl.Series) -> Floats | float:
         return self.day.surprise(_count(values, self.unit))
 
-    def wish(self, accepts: Accepts, low: float, high: float) -> Wish | None:
-        """The days or months that hold the bounds, and those from which a weekday moves in."""
+    def to_constraint(self, accepts: Accepts, low: float, high: float) -> Constraint | None:
+        """Constrain the day or month, with a week's margin if decoding moves it to a weekday."""
         if self.remark:
             return None
-        missing = self.day.marginal.missing > 0 and bool(
-            accepts(pl.Series([None], dtype=self.dtype))[0]
-        )
+        null = pl.Series([None], dtype=self.dtype)
+        missing = self.day.marginal.missing > 0 and bool(accepts(null)[0])
         day = 86_400 if self.dtype == pl.Datetime else 1
         first, last = to_numbers(self.examples) + np.array([-day, day]) * (day > 1)
         if max(low, first) <= min(high, last):
-            start, end = _count(
-                from_numbers(np.clip([low, high], first, last), self.dtype), self.unit
-            )
+            ends = from_numbers(np.clip([low, high], first, last), self.dtype)
+            start, end = _count(ends, self.unit)
             reach = WEEK * bool(self.weekday)
-            return Wish(None, start - reach, end + reach, missing)
+            return Constraint(None, start - reach, end + reach, missing)
         if missing:
-            return Wish(low=np.inf, high=-np.inf, missing=True)
+            return Constraint(low=np.inf, high=-np.inf, missing=True)
         raise LookalikeError("its values run from {} to {}.".format(*self.examples.dt.date()))
 
     @property
@@ -126,9 +123,8 @@ class DateCodec(Codec):
         if self.unit == "day":
             dates = count.cast(pl.Date)
         else:
-            dates = pl.select(
-                pl.date(pl.lit(count // 12), pl.lit(count % 12 + 1), self.day_of_month)
-            ).to_series()
+            year, month = pl.lit(count // 12), pl.lit(count % 12 + 1)
+            dates = pl.select(pl.date(year, month, self.day_of_month)).to_series()
             dates = dates.dt.month_end() if self.unit == "month end" else dates
         if clock is None or not isinstance(self.dtype, pl.Datetime):
             return dates
@@ -136,7 +132,7 @@ class DateCodec(Codec):
         return in_zone(local, self.dtype.time_zone)
 
     def _on_weekday(self, days: pl.Series, weekdays: pl.Series) -> pl.Series:
-        """Move each day to the nearest one with its drawn weekday, within the column's range."""
+        """Move each day to the nearest day with its sampled weekday, within the column's range."""
         first, last = self.day.marginal.bounds
         moved = days + (weekdays - days.cast(pl.Date).dt.weekday() + 3) % 7 - 3
         return moved + 7 * ((moved < first).cast(pl.Int64) - (moved > last).cast(pl.Int64))
@@ -149,13 +145,14 @@ def _count(times: pl.Series, unit: Unit) -> pl.Series:
     return times.dt.year().cast(pl.Int64) * 12 + times.dt.month() - 1
 
 
-def _unevenness(weekdays: Summary) -> float:
+def _chi_squared(weekdays: Summary) -> float:
+    """Pearson's chi-squared statistic against uniform weekdays."""
     counts = np.bincount(weekdays.values.to_numpy() - 1, weekdays.levels["rows"].to_numpy(), 7)
     return float(((counts - counts.mean()) ** 2).sum() / counts.mean())
 
 
 def in_zone(local: pl.Series, zone: str | None) -> pl.Series:
-    """A time that the clocks skipped moves on by an hour."""
+    """Attach a time zone. A time skipped by daylight saving moves forward by an hour."""
     if zone is None:
         return local
     on_time, later = (

@@ -1,4 +1,4 @@
-"""Identifiers, personal details and free text, none of whose values is kept."""
+"""Identifiers, personal details and free text, which are generated and never stored."""
 
 from typing import Annotated, Literal, Self
 
@@ -7,23 +7,23 @@ import polars as pl
 from pydantic import Field
 
 from lookalike.columns.base import LEFT_EMPTY, Codec, Draw, Feature, Part, RealValues
-from lookalike.columns.makers import Persona, Serial, Shape, Wording
+from lookalike.columns.makers import FreeText, Persona, Serial, Shape
 from lookalike.errors import LookalikeError
 from lookalike.schema import Column
 from lookalike.summaries import Shares, Summary
 from lookalike.summaries.precision import is_whole
 
-AnyMaker = Annotated[Serial | Shape | Wording | Persona, Field(discriminator="type")]
+AnyMaker = Annotated[Serial | Shape | FreeText | Persona, Field(discriminator="type")]
 
 
 class FreshCodec(Codec):
-    """Makes values anew in the column's shape. A model learns only where they are missing."""
+    """Generates new values in the column's format. A model learns only which are missing."""
 
     type: Literal["fresh"] = "fresh"
     maker: AnyMaker
     missing: float
-    pool: int | None  # about how many values there were, if they repeated
-    stream: int = 0  # columns of one role need different streams, or they come out alike
+    pool: int | None  # the rounded number of distinct values, if values repeated
+    stream: int = 0  # added to the seed, so that two columns with the same role differ
 
     @classmethod
     def build(
@@ -32,17 +32,17 @@ class FreshCodec(Codec):
         dtype = summary.dtype
         if dtype != pl.String and not dtype.is_numeric():
             raise LookalikeError(
-                f"{dtype} values cannot be made anew. Declare it a time, or `public: true`."
+                f"new {dtype} values cannot be generated. Give the column `kind: time` or "
+                "`public: true` in the schema."
             )
-        is_integer = dtype.is_float() and is_whole(summary.values)
-        texts = summary.present().map(
-            lambda v: (v.cast(pl.Int64) if is_integer else v).cast(pl.String)
-        )
+        plain = pl.Int64 if dtype.is_float() and is_whole(summary.values) else dtype
+        texts = summary.present().map(lambda values: values.cast(plain).cast(pl.String))
         is_filled = texts.people >= summary.least or summary.filled > summary.rows / 2
         repeats = len(summary.values) < 0.9 * summary.filled
         return cls(
             dtype=dtype,
-            # A secret that many people share is still one value, and must not pass for a pattern.
+            # Count a value once however many people share it, so that a shared secret is not
+            # learned as a pattern.
             maker=_maker(column, texts.once_per_value(), locale, dtype == pl.String, is_sample),
             missing=summary.missing_share if is_filled else 1,
             pool=int(float(f"{len(summary.values):.2g}")) if repeats else None,
@@ -54,7 +54,7 @@ class FreshCodec(Codec):
 
     @property
     def role(self) -> str:
-        """What the values are: a detail of a person, or else just values."""
+        """The personal detail that is generated, or "value" for any other column."""
         return self.maker.detail if isinstance(self.maker, Persona) else "value"
 
     def encode(self, values: pl.Series, rng: np.random.Generator) -> list[Part]:
@@ -63,19 +63,19 @@ class FreshCodec(Codec):
     def decode(self, parts: list[Part], draw: Draw) -> pl.Series:
         count = len(draw.positions)
         numbers = draw.rng.integers(self.pool, size=count) if self.pool else draw.positions
-        key = draw.key + self.stream
+        seed = draw.key + self.stream
         if isinstance(self.maker, Persona):
-            values = self.maker.make(numbers, key, draw.sexes)
+            values = self.maker.make(numbers, seed, draw.sexes)
         else:
-            values = self.maker.make(numbers, key)
-        if self.dtype.is_numeric():  # integers stay wide until it is known which rows are kept
+            values = self.maker.make(numbers, seed)
+        if self.dtype.is_numeric():  # integers stay 64-bit until it is known which rows are kept
             wide = pl.Int64 if self.dtype.is_integer() else pl.Float64
             values = values.str.replace(r"(.)-", "${1}").str.head(18).cast(wide)
         return values.set(pl.Series((parts[0] == 1) | (self.missing == 1)), None)
 
     @property
     def real_values(self) -> RealValues:
-        if isinstance(self.maker, Wording) and self.maker.words and self.missing < 1:
+        if isinstance(self.maker, FreeText) and self.maker.words and self.missing < 1:
             words, people = len(self.maker.words), self.maker.fewest_people
             return RealValues(f"made anew from {words:,} common words", 0, people)
         return RealValues(str(self.remark))
@@ -94,6 +94,6 @@ def _maker(
         return serial
     if column.kind == "identifier" and not is_text:  # hashes: negative, or of 19 digits or more
         return Serial(start=10**17, stride=899_999_963, shuffled=10**9)
-    if is_text and column.kind in ("text", "category") and Wording.suits(texts):
-        return Wording.learn(texts)
+    if is_text and column.kind in ("text", "category") and FreeText.suits(texts):
+        return FreeText.learn(texts)
     return Shape.learn(texts)

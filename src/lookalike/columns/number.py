@@ -1,33 +1,25 @@
-"""Numbers, and the clock times and durations that are numbers of seconds."""
+"""Numbers. Clock times and durations are treated as numbers of seconds."""
 
 from typing import Literal, Self
 
 import numpy as np
 import polars as pl
 
-from lookalike.columns.base import (
-    LEFT_EMPTY,
-    Accepts,
-    Codec,
-    Draw,
-    Feature,
-    Flags,
-    Part,
-    RealValues,
-)
+from lookalike.arrays import Flags, Floats
+from lookalike.columns.base import LEFT_EMPTY, Accepts, Codec, Draw, Feature, Part, RealValues
 from lookalike.errors import LookalikeError
+from lookalike.io.dtypes import ticks_per_second
 from lookalike.schema import Column
-from lookalike.summaries import Floats, Marginal, Summary, Wish
+from lookalike.summaries import Constraint, Marginal, Summary
 from lookalike.summaries.protection import protected_marginal
 
-TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 LAST_SECOND = 86_399
 
 
 def to_numbers(values: pl.Series) -> Floats:
     """Values as floats, NaN where missing: dates in days, and other times in seconds."""
-    numbers = values.to_physical().cast(pl.Float64).to_numpy()
-    return np.round(numbers / _ticks(values.dtype), 6) if _in_seconds(values.dtype) else numbers
+    numbers, dtype = values.to_physical().cast(pl.Float64).to_numpy(), values.dtype
+    return np.round(numbers / ticks_per_second(dtype), 6) if _in_seconds(dtype) else numbers
 
 
 def from_numbers(numbers: Floats, dtype: pl.DataType) -> pl.Series:
@@ -41,7 +33,7 @@ def from_numbers(numbers: Floats, dtype: pl.DataType) -> pl.Series:
         return pl.Series(np.round(numbers), nan_to_null=True).cast(pl.Int64).cast(dtype)
     numbers = numbers.clip(0, LAST_SECOND) if dtype == pl.Time else numbers
     microseconds = pl.Series(np.round(numbers * 1e6), nan_to_null=True).cast(pl.Int64)
-    ticks = _ticks(dtype)
+    ticks = ticks_per_second(dtype)
     return (microseconds * (ticks // 10**6) if ticks >= 10**6 else microseconds // 1000).cast(dtype)
 
 
@@ -49,30 +41,25 @@ def _in_seconds(dtype: pl.DataType) -> bool:
     return dtype.is_temporal() and dtype != pl.Date
 
 
-def _ticks(dtype: pl.DataType) -> int:
-    return TICKS_PER_SECOND[getattr(dtype, "time_unit", "ns")]
-
-
 class NumberCodec(Codec):
     """Keeps a column's precision, point masses and share of missing values."""
 
     type: Literal["number"] = "number"
     marginal: Marginal
-    fewest_people: int | None = None  # behind any atom of the marginal
+    fewest_people: int | None = None  # the fewest people who share an atom of the marginal
 
     @classmethod
     def build(cls, column: Column, summary: Summary) -> Self:
         dtype = summary.dtype
         decimals = 0 if dtype.is_integer() and column.decimals else column.decimals
         if column.bounds:
-            low, high = _inside(
-                column.span, column.step or _unit(0 if dtype.is_integer() else decimals)
-            )
+            step = column.step or _unit(0 if dtype.is_integer() else decimals)
+            low, high = _inside(column.span, step)
             summary = summary.map(lambda values: values.cast(pl.Float64).clip(low, high))
         numbers = summary.map(lambda values: pl.Series(to_numbers(values), nan_to_null=True))
         marginal = protected_marginal(numbers, decimals, column.step)
         people = numbers.common.filter(pl.col("value").is_in(marginal.atoms))["people"].to_list()
-        # An atom that is no common value was made by rounding those of enough people.
+        # An atom that is not a common value arose by rounding the values of enough people.
         people += [summary.least] * (len(people) < len(marginal.atoms))
         return cls(dtype=dtype, marginal=marginal, fewest_people=min(people, default=None))
 
@@ -83,8 +70,8 @@ class NumberCodec(Codec):
     def encode(self, values: pl.Series, rng: np.random.Generator) -> list[Part]:
         numbers = self.marginal.nearest(to_numbers(values))
         if not self.marginal.missing:
-            gaps = np.isnan(numbers)
-            numbers[gaps] = self.marginal.draw(rng.random(gaps.sum()))
+            is_missing = np.isnan(numbers)
+            numbers[is_missing] = self.marginal.draw(rng.random(is_missing.sum()))
         return [numbers]
 
     def decode(self, parts: list[Part], draw: Draw) -> pl.Series:
@@ -94,34 +81,33 @@ class NumberCodec(Codec):
         return values.is_not_null().to_numpy() | (self.marginal.missing > 0)
 
     def surprise(self, values: pl.Series) -> Floats | float:
-        """A tail beyond the range falls by a factor of e in each quarter of a deviation."""
+        """Penalise a value outside the range by 4 nats for each standard deviation of distance."""
         if self.marginal.missing == 1:
             return 0
         numbers = to_numbers(values)
         beyond = np.nan_to_num(np.abs(numbers - self.marginal.nearest(numbers)))
         return 4 * beyond / self.marginal.moments[1]
 
-    def wish(self, accepts: Accepts, low: float, high: float) -> Wish:
-        marginal, gap = self.marginal, pl.Series([None], dtype=self.dtype)
-        missing = marginal.missing > 0 and bool(accepts(gap)[0])
+    def to_constraint(self, accepts: Accepts, low: float, high: float) -> Constraint:
+        marginal, null = self.marginal, pl.Series([None], dtype=self.dtype)
+        missing = marginal.missing > 0 and bool(accepts(null)[0])
         values = np.array(marginal.atoms)
-        if marginal.knots:  # the first and the last that may be accepted, and some between
+        if marginal.knots:  # test values near both bounds, and some in between
             nearby = np.clip([[low], [high]], *marginal.bounds) + marginal.step * np.arange(-2, 3)
             values = marginal.nearest(np.r_[nearby.ravel(), values, marginal.typical(100)])
         values = values[accepts(from_numbers(values, self.dtype))]
         if len(values):
             if not marginal.knots or low == high:
                 low, high = values.min(), values.max()
-            return Wish(None, low, high, missing)
+            return Constraint(None, low, high, missing)
         if missing:
-            return Wish(low=np.inf, high=-np.inf, missing=True)
+            return Constraint(low=np.inf, high=-np.inf, missing=True)
         if marginal.missing == 1:
             raise LookalikeError("the column is empty.")
         steps = f" in steps of {marginal.step:g}" if marginal.step else ""
-        gaps = "" if marginal.missing else ", and are never missing"
-        raise LookalikeError(
-            "its values run from {} to {}".format(*self.examples) + f"{steps}{gaps}."
-        )
+        missing_note = "" if marginal.missing else ", and are never missing"
+        first, last = self.examples
+        raise LookalikeError(f"its values run from {first} to {last}{steps}{missing_note}.")
 
     @property
     def examples(self) -> pl.Series:
@@ -135,8 +121,7 @@ class NumberCodec(Codec):
 
     @property
     def remark(self) -> str | None:
-        is_lost = self.marginal.missing == 1
-        return LEFT_EMPTY if is_lost else None
+        return LEFT_EMPTY if self.marginal.missing == 1 else None
 
 
 def _unit(decimals: int | None) -> float:

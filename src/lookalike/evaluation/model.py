@@ -1,111 +1,120 @@
 """The measures of a fitted model itself. Each asks for a protocol, never for a method by name."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from lookalike import metrics
+from lookalike.arrays import Floats, Integers
 from lookalike.columns import to_numbers
 from lookalike.columns.category import positions_in
 from lookalike.evaluation import utility
-from lookalike.evaluation.figures import Measure, Score, beside
+from lookalike.evaluation.data import Depth, EvaluationData, cached
 from lookalike.evaluation.privacy import auc_score
+from lookalike.evaluation.results import Measure, Score, with_reference
 from lookalike.evaluation.shadow import shadow_attack
-from lookalike.evaluation.study import Depth, Study, shared
-from lookalike.metrics.encoding import Frame, some
-from lookalike.models import Block, Conditional, Latent, Likelihood
-from lookalike.models.gaps import Gaps
+from lookalike.metrics.encoding import Frame, subsample
+from lookalike.models import Block, Conditional, Latent, Likelihood, Method
+from lookalike.models.missing import MissingIndicators
 from lookalike.models.neighbours import standardised
-from lookalike.summaries import Floats, Integers
-from lookalike.synthesis import Synthesizer
-from lookalike.synthesis.observing import read_rows
+from lookalike.synthesis import Synthesizer, TableModel
+from lookalike.synthesis.observed import encoded_rows
 
 SCORED_ROWS = 4_000
 BOUNDED_ROWS, ANNEALED_ROWS = 100, 100
 PREDICTED_ROWS, IMPUTED_ROWS = 1_000, 300
-HIDDEN, COMPLETIONS = 0.2, 100
+HIDDEN_SHARE, COMPLETIONS = 0.2, 100
 FACTORS, FACTOR_LEVELS = 4, 10
 
 
-def _fitted(study: Study) -> Synthesizer:
-    assert study.model is not None
-    return study.model
+def _fitted(data: EvaluationData) -> Synthesizer:
+    assert data.model is not None
+    return data.model
 
 
-def _block(study: Study, table: Frame, rows: int = SCORED_ROWS) -> Block:
-    plan = _fitted(study).plan
-    return plan.encode(read_rows(plan, some(table, rows)), np.random.default_rng(0))
+def _table(data: EvaluationData) -> TableModel:
+    return next(iter(_fitted(data).tables.values()))
 
 
-@shared
-def _holdout(study: Study) -> Block:
-    return _block(study, study.whole_holdout)
+def _method(data: EvaluationData) -> Method:
+    method = _fitted(data).method
+    assert method
+    return method
 
 
-def _latent(study: Study) -> Latent:
-    if not isinstance(model := _fitted(study).model, Latent):
-        raise metrics.UndefinedError(f"{_fitted(study).method.name} has no latent vectors.")
+def _block(data: EvaluationData, table: Frame, rows: int) -> Block:
+    return encoded_rows(_fitted(data).tables, subsample(table, rows))
+
+
+@cached
+def _holdout(data: EvaluationData) -> Block:
+    return _block(data, data.whole_holdout, SCORED_ROWS)
+
+
+def _latent(data: EvaluationData) -> Latent:
+    if not isinstance(model := _table(data).model, Latent):
+        raise metrics.UndefinedError(f"{_method(data).name} has no latent vectors.")
     return model
 
 
-def _likelihood(study: Study) -> list[Score]:
+def _likelihood(data: EvaluationData) -> list[Score]:
     """The reference is each column's own distribution, with no relations between them."""
-    if not isinstance(model := _fitted(study).model, Likelihood):
-        raise metrics.UndefinedError(f"{_fitted(study).method.name} has no exact likelihood.")
-    rows, domain = _holdout(study), _fitted(study).plan.domain
+    if not isinstance(model := _table(data).model, Likelihood):
+        raise metrics.UndefinedError(f"{_method(data).name} has no exact likelihood.")
+    rows, domain = _holdout(data), _fitted(data).plan.domain
     apart = [n.log_probability(x) for n, x in zip(domain.numbers, rows.numbers, strict=True)]
     apart += [np.log(c.shares)[x] for c, x in zip(domain.categories, rows.codes, strict=True)]
     value = metrics.code_length(model.log_prob(rows), rows.width)
-    return beside(value, lambda: metrics.code_length(np.sum(apart, axis=0), rows.width))
+    return with_reference(value, lambda: metrics.code_length(np.sum(apart, axis=0), rows.width))
 
 
-def _alone(values: Any) -> list[Score]:
+def _without_reference(values: Any) -> list[Score]:
     return [Score(float(value)) for value in np.atleast_1d(values)]
 
 
-def _compression(study: Study) -> list[Score]:
-    ranges = np.array([np.ptp(number.bounds) or 1 for number in _fitted(study).plan.domain.numbers])
-    return _alone(metrics.rate_distortion(_latent(study), _holdout(study), ranges))
+def _variational_bounds(data: EvaluationData) -> list[Score]:
+    bounds = metrics.variational_bounds(_latent(data), _holdout(data)[:BOUNDED_ROWS])
+    return _without_reference(bounds)
 
 
-def _clustering(study: Study) -> list[Score]:
+def _annealed_likelihood(data: EvaluationData) -> list[Score]:
+    return [Score(metrics.annealed_likelihood(_latent(data), _holdout(data)[:ANNEALED_ROWS]))]
+
+
+def _compression(data: EvaluationData) -> list[Score]:
+    ranges = np.array([np.ptp(number.bounds) or 1 for number in _fitted(data).plan.domain.numbers])
+    return _without_reference(metrics.rate_distortion(_latent(data), _holdout(data), ranges))
+
+
+def _clustering(data: EvaluationData) -> list[Score]:
     """The encoder is shown another row's label. The reference clusters the scaled rows."""
-    model, rows, plan = _latent(study), _holdout(study), _fitted(study).plan
-    owners = plan.owners[len(rows.numbers) :]
-    if not (
-        labels := [
-            name for name in (*study.real.targets, *plan.targets, *owners[::-1]) if name in owners
-        ]
-    ):
-        raise metrics.UndefinedError("It takes a category.")
-    index, codes = owners.index(labels[0]), rows.codes.copy()
-    codes[index] = np.random.default_rng(0).permutation(codes[index])
-    blind = Block(rows.numbers, codes)
-    value = metrics.latent_clustering(model.encode(blind)[0].T, rows.codes[index])
-    points = standardised(
-        plan.domain, Gaps(plan.domain).filled(Block(rows.numbers, np.delete(codes, index, 0)))
-    )
-    return beside(
-        value,
-        lambda: metrics.latent_clustering(points, rows.codes[index]) if points.size else np.nan,
+    model, rows, plan = _latent(data), _holdout(data), _fitted(data).plan
+    categories = plan.feature_columns[len(rows.numbers) :]
+    candidates = (*data.real.targets, *plan.targets, *categories[::-1])
+    if not (labels := [name for name in candidates if name in categories]):
+        raise metrics.UndefinedError("This metric needs a category.")
+    index, codes = categories.index(labels[0]), rows.codes.copy()
+    truth = rows.codes[index]
+    codes[index] = np.random.default_rng(0).permutation(truth)
+    value = metrics.latent_clustering(model.encode(Block(rows.numbers, codes))[0].T, truth)
+    unlabelled = Block(rows.numbers, np.delete(codes, index, 0))
+    points = standardised(plan.domain, MissingIndicators(plan.domain).filled(unlabelled))
+    return with_reference(
+        value, lambda: metrics.latent_clustering(points, truth) if points.size else np.nan
     )
 
 
-class Factored(NamedTuple):
-    """Latent means, and the columns that serve as known factors."""
+def _latents_and_factors(data: EvaluationData) -> tuple[Floats, Integers]:
+    """Return the latent means, and the columns that serve as known factors.
 
-    codes: Floats
-    factors: Integers
-
-
-def _factored(study: Study) -> Factored:
-    """The first four columns that are numbers, cut at their quartiles, or small categories."""
-    model, rows = _latent(study), _holdout(study)
+    These are the first four columns that are small categories, or numbers cut at their quartiles.
+    """
+    model, rows = _latent(data), _holdout(data)
     quartiles = [
         np.searchsorted(n.typical(4)[1:], x)
-        for n, x in zip(_fitted(study).plan.domain.numbers, rows.numbers, strict=True)
+        for n, x in zip(_fitted(data).plan.domain.numbers, rows.numbers, strict=True)
     ]
     factors = [
         f
@@ -113,12 +122,12 @@ def _factored(study: Study) -> Factored:
         if f.max() < FACTOR_LEVELS and np.bincount(f).max() < 0.9 * len(f)
     ]
     if len(factors) < 2:
-        raise metrics.UndefinedError("It takes two columns of few levels.")
-    return Factored(model.encode(rows)[0].T, np.column_stack(factors[:FACTORS]))
+        raise metrics.UndefinedError("This metric needs two columns of few levels.")
+    return model.encode(rows)[0].T, np.column_stack(factors[:FACTORS])
 
 
-def _disentanglement(study: Study) -> list[Score]:
-    data = _factored(study)
+def _disentanglement(data: EvaluationData) -> list[Score]:
+    arrays = _latents_and_factors(data)
     scores = (
         metrics.beta_vae_score,
         metrics.factor_vae_score,
@@ -126,25 +135,23 @@ def _disentanglement(study: Study) -> list[Score]:
         metrics.separated_attribute_predictability,
         metrics.modularity,
     )
-    return _alone([*(score(*data) for score in scores), *metrics.dci(*data)])
+    return _without_reference([*(score(*arrays) for score in scores), *metrics.dci(*arrays)])
 
 
-def _conditional(study: Study) -> Synthesizer:
-    if not isinstance((fitted := _fitted(study)).model, Conditional):
-        raise metrics.UndefinedError(f"{fitted.method.name} cannot tell some columns from others.")
-    return fitted
+def _conditional(data: EvaluationData) -> Synthesizer:
+    if not isinstance(_table(data).model, Conditional):
+        raise metrics.UndefinedError(f"{_method(data).name} cannot tell some columns from others.")
+    return _fitted(data)
 
 
-def _prediction(study: Study) -> list[Score]:
+def _prediction(data: EvaluationData) -> list[Score]:
     """The first target, told by the model with no further training, beside boosted trees."""
-    fitted, test = _conditional(study), some(study.whole_holdout, PREDICTED_ROWS)
-    trial = utility.trials(study, "boosting")[0]
+    fitted, test = _conditional(data), subsample(data.whole_holdout, PREDICTED_ROWS)
+    trial = utility.trials(data, "boosting")[0]
     name, test = trial.target, test.filter(test[trial.target].is_not_null())
-    truth = study.comparable(test)[name]
-    if (
-        name in fitted.plan.remarks
-        or (fitted.plan.kinds[name] == "category") != trial.real.classifies
-    ):
+    truth = data.comparable(test)[name]
+    is_category = fitted.plan.kinds.get(name) == "category"
+    if name in fitted.plan.generated_columns or is_category != trial.real.classifies:
         raise metrics.UndefinedError(f"The model has not learned {name!r} as that kind of column.")
     if trial.real.classifies:
         chances = fitted.predict(test, name, probabilities=True)
@@ -153,99 +160,83 @@ def _prediction(study: Study) -> list[Score]:
     else:
         guesses = np.nan_to_num(to_numbers(fitted.predict(test, name)), nan=trial.real.truth.mean())
         found = metrics.Predictions(to_numbers(truth), guesses)
-    rival = metrics.train_and_test(
-        some(study.train, study.learned_rows), study.comparable(test), name
-    )
-    return [Score(found.headline(), rival.headline())]
+    train = subsample(data.train, data.learned_rows)
+    boosted = metrics.train_and_test(train, data.comparable(test), name)
+    return [Score(found.headline(), boosted.headline())]
 
 
-def _imputation(study: Study) -> list[Score]:
+def _imputation(data: EvaluationData) -> list[Score]:
     """A random fifth of the cells is hidden. The reference draws each from its own column."""
-    fitted, truth = _conditional(study), some(study.whole_holdout, IMPUTED_ROWS)
-    rng, names = np.random.default_rng(0), [n for n in study.names if n not in fitted.plan.remarks]
+    fitted, truth = _conditional(data), subsample(data.whole_holdout, IMPUTED_ROWS)
+    rng = np.random.default_rng(0)
+    names = [name for name in data.names if name not in fitted.plan.generated_columns]
     hidden = truth.with_columns(
-        truth[n].set(pl.Series(rng.random(truth.height) < HIDDEN), None) for n in names
+        truth[n].set(pl.Series(rng.random(truth.height) < HIDDEN_SHARE), None) for n in names
     )
-    drawn = [study.comparable(table) for table in fitted.impute(hidden, draws=COMPLETIONS, seed=0)]
-    known = [column.drop_nulls() for column in study.train]
+    drawn = [data.comparable(table) for table in fitted.impute(hidden, draws=COMPLETIONS, seed=0)]
+    known = [column.drop_nulls() for column in data.train]
     blind = [
         Frame([c.gather(rng.integers(len(c), size=truth.height)) for c in known]) for _ in drawn
     ]
-    tables = study.comparable(truth), study.comparable(hidden)
-    return beside(
+    tables = data.comparable(truth), data.comparable(hidden)
+    return with_reference(
         metrics.imputation_scores(*tables, drawn), lambda: metrics.imputation_scores(*tables, blind)
     )
 
 
-@shared
-def shadow(study: Study) -> metrics.Attack:
-    """The shadow attack on the model."""
-    fitted, others = _fitted(study), _holdout(study)
-    members = _block(study, study.real.table.frame, len(others))
-    return shadow_attack(
-        fitted.method, fitted.model, fitted.plan.domain, members, others, study.run
-    )
+@cached
+def shadow(data: EvaluationData) -> metrics.Attack:
+    """Run the shadow-model membership attack on the model."""
+    domain, others = _fitted(data).plan.domain, _holdout(data)
+    members = _block(data, data.real.frame, len(others))
+    return shadow_attack(_method(data), _table(data).model, domain, members, others, data.run)
 
 
-_measure = partial(Measure.of, "model")
-BRIEF, USUAL, ALL = Depth
+_usual, _all = (partial(Measure, "model", depth) for depth in (Depth.USUAL, Depth.ALL))
 MEASURES = [
-    _measure(
-        USUAL,
+    _usual(
         _likelihood,
         "log_likelihood | Held-out log-likelihood | nats a row; beside independent columns",
         "bits_per_row | Bits a row | lower is better",
         "bits_per_cell | Bits a cell | lower is better",
         "perplexity | Perplexity of a cell | lower is better",
     ),
-    _measure(
-        USUAL,
-        lambda study: _alone(
-            metrics.variational_bounds(_latent(study), _holdout(study)[:BOUNDED_ROWS])
-        ),
+    _usual(
+        _variational_bounds,
         "elbo | Evidence lower bound (ELBO) | nats a row; higher is better",
         "importance_weighted_bound | Importance-weighted bound | a tighter one, from 1,000 draws",
         "effective_draws | Effective draws behind it | if few, it is loose",
     ),
-    _measure(
-        ALL,
-        lambda study: _alone(
-            metrics.annealed_likelihood(_latent(study), _holdout(study)[:ANNEALED_ROWS])
-        ),
+    _all(
+        _annealed_likelihood,
         "annealed_log_likelihood | Annealed importance sampling | nats a row; higher is better",
     ),
-    _measure(
-        USUAL,
-        _prediction,
-        "prediction | Prediction by conditioning | AUC or R²; beside boosted trees",
+    _usual(
+        _prediction, "prediction | Prediction by conditioning | AUC or R²; beside boosted trees"
     ),
-    _measure(
-        USUAL,
+    _usual(
         _imputation,
         "imputation_rmse | Imputation error | in deviations; beside blind draws",
         "imputation_crps | Imputation CRPS | likewise",
         "imputation_coverage | Imputation, 90% intervals | the share that they cover",
         "imputation_accuracy | Imputation accuracy | higher is better",
     ),
-    _measure(
-        USUAL,
+    _usual(
         _compression,
         "rate | Rate | bits of a row that its latent vector holds",
         "distortion | Distortion of the numbers | squared error over their ranges",
         "psnr | Peak signal to noise | decibels; higher is better",
-        "level_error | Levels rebuilt wrongly | share of cells",
-        "missing_error | Gaps rebuilt wrongly | share of cells",
+        "level_error | Categories rebuilt wrongly | share of cells",
+        "missing_error | Missing values rebuilt wrongly | share of cells",
     ),
-    _measure(
-        USUAL,
+    _usual(
         _clustering,
         "homogeneity | Latent clusters, homogeneity | 1 is best; beside clusters of the rows",
         "completeness | Latent clusters, completeness | likewise",
         "v_measure | Latent clusters, V-measure | likewise",
         "adjusted_mutual_information | Latent clusters, adjusted information | 0 is chance",
     ),
-    _measure(
-        ALL,
+    _all(
         _disentanglement,
         "beta_vae_score | Beta-VAE score | 1 is best",
         "factor_vae_score | FactorVAE score | 1 is best",
@@ -258,8 +249,8 @@ MEASURES = [
     ),
     Measure(
         "privacy",
-        ALL,
-        lambda study: [auc_score(study, shadow(study))],
-        ["shadow_auc | Shadow-model attack AUC | 0.5 is guessing"],
+        Depth.ALL,
+        lambda data: [auc_score(data, shadow(data))],
+        "shadow_auc | Shadow-model attack AUC | 0.5 is guessing",
     ),
 ]

@@ -1,4 +1,4 @@
-"""The measures of rows that follow one another."""
+"""The metrics of rows that follow one another."""
 
 from collections.abc import Sequence
 
@@ -6,19 +6,18 @@ import numpy as np
 import polars as pl
 
 from lookalike import metrics
-from lookalike.evaluation.figures import NAN, Measure, Score
-from lookalike.evaluation.study import Depth, Study
+from lookalike.evaluation.data import Depth, EvaluationData
+from lookalike.evaluation.results import NAN, Measure, Score
+from lookalike.io import unused_name
 from lookalike.metrics.encoding import Frame
-from lookalike.related.links import HIDDEN
 
-KEY = f"{HIDDEN}key"
 LAG_LINE = (
-    "lag_correlation | Gap in a lag-one correlation, worst | 0 if each step follows as it should"
+    "lag_correlation | Lag-one correlation, worst error | 0 if each step follows as it should"
 )
 
 
 def size_score(real: np.ndarray, synthetic: np.ndarray, holdout: np.ndarray) -> Score:
-    """How far apart the sizes of families are."""
+    """Compare the distributions of sequence lengths, or of the numbers of children."""
     value = metrics.size_gap(real, synthetic)
     reference = metrics.size_gap(real, holdout) if len(holdout) else NAN
     unit = np.sqrt(1 / len(real) + 1 / len(synthetic))
@@ -26,54 +25,57 @@ def size_score(real: np.ndarray, synthetic: np.ndarray, holdout: np.ndarray) -> 
 
 
 def lag_score(real: Frame, synthetic: Frame, holdout: Frame | None) -> Score:
-    """The column whose tie to the row before is furthest off, of rows from `in_order`."""
+    """Find the column whose lag-one correlation is furthest off, in rows from `in_order`."""
     ours, theirs, held = (
-        metrics.lag_correlations(table, KEY) if table is not None and table.height else {}
+        metrics.lag_correlations(table, table.columns[0])
+        if table is not None and table.height
+        else {}
         for table in (real, synthetic, holdout)
     )
     if not ours:
         raise metrics.UndefinedError("It takes a column that varies from row to row.")
-    gaps = {name: abs(value - theirs.get(name, 0)) for name, value in ours.items()}
-    worst = max(gaps, key=gaps.__getitem__)
+    errors = {name: abs(value - theirs.get(name, 0)) for name, value in ours.items()}
+    worst = max(errors, key=errors.__getitem__)
     reference = max((abs(ours[name] - held[name]) for name in ours if name in held), default=NAN)
-    families = [
-        t[KEY].n_unique() if t[KEY].n_unique() > 1 else t.height / 20 for t in (real, synthetic)
-    ]
-    noise = float(np.sqrt(sum(1 / max(count, 1) for count in families)) / 2)
-    return Score(gaps[worst], reference, gaps[worst] - noise, noise, subject=repr(worst))
+    counts = ((table.to_series().n_unique(), table.height) for table in (real, synthetic))
+    sequences = [keys if keys > 1 else rows / 20 for keys, rows in counts]
+    noise = float(np.sqrt(sum(1 / max(count, 1) for count in sequences)) / 2)
+    return Score(errors[worst], reference, errors[worst] - noise, noise, subject=repr(worst))
 
 
 def in_order(columns: Frame, keys: pl.Series, order: Sequence[pl.Series]) -> Frame:
-    """Some columns with their `KEY`, sorted by any index."""
-    keyed = Frame([*columns, keys.alias(KEY)])
+    """Put the sequence key before some columns, and sort the rows by any index."""
+    keyed = Frame([keys.alias(unused_name("sequence", columns.columns)), *columns])
     return keyed.sort(list(order), maintain_order=True) if order else keyed
 
 
-def _scores(study: Study) -> list[Score]:
-    key, index = study.real.schema.sequence_key, study.real.schema.sequence_index
-    if key and key not in study.given:
+def _scores(data: EvaluationData) -> list[Score]:
+    key, index = data.real.schema.sequence_key, data.real.schema.sequence_index
+    if key and key not in data.given:
         raise metrics.UndefinedError(f"The synthetic table lacks the key {key!r}.")
 
     def steps(table: Frame) -> Frame:
         keys = table[key] if key else pl.zeros(table.height, eager=True)
-        columns = Frame([column for column in study.comparable(table) if column.name != key])
+        columns = Frame([column for column in data.comparable(table) if column.name != key])
         return in_order(columns, keys, [table[index]] if index else [])
 
+    def sizes(table: Frame) -> np.ndarray:
+        return table.to_series().drop_nulls().unique_counts().to_numpy()
+
+    real, synthetic, held = steps(data.real.frame), steps(data.given), None
+    has_people = data.real.people.main is not None
     # Rows that were held out of one long series form no sequence of their own.
-    has_holdout = study.held_out is not None and study.real.people.main is not None
-    tables = [study.real.table.frame, study.given, *[study.held_out] * has_holdout]
-    real, synthetic, *held = (steps(table) for table in tables if table is not None)
-    sizes = [
-        table[KEY].drop_nulls().unique_counts().to_numpy() for table in (real, synthetic, *held)
-    ]
+    if has_people and data.held_out is not None:
+        held = steps(data.held_out)
     lengths = Score(reason="It takes several people's sequences.")
-    if study.real.people.main is not None and key:
-        lengths = size_score(sizes[0], sizes[1], sizes[2] if held else np.zeros(0))
-    return [lengths, lag_score(real, synthetic, held[0] if held else None)]
+    if has_people and key:
+        held_sizes = np.zeros(0) if held is None else sizes(held)
+        lengths = size_score(sizes(real), sizes(synthetic), held_sizes)
+    return [lengths, lag_score(real, synthetic, held)]
 
 
 MEASURES = [
-    Measure.of(
+    Measure(
         "fidelity",
         Depth.BRIEF,
         _scores,

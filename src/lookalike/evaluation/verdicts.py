@@ -1,4 +1,4 @@
-"""From effect sizes to verdicts in plain words."""
+"""Turning metric results into a verdict on fidelity, utility and privacy."""
 
 import math
 from collections.abc import Mapping
@@ -6,23 +6,27 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from lookalike.errors import listing
-from lookalike.evaluation.figures import Figure
+from lookalike.evaluation.data import EvaluationData
 from lookalike.evaluation.privacy import closest_columns
-from lookalike.evaluation.study import Study
+from lookalike.evaluation.results import MetricResult
 
-Level = Literal["pass", "warn", "fail", "unknown"]
-SIGMAS = 3
-FEWEST_ROWS = 30
+Status = Literal["pass", "warn", "fail", "unknown"]
+MIN_STANDARD_ERRORS = 3  # an excess must reach this many standard errors to count
+MIN_ROWS = 30  # with fewer rows in a table, no section passes; a judgement
 
 
 class Limit(NamedTuple):
-    """The excesses over real rows at which a figure warns and fails, and what that means."""
+    """The excess over real rows at which a metric warns or fails, and the message to show."""
 
     warn: float
     fail: float
     finding: str
 
 
+# The limits are judgements. They were chosen while looking at the twelve public tables on which
+# benchmarks/controls.py checks that fresh real rows pass, and that copied or shuffled rows fail
+# (see "The report" in docs/benchmarks.md). Those controls do not cover sequences, related tables
+# or the metrics that only --all computes.
 LIMITS = {
     "column_error": Limit(0.03, 0.06, "The columns' distributions are off by {:.0%} on average."),
     "worst_column_error": Limit(0.1, 0.25, "The distribution of {subject} is off by {:.0%}."),
@@ -32,28 +36,34 @@ LIMITS = {
         0.15, 0.22, "A classifier tells synthetic rows from real ones, with an AUC of {:.2f}."
     ),
     "sequence_lengths": Limit(0.07, 0.15, "The lengths of the sequences are off by {:.0%}."),
-    "lag_correlation": Limit(0.15, 0.3, "The tie of {subject} to the row before is off by {:.2f}."),
+    "lag_correlation": Limit(0.15, 0.3, "The lag-one correlation of {subject} is off by {:.2f}."),
     "key_validity": Limit(1, 1, "Only {:.2%} of the keys join."),
-    "children_per_parent": Limit(0.07, 0.15, "The numbers of children are off by {:.0%}."),
+    "children_per_parent": Limit(
+        0.07, 0.15, "The numbers of child rows per parent are off by {:.0%}."
+    ),
     "parent_child_trend": Limit(0.15, 0.3, "The association of {subject} is off by {:.2f}."),
-    "utility_loss": Limit(0.2, 0.4, "A model that learns from it loses {:.0%} of its skill."),
+    "utility_loss": Limit(
+        0.2, 0.4, "A model trained on the synthetic rows loses {:.0%} of its skill."
+    ),
     "copied_details": Limit(
         3, 3, "{:,.0f} real identifiers, names or texts reappear in {subject}."
     ),
-    "rare_values": Limit(3, 3, "{:,.0f} values that under five people have reappear in {subject}."),
-    "rare_combinations": Limit(
-        3, 3, "{:,.0f} combinations that only one person has reappear in {subject}."
+    "rare_values": Limit(
+        3, 3, "{:,.0f} rare values (of fewer than five people) reappear in {subject}."
     ),
-    "unique_copies": Limit(3, 3, "{:,.0f} rows that only one person has are copied exactly."),
+    "rare_combinations": Limit(
+        3, 3, "{:,.0f} combinations unique to one person reappear in {subject}."
+    ),
+    "unique_copies": Limit(3, 3, "{:,.0f} rows unique to one person are copied exactly."),
     "isolated_copies": Limit(
-        3, 3, "{:,.0f} rows that stand apart from all others are copied exactly."
+        3, 3, "{:,.0f} rows that are far from all other rows are copied exactly."
     ),
     "whole_copies": Limit(3, 3, "{:,.0f} rows are copied together with {subject}."),
     "exact_matches": Limit(0.02, 0.04, "{:.1%} of the rows equal a training row."),
-    "near_copies": Limit(0.025, 0.05, "{:.1%} of the rows point at one training row."),
+    "near_copies": Limit(0.025, 0.05, "{:.1%} of the rows are near copies of a training row."),
     "altered_copies": Limit(0.005, 0.005, "{:.1%} of the rows are training rows, barely altered."),
     "holdout_share": Limit(
-        0.05, 0.08, "{:.0%} of the rows are nearer a training row than an unseen one."
+        0.05, 0.08, "{:.0%} of the rows are nearer a training row than a holdout row."
     ),
     "membership_auc": Limit(
         0.05, 0.08, "An attack tells who was in the training table, with an AUC of {:.2f}."
@@ -67,7 +77,7 @@ LIMITS = {
         0.05, 0.08, "The model gives away who it was trained on, with an AUC of {:.2f}."
     ),
 }
-# The figure without which a section cannot pass, and what passing means
+# For each section: the metric that must have a value for a pass, and the message for a pass.
 PASSING = {
     "fidelity": (
         "column_error",
@@ -75,63 +85,61 @@ PASSING = {
     ),
     "utility": (
         "utility_loss",
-        "A model that learns from it predicts real rows nearly as well as one that learns from "
-        "real rows.",
+        "A model trained on the synthetic rows predicts real rows nearly as well as a model "
+        "trained on real rows.",
     ),
     "privacy": (
         "membership_auc",
-        "These attacks found nothing beyond what unseen real rows give. That is evidence, not a "
-        "guarantee.",
+        "These attacks found no more in the synthetic rows than in unseen real rows. This is "
+        "evidence, not a guarantee.",
     ),
 }
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """A word, and the sentences behind it, the gravest first."""
+    """A status and the reasons for it, the most serious reason first."""
 
-    level: Level
+    level: Status
     reasons: list[str]
 
 
-def level_of(figure: Figure) -> Level | None:
-    """What one figure says. An excess counts if it is large, and also too large to be chance."""
-    limit, score = LIMITS.get(figure.name), figure.score
+def status_of(result: MetricResult) -> Status | None:
+    """Return a metric's status, or None if the metric has no limit or no excess.
+
+    An excess counts only if it reaches the limit and is also too large to be chance.
+    """
+    limit, score = LIMITS.get(result.name), result.score
     if limit is None or math.isnan(score.excess):
         return None
-    if score.excess < max(limit.warn, SIGMAS * score.noise):
+    if score.excess < max(limit.warn, MIN_STANDARD_ERRORS * score.noise):
         return "pass"
     return "fail" if score.excess >= limit.fail else "warn"
 
 
-def verdicts(study: Study, figures: Mapping[str, Figure]) -> dict[str, Verdict]:
-    """Each section takes the worst of its figures."""
-    return {section: _verdict(section, study, figures) for section in PASSING}
-
-
-def _verdict(section: str, study: Study, figures: Mapping[str, Figure]) -> Verdict:
-    own = [figure for figure in figures.values() if figure.section == section]
-    failed, warned = ([f for f in own if level_of(f) == level] for level in ("fail", "warn"))
+def verdict_on(section: str, data: EvaluationData, results: Mapping[str, MetricResult]) -> Verdict:
+    """Give a section the worst status of its metrics."""
+    in_section = [result for result in results.values() if result.section == section]
+    failed = [result for result in in_section if status_of(result) == "fail"]
+    warned = [result for result in in_section if status_of(result) == "warn"]
     if failed or warned:
-        return Verdict(
-            "fail" if failed else "warn", [_reason(study, f) for f in (*failed, *warned)]
-        )
+        return Verdict("fail" if failed else "warn", [_reason(data, r) for r in (*failed, *warned)])
     needed, meaning = PASSING[section]
-    if reason := figures[needed].score.reason:
+    if reason := results[needed].score.reason:
         return Verdict("unknown", [reason])
-    tables = ("real", "synthetic") if section == "fidelity" else study.sizes
-    if min(study.sizes[table] for table in tables) < FEWEST_ROWS:
-        return Verdict("unknown", [f"It takes {FEWEST_ROWS} rows in each table to find a fault."])
+    tables = ("real", "synthetic") if section == "fidelity" else data.sizes
+    if min(data.sizes[table] for table in tables) < MIN_ROWS:
+        return Verdict("unknown", [f"A verdict needs at least {MIN_ROWS} rows in each table."])
     return Verdict("pass", [meaning])
 
 
-def _reason(study: Study, figure: Figure) -> str:
-    """A finding on privacy always names columns, even if it is about whole rows."""
-    if figure.section != "privacy" or figure.score.subject:
-        return finding(figure)
-    return f"{finding(figure)} The rows agree most in {listing(closest_columns(study))}."
+def _reason(data: EvaluationData, result: MetricResult) -> str:
+    """Return the finding. A privacy finding about whole rows also names the closest columns."""
+    if result.section != "privacy" or result.score.subject:
+        return finding(result)
+    return f"{finding(result)} The rows agree most in {listing(closest_columns(data))}."
 
 
-def finding(figure: Figure) -> str:
-    """What a figure that warns or fails has found."""
-    return LIMITS[figure.name].finding.format(figure.score.value, subject=figure.score.subject)
+def finding(result: MetricResult) -> str:
+    """Describe in one sentence what a metric that warns or fails has found."""
+    return LIMITS[result.name].finding.format(result.score.value, subject=result.score.subject)

@@ -1,19 +1,19 @@
 """Files and frames to and from Polars, remembering how the input was written."""
 
 from lookalike.io import cellwise
-from lookalike.io.alike import cast_like, named_like, read_like, read_value
 from lookalike.io.atomic import check_writable, new_folder, replacing
-from lookalike.io.filling import fill_in
-from lookalike.io.fingerprints import Fingerprint, Input, Place, digests_of
+from lookalike.io.collection import is_several, one_of, read_several
+from lookalike.io.conform import cast_like, named_like, read_like, read_value
+from lookalike.io.fingerprints import Fingerprint, Input, digests_of
 from lookalike.io.frames import as_kind_of, retyped, to_frame, with_index_of
+from lookalike.io.imputed_cells import fill_in
 from lookalike.io.keys import ForeignKey, Keys
 from lookalike.io.output import Output
-from lookalike.io.parsing import Hint, parse
+from lookalike.io.parser import Hint, parse
 from lookalike.io.scan import Piece, Scan, read
-from lookalike.io.several import is_several, one_of, read_several
 from lookalike.io.sql_types import SqlType
-from lookalike.io.table import Layout, Table
-from lookalike.io.writing import STDOUT, destination, destinations, is_text, write, written
+from lookalike.io.table import Layout, Table, columns_of, unused_name
+from lookalike.io.writer import STDOUT, destination, destinations, is_text, write, written
 
 __all__ = [
     "STDOUT",
@@ -25,7 +25,6 @@ __all__ = [
     "Layout",
     "Output",
     "Piece",
-    "Place",
     "Scan",
     "SqlType",
     "Table",
@@ -33,6 +32,7 @@ __all__ = [
     "cast_like",
     "cellwise",
     "check_writable",
+    "columns_of",
     "destination",
     "destinations",
     "digests_of",
@@ -50,6 +50,7 @@ __all__ = [
     "replacing",
     "retyped",
     "to_frame",
+    "unused_name",
     "with_index_of",
     "write",
     "written",

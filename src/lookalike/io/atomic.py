@@ -46,17 +46,14 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield a scratch folder that becomes `path` only if the block finishes."""
-    if (
-        path.suffix
-        or path.name == "-"
-        or (path.exists() and (path.is_file() or any(path.iterdir())))
-    ):
+    is_taken = path.exists() and (path.is_file() or any(path.iterdir()))
+    if path.suffix or path.name == "-" or is_taken:
         raise LookalikeError(f"{path} must be a folder that is new or empty, without a suffix.")
     scratch = path.resolve().with_name(f".{secrets.token_hex(8)}.partial")
     try:
         scratch.mkdir()
         yield scratch
-        for file in scratch.glob(".*.partial"):  # of workers that died
+        for file in scratch.glob(".*.partial"):  # left behind by workers that died
             file.unlink()
         scratch.replace(path.resolve())
     except OSError as error:

@@ -12,11 +12,10 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from lookalike.io.dtypes import workable
+from lookalike.io.dtypes import ticks_per_second, workable
 from lookalike.io.table import MAX_CELL_BYTES
 
 BATCH_ROWS = 20_000  # held as Python objects at one time
-TICKS_A_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 DAY = 86_400
 UNROUNDED = Context(prec=MAX_CELL_BYTES)
 # The years 1 to 9999, which Python's dates can hold, in days since 1970
@@ -30,14 +29,14 @@ def cell_text(value: object) -> str | None:
     ['1', '100000000000000000000', 'true', '2024-03-01', None, 'a?']
     """
     try:
-        text = value if isinstance(value, str) else _spelled(value)
+        text = value if isinstance(value, str) else _as_text(value)
         encoded = text.encode(errors="replace") if text else b""
     except Exception:  # any object can fail to compare or to print, as pandas.NA does
         return None
     return encoded.decode() if 0 < len(encoded) <= MAX_CELL_BYTES else None
 
 
-def _spelled(value: object) -> str | None:
+def _as_text(value: object) -> str | None:
     if value is None or isinstance(value, Collection) or value != value:
         return None
     match value:
@@ -45,7 +44,7 @@ def _spelled(value: object) -> str | None:
             return "true" if value else "false"
         case float() | np.floating():
             number = float(str(value)) + 0.0  # so that a 32-bit 0.1 is 0.1, and -0.0 is 0
-            return _spelled(Decimal(repr(number)))
+            return _as_text(Decimal(repr(number)))
         case Decimal():
             return f"{value.normalize(UNROUNDED):f}" if value.is_finite() else None
         case datetime():
@@ -53,11 +52,11 @@ def _spelled(value: object) -> str | None:
         case time():
             return value.replace(tzinfo=None).isoformat()
         case timedelta():
-            return _spelled(value / timedelta(seconds=1))
+            return _as_text(value / timedelta(seconds=1))
         case np.datetime64():
-            return _spelled(value.astype("datetime64[us]").item())
+            return _as_text(value.astype("datetime64[us]").item())
         case np.timedelta64():
-            return _spelled(value / np.timedelta64(1, "s"))
+            return _as_text(value / np.timedelta64(1, "s"))
     return str(value)
 
 
@@ -85,7 +84,7 @@ def column_text(column: pl.Series) -> pl.Series:
         if column.dtype == pl.Datetime:  # Polars fails on times that are far out of range
             column = _between_days(column, FIRST_DAY - 1, LAST_DAY + 1).dt.replace_time_zone(None)
         column = _between_days(column, FIRST_DAY, LAST_DAY)
-    elif not column.dtype.is_decimal():  # whose digits must not pass through floats
+    elif not column.dtype.is_decimal():  # a decimal's digits must not pass through floats
         column = workable(column)
     distinct = column.drop_nulls().unique()
     texts = column.to_physical().replace_strict(
@@ -95,11 +94,11 @@ def column_text(column: pl.Series) -> pl.Series:
 
 
 def _seconds(times: pl.Series) -> pl.Series:
-    return times.to_physical() / TICKS_A_SECOND[getattr(times.dtype, "time_unit", "ns")]
+    return times.to_physical() / ticks_per_second(times.dtype)
 
 
 def _between_days(times: pl.Series, first: int, last: int) -> pl.Series:
-    ticks_a_day = DAY * TICKS_A_SECOND[getattr(times.dtype, "time_unit", "ns")]
+    ticks_a_day = DAY * ticks_per_second(times.dtype)
     days = times.to_physical() // (1 if times.dtype == pl.Date else ticks_a_day)
     return _only(times, days.is_between(first, last))
 

@@ -12,7 +12,7 @@ import charset_normalizer
 import clevercsv
 import polars as pl
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow import csv as arrow_csv
 
 from lookalike.errors import LookalikeError
 from lookalike.io.grid import LOOKAHEAD, find_header, with_header, without_stray_rows
@@ -26,45 +26,46 @@ SNIFFED_CHARACTERS = 30_000
 
 def read(raw: bytes, source: Literal["csv", "tsv"]) -> Table:
     """Read every cell as text, so that nothing is lost before its meaning is known."""
-    form, body = _Form.of(raw, source)
-    ragged: list[pyarrow.csv.InvalidRow] = []
+    dialect, body = _Dialect.of(raw, source)
+    ragged: list[arrow_csv.InvalidRow] = []
     try:
-        cells = pyarrow.csv.read_csv(pa.BufferReader((body + "\n").encode()), *form.options(ragged))
+        options = dialect.options(ragged)
+        cells = arrow_csv.read_csv(pa.BufferReader((body + "\n").encode()), *options)
     except pa.ArrowInvalid as error:
         if not ragged:
             raise
-        line = form.header_line + body.count("\n", 0, _line_start(body, ragged[0].text)) + 1
-        raise form.ragged(f"Line {line}", ragged[0]) from error
-    return form.table(with_header(_blanked(cells), form.header))
+        line = dialect.header_line + body.count("\n", 0, _line_start(body, ragged[0].text)) + 1
+        raise dialect.ragged(f"Line {line}", ragged[0]) from error
+    return dialect.table(with_header(_blanked(cells), dialect.header))
 
 
 def batches(file: BinaryIO, source: Literal["csv", "tsv"]) -> Iterator[Table]:
-    """Read likewise a file too long to hold. Its first megabytes settle its form."""
+    """Read as `read` does, in batches. The file's first megabytes determine its dialect."""
     start = file.read(SNIFFED_BYTES)
     end = start.rfind(b"\n") + 1
-    form, _ = _Form.of(start[: end + end % 2 if b"\0" in start else end], source)
+    dialect, _ = _Dialect.of(start[: end + end % 2 if b"\0" in start else end], source)
     file.seek(0)
-    ragged: list[pyarrow.csv.InvalidRow] = []
+    ragged: list[arrow_csv.InvalidRow] = []
     names = None
     try:
-        for cells in pyarrow.csv.open_csv(file, *form.options(ragged, from_the_top=True)):
+        for cells in arrow_csv.open_csv(file, *dialect.options(ragged, from_the_top=True)):
             frame = _blanked(cells)
             if names is None:
-                names = with_header(frame, form.header).columns
-            named = zip(form.header, frame, strict=True)
+                names = with_header(frame, dialect.header).columns
+            named = zip(dialect.header, frame, strict=True)
             kept = {name.strip(): column for name, column in named if name.strip() in names}
-            yield form.table(without_stray_rows(pl.DataFrame(kept)))
+            yield dialect.table(without_stray_rows(pl.DataFrame(kept)))
     except (pa.ArrowInvalid, UnicodeError) as error:
         if ragged:
-            raise form.ragged(f"Row {ragged[0].number}", ragged[0]) from error
+            raise dialect.ragged(f"Row {ragged[0].number}", ragged[0]) from error
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise LookalikeError("Its encoding changes part-way. Save it as UTF-8 CSV.") from error
+            raise LookalikeError("The file mixes encodings. Save it as UTF-8 CSV.") from error
         raise
 
 
 @dataclass(frozen=True)
-class _Form:
-    """How a file is written."""
+class _Dialect:
+    """A file's dialect: its encoding, separator, line ending and header."""
 
     source: Literal["csv", "tsv"]
     encoding: str
@@ -76,9 +77,9 @@ class _Form:
 
     @classmethod
     def of(cls, raw: bytes, source: Literal["csv", "tsv"]) -> tuple[Self, str]:
-        """That of some bytes, and their text below the header."""
+        """Detect the dialect of some bytes. Return it with the decoded text below the header."""
         readings = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf)
-        # Bytes are never valid UTF-8 by chance, however odd their text looks.
+        # Prefer UTF-8 whenever it decodes, since other encodings are rarely valid UTF-8 by chance.
         decoded = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
         if decoded is None or "\0" in (text := str(decoded)):
             raise LookalikeError("This is not text in a known encoding. Save it as UTF-8 CSV.")
@@ -93,15 +94,15 @@ class _Form:
             check_names(header)
         encoding = "utf8" if decoded.encoding in ("utf_8", "ascii") else decoded.encoding
         newline = "\r\n" if start[line - 1].endswith("\r\n") else "\n"
-        form = cls(source, encoding, decoded.bom, separator, newline, header, line)
-        return form, text[sum(map(len, start[:line])) :]
+        dialect = cls(source, encoding, decoded.bom, separator, newline, header, line)
+        return dialect, text[sum(map(len, start[:line])) :]
 
     def options(
-        self, ragged: list[pyarrow.csv.InvalidRow], *, from_the_top: bool = False
+        self, ragged: list[arrow_csv.InvalidRow], *, from_the_top: bool = False
     ) -> tuple[object, ...]:
-        """For Arrow's parser, which unlike Polars' reports rows that are too short."""
+        """Options for Arrow's parser, which unlike Polars' reports rows that are too short."""
 
-        def on_other_width(row: pyarrow.csv.InvalidRow) -> str:
+        def on_other_width(row: arrow_csv.InvalidRow) -> str:
             if not row.text.replace(self.separator, "").strip():
                 return "skip"
             ragged.append(row)
@@ -109,35 +110,26 @@ class _Form:
 
         names = [str(index) for index in range(len(self.header))]
         top = {"skip_rows": self.header_line, "encoding": self.encoding} if from_the_top else {}
-        return (
-            pyarrow.csv.ReadOptions(
-                column_names=names, block_size=1 << (22 if top else 24), use_threads=False, **top
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator,
-                newlines_in_values=True,
-                invalid_row_handler=on_other_width,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        size = 1 << (22 if top else 24)
+        read = arrow_csv.ReadOptions(column_names=names, block_size=size, use_threads=False, **top)
+        parse = arrow_csv.ParseOptions(
+            delimiter=self.separator, newlines_in_values=True, invalid_row_handler=on_other_width
         )
+        convert = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        return read, parse, convert
 
-    def ragged(self, where: str, row: pyarrow.csv.InvalidRow) -> LookalikeError:
-        """The error for a row of another width."""
+    def ragged(self, where: str, row: arrow_csv.InvalidRow) -> LookalikeError:
+        """Build the error for a row that has more or fewer cells than the header."""
         return LookalikeError(
             f"{where} has {row.actual_columns} cells, but the header has {len(self.header)}. "
-            f"Mend or remove that line, and quote any cell that holds {self.separator!r}."
+            f"Fix or remove that line, and quote any cell that holds {self.separator!r}."
         )
 
     def table(self, frame: pl.DataFrame) -> Table:
-        """Named cells, with this form noted."""
+        """Wrap a frame in a table whose layout records this dialect."""
         is_guessed = not self.is_marked and self.encoding != "utf8"
-        return Table.of(
-            frame,
-            self.source,
-            separator=self.separator,
-            newline=self.newline,
-            byte_order_mark=self.is_marked or is_guessed,
-        )
+        layout = {"separator": self.separator, "newline": self.newline}
+        return Table.of(frame, self.source, byte_order_mark=self.is_marked or is_guessed, **layout)
 
 
 def _separator(lines: list[str], default: str) -> str:
@@ -156,7 +148,7 @@ def _line_start(body: str, line: str) -> int:
 
 
 def write(batches: Iterable[Table], file: BinaryIO, target: Literal["csv", "tsv"]) -> None:
-    """Write UTF-8, marked as such if the input was marked or in another encoding."""
+    """Write UTF-8, with a byte-order mark if the input had one or was in another encoding."""
     for position, table in enumerate(batches):
         layout, text, usual = table.layout, io.BytesIO(), {"csv": ",", "tsv": "\t"}[target]
         frame = table.as_given(for_text=True).with_columns(pl.col(pl.Duration).dt.to_string("iso"))

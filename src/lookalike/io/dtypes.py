@@ -1,4 +1,4 @@
-"""Polars dtypes: which are accepted, how they are saved, and the few that the work is done in."""
+"""Polars dtypes: which are accepted, how they are saved, and which are used internally."""
 
 from typing import Annotated, Any
 
@@ -7,8 +7,8 @@ from pydantic import PlainSerializer, PlainValidator
 
 from lookalike.errors import LookalikeError
 
-# The arguments that each accepted dtype is rebuilt from. Category lists are kept apart from it,
-# so that rare levels can be struck out.
+# The arguments that each accepted dtype is rebuilt from. Lists of categories are stored separately,
+# so that rare categories can be removed.
 ARGUMENTS: dict[str, tuple[str, ...]] = {
     **{f"{sign}Int{bits}": () for sign in ("", "U") for bits in (8, 16, 32, 64, 128)},
     **dict.fromkeys(("Float16", "Float32", "Float64", "Boolean", "String", "Null"), ()),
@@ -39,8 +39,13 @@ def _load(saved: object) -> pl.DataType:
 DType = Annotated[pl.DataType, PlainValidator(_load), PlainSerializer(_dump)]
 
 
+def ticks_per_second(dtype: pl.DataType) -> int:
+    """The resolution of the integers behind a Datetime, Duration or Time dtype."""
+    return {"ms": 10**3, "us": 10**6, "ns": 10**9}[getattr(dtype, "time_unit", "ns")]
+
+
 def workable(column: pl.Series) -> pl.Series:
-    """The column as integers, Float64, booleans, text or times, with null for every gap."""
+    """Convert to integers, Float64, booleans, text or times. NaN and infinity become null."""
     dtype = column.dtype
     if dtype in (pl.Categorical, pl.Enum, pl.Null):
         return column.cast(pl.String)

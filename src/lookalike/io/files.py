@@ -1,4 +1,4 @@
-"""Reading a file in the format that its name says, whole or in batches."""
+"""Read a file in the format given by its suffix, whole or in batches."""
 
 import csv
 import gzip
@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from lookalike.errors import LookalikeError, naming
 from lookalike.io import json_lines
-from lookalike.io.table import Source, Table
+from lookalike.io.table import SourceFormat, Table
 
-FORMATS: dict[str, Source] = {
+FORMATS: dict[str, SourceFormat] = {
     ".csv": "csv",
     ".csv.gz": "csv",
     ".txt": "csv",
@@ -29,11 +29,13 @@ FORMATS: dict[str, Source] = {
     ".xlsx": "xlsx",
 }
 WHOLE_BYTES = 32_000_000
+BYTES_A_CELL = 6
+PIECE_ROWS = 2_000_000
 _DAMAGED = (OSError, EOFError, zlib.error, csv.Error, pa.ArrowInvalid, pl.exceptions.PolarsError)
 
 
 def read_file(path: Path) -> Table:
-    """All of its rows."""
+    """Read all rows of a file."""
     with reading(path) as source:
         if source == "xlsx":
             from lookalike.io import workbook
@@ -45,22 +47,21 @@ def read_file(path: Path) -> Table:
             from lookalike.io import delimited
 
             return of_file(delimited.read(raw, source), path)
-        # Given bytes, Polars cannot take the name for a pattern or a web address.
-        table = (
-            Table.of(pl.read_parquet(raw), source) if source == "parquet" else json_lines.read(raw)
-        )
-        return of_file(table, path)
+        if source == "jsonl":
+            return of_file(json_lines.read(raw), path)
+        # Pass bytes, so that Polars cannot treat the name as a glob or a URL.
+        return of_file(Table.of(pl.read_parquet(raw), source), path)
 
 
 def file_batches(path: Path, row_groups: Sequence[int] | None = None) -> Iterator[Table]:
-    """At least one. Only Parquet, and text that is long, come in several."""
+    """Yield at least one batch. Only Parquet files and large CSV or TSV files give several."""
     with reading(path) as source:
         if source == "parquet":
             from lookalike.io import parquet
 
             yield from (of_file(table, path) for table in parquet.batches(path, row_groups))
             return
-        if (source == "csv" or source == "tsv") and text_bytes(path) > WHOLE_BYTES:
+        if (source == "csv" or source == "tsv") and _text_bytes(path) > WHOLE_BYTES:
             from lookalike.io import delimited
 
             with opened(path) as file:
@@ -69,19 +70,30 @@ def file_batches(path: Path, row_groups: Sequence[int] | None = None) -> Iterato
     yield read_file(path)
 
 
-def text_bytes(path: Path) -> int:
-    """About how long it is once unpacked."""
+def split_file(path: Path) -> tuple[Sequence[Sequence[int] | None], float]:
+    """Split a file's row groups among workers, and estimate its number of cells."""
+    if not path.is_file():
+        return [None], 0
+    if FORMATS[suffix_of(path)] != "parquet":
+        return [None], _text_bytes(path) / BYTES_A_CELL
+    from lookalike.io import parquet
+
+    return parquet.split_row_groups(path, PIECE_ROWS)
+
+
+def _text_bytes(path: Path) -> int:
+    """Estimate a file's size in bytes after decompression."""
     return path.stat().st_size * (5 if path.suffix.lower() == ".gz" else 1)
 
 
 def is_table(path: Path) -> bool:
-    """Whether a file in a folder holds one. Hidden files, lock files and .txt notes do not."""
+    """Whether a file in a folder holds a table. Hidden files, lock files and .txt files do not."""
     is_known = path.name.lower().endswith(tuple(FORMATS.keys() - {".txt"}))
     return is_known and path.is_file() and not path.name.startswith((".", "~$"))
 
 
 def suffix_of(path: Path) -> str:
-    """That among the formats."""
+    """Return the suffix in `FORMATS` that a path ends with, or raise an error."""
     for suffix in FORMATS:
         if path.name.lower().endswith(suffix):
             return suffix
@@ -89,13 +101,13 @@ def suffix_of(path: Path) -> str:
 
 
 def name_of(path: Path) -> str:
-    """That of a file's table."""
+    """Return the name of a file's table: the file name without its suffix."""
     return path.name[: -len(suffix_of(path))]
 
 
 @contextmanager
-def reading(path: Path, *, may_be_empty: bool = False) -> Iterator[Source]:
-    """The format of a file, in a block whose errors are put in words that name the file."""
+def reading(path: Path, *, may_be_empty: bool = False) -> Iterator[SourceFormat]:
+    """Yield a file's format, and turn read errors in the block into errors that name the file."""
     if not path.is_file():
         raise LookalikeError(f"{path} does not exist. Name a file that holds one table.")
     source = FORMATS[suffix_of(path)]

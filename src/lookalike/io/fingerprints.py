@@ -1,7 +1,7 @@
-"""Recognising the source of a model without keeping its path or its rows.
+"""Recognise the source of a model without storing its path or its rows.
 
-A fingerprint is a digest of where a source lies, or of which file or schema it is. A model file
-keeps those of its sources, and an output that has one of them is refused.
+A fingerprint is a digest of a source's location, or of the identity of its file or database schema.
+A model file stores the fingerprints of its sources, and an output that matches one is refused.
 """
 
 import hashlib
@@ -34,7 +34,7 @@ Input = Place | Fingerprint | None  # what a job reads, and so never writes to
 
 @cache
 def stretched(address: str) -> Fingerprint:
-    """A slow digest, since a path or a server's address can be guessed as a password can."""
+    """Hash with scrypt, since a path or a server's address can be guessed like a password."""
     key = hashlib.scrypt(os.fsencode(address), salt=b"lookalike", n=2**13, r=8, p=1, dklen=32)
     return Fingerprint(key.hex())
 
@@ -59,7 +59,7 @@ def of_pattern(pattern: Path, suffix: str) -> Fingerprint:
 
 
 def digests_of(inputs: Iterable[Input]) -> list[str]:
-    """What a model file keeps of its sources: their fingerprints, and one for each file's inode."""
+    """List the digests that a model file stores: the inputs' fingerprints, and their inodes'."""
     inputs = list(inputs)
     found = {own for own in inputs if isinstance(own, Fingerprint)}
     return sorted(own.digest for own in found.union(map(_of_inode, _existing(inputs))))
@@ -81,7 +81,7 @@ def _existing(inputs: Iterable[Input]) -> Iterator[Path]:
 def _matching(path: Path) -> Iterator[Fingerprint]:
     """Every fingerprint that a model may have kept of this file."""
     yield _of_inode(path)
-    yield Fingerprint.of(path.resolve())  # a SQLite file's, in `Layout.origin`
+    yield Fingerprint.of(path.resolve())  # how `Layout.origin` identifies a SQLite file
     for file in {path.resolve(), path.parent.resolve() / path.name}:  # these differ for a link
         yield of_location(file.parent, file.name)
         for length in range(len(file.name)):
@@ -91,6 +91,6 @@ def _matching(path: Path) -> Iterator[Fingerprint]:
 
 
 def _of_inode(path: Path) -> Fingerprint:
-    """This follows a file that is moved. The time tells it from a later one with the same inode."""
+    """Fingerprint a file so that it is recognised if moved. The mtime guards against reuse."""
     status = path.stat()
     return Fingerprint.of([status.st_ino, status.st_mtime_ns])

@@ -16,7 +16,7 @@ ORDERED = "ordered category"
 
 
 def from_frame(data: object) -> Table:
-    """Take in a frame without changing it."""
+    """Convert a frame to a table, without modifying the frame."""
     if is_pandas(data):
         return _from_pandas(data)
     frame = as_polars(data)
@@ -49,20 +49,17 @@ def to_frame(table: Table) -> Any:
 
 
 def retyped(layout: Layout, dtypes: Mapping[str, pl.DataType]) -> Layout:
-    """The layout in which some columns plainly have other dtypes."""
+    """Return a layout in which some columns have new dtypes, and no text format or categories."""
     changed: dict[str, Any] = {
         field: {name: value for name, value in getattr(layout, field).items() if name not in dtypes}
         for field in ("spellings", "categories", "cell_formats")
     }
     in_pandas = {name: _pandas_name(dtype) for name, dtype in dtypes.items()}
-    changed["dtypes"], changed["pandas_dtypes"] = (
-        layout.dtypes | dict(dtypes),
-        layout.pandas_dtypes | in_pandas,
-    )
+    changed["dtypes"] = layout.dtypes | dict(dtypes)
+    changed["pandas_dtypes"] = layout.pandas_dtypes | in_pandas
     if layout.source == "pandas" and layout.pandas_labels:
-        changed["pandas_labels"] = layout.pandas_labels + [
-            n for n in dtypes if n not in map(str, layout.pandas_labels)
-        ]
+        added = [name for name in dtypes if name not in map(str, layout.pandas_labels)]
+        changed["pandas_labels"] = layout.pandas_labels + added
     if layout.source in ("pandas", "arrow"):
         fields = {f.name: f for f in _unpacked(layout.arrow_schema)} if layout.arrow_schema else {}
         fields |= {f.name: f for f in pl.DataFrame(schema=dtypes).to_arrow().schema}
@@ -73,11 +70,8 @@ def retyped(layout: Layout, dtypes: Mapping[str, pl.DataType]) -> Layout:
 def _pandas_name(dtype: pl.DataType) -> str:
     if dtype.is_numeric():
         return "Int64" if dtype.is_integer() else "float64"
-    return (
-        "datetime64[us]"
-        if dtype in (pl.Date, pl.Datetime) and not getattr(dtype, "time_zone", None)
-        else "object"
-    )
+    is_naive = dtype in (pl.Date, pl.Datetime) and not getattr(dtype, "time_zone", None)
+    return "datetime64[us]" if is_naive else "object"
 
 
 def as_kind_of(data: object, result: pl.DataFrame | pl.Series) -> Any:
@@ -88,7 +82,7 @@ def as_kind_of(data: object, result: pl.DataFrame | pl.Series) -> Any:
 
 
 def with_index_of(data: Any, result: Any) -> Any:
-    """Equally many rows, labelled as those of a pandas frame are."""
+    """Give `result` the index of `data`, if `data` is a pandas frame."""
     return result.set_axis(data.index) if is_pandas(data) else result
 
 
@@ -102,7 +96,7 @@ def _unpacked(packed: str) -> pa.Schema:
 
 
 def _packed(schema: pa.Schema) -> str:
-    """Names and types alone: metadata could say anything about the real rows."""
+    """Serialise only names and types, since metadata could reveal anything about the real rows."""
     bare = pa.schema([field.remove_metadata() for field in schema])
     return base64.b64encode(bare.serialize()).decode()
 
@@ -135,15 +129,13 @@ def _from_pandas(data: Any) -> Table:
     for name, (_, column) in zip(names, data.items(), strict=True):
         dtype = column.dtype
         if isinstance(dtype, pd.CategoricalDtype):
-            levels = _pandas_to_arrow(dtype.categories.to_series())
-            arrays.append(levels.take(pa.array(column.cat.codes, mask=column.isna().to_numpy())))
+            listed = _pandas_to_arrow(dtype.categories.to_series())
+            arrays.append(listed.take(pa.array(column.cat.codes, mask=column.isna().to_numpy())))
             dtypes[name] = ORDERED if dtype.ordered else "category"
-            if not pa.types.is_temporal(levels.type):
-                categories[name] = levels.to_pylist()
-            if (
-                isinstance(bands := dtype.categories, pd.IntervalIndex)
-                and bands.left.dtype.kind in "if"
-            ):
+            if not pa.types.is_temporal(listed.type):
+                categories[name] = listed.to_pylist()
+            bands = dtype.categories
+            if isinstance(bands, pd.IntervalIndex) and bands.left.dtype.kind in "if":
                 intervals.append(name)
         else:
             arrays.append(_pandas_to_arrow(column))
@@ -168,7 +160,7 @@ def _dtype_name(dtype: Any) -> str:
 
 
 def _pandas_to_arrow(column: Any) -> pa.Array:
-    """Periods, intervals and objects of mixed types travel as text."""
+    """Convert a column. Periods, intervals and objects of mixed types become text."""
     import pandas as pd
 
     as_text = isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype)
@@ -179,9 +171,8 @@ def _pandas_to_arrow(column: Any) -> pa.Array:
     except (pa.ArrowException, OverflowError):
         as_text = True
     if as_text or isinstance(array.type, pa.BaseExtensionType):
-        return pa.array(
-            map(str, column), pa.string(), mask=column.isna().to_numpy(), size=len(column)
-        )
+        is_missing = column.isna().to_numpy()
+        return pa.array(map(str, column), pa.string(), mask=is_missing, size=len(column))
     return array
 
 
@@ -199,14 +190,14 @@ def _to_pandas(arrow: pa.Table, layout: Layout) -> Any:
             if name in layout.pandas_intervals:
                 columns[label] = columns[label].cat.rename_categories(_interval)
         else:
-            # As objects, integers beside a gap do not pass through floats.
+            # Using objects keeps integers exact in a column with missing values.
             exact = not dtype.startswith("float")
             columns[label] = array.to_pandas(integer_object_nulls=exact).astype(dtype)
     return pd.DataFrame(columns, copy=False)
 
 
 def _interval(text: str) -> Any:
-    """The band of `pandas.cut` that prints as this text."""
+    """Parse the text of an interval from `pandas.cut`, such as "(0, 10]"."""
     import pandas as pd
 
     left, right = (pd.to_numeric(end) for end in text[1:-1].split(", "))

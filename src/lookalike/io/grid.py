@@ -1,12 +1,12 @@
-"""Finding the table in a grid of cells that a person has laid out."""
+"""Find the table in a grid of cells that may also have titles, blank rows and totals."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 import polars as pl
 
-from lookalike.errors import LookalikeError
+from lookalike.errors import LookalikeError, listing
 from lookalike.io.table import check_names
 
 LOOKAHEAD = 200  # rows that are searched for the header
@@ -31,13 +31,18 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     )
 
 
+def check_one_sheet(titles: Collection[str]) -> None:
+    """Refuse a workbook in which several sheets hold a table."""
+    if len(titles) > 1:
+        raise LookalikeError(
+            f"The sheets {listing(titles)} each hold a table. Save one of them as a separate file."
+        )
+
+
 def with_header(body: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
     """Name the columns. Drop stray rows, and empty columns without a name."""
-    kept = [
-        (name.strip(), column)
-        for name, column in zip(header, body, strict=True)
-        if name.strip() or column.null_count() < len(column)
-    ]
+    named = zip(map(str.strip, header), body, strict=True)
+    kept = [(name, column) for name, column in named if name or column.count()]
     _check_is_header(kept)
     check_names([name for name, _ in kept])
     return without_stray_rows(pl.DataFrame([column.alias(name) for name, column in kept]))
@@ -60,11 +65,8 @@ def _check_is_header(columns: Sequence[tuple[str, pl.Series]]) -> None:
     numbers, recurring, names = [], 0, 0
     for name, column in columns:
         cells = column.head(LOOKAHEAD * 10).drop_nulls()
-        cells = (
-            (cells.to_physical() if cells.dtype == pl.Duration else cells)
-            .cast(pl.String)
-            .str.strip_chars()
-        )
+        cells = cells.to_physical() if cells.dtype == pl.Duration else cells
+        cells = cells.cast(pl.String).str.strip_chars()
         if _DATA_LIKE.fullmatch(name):
             numbers.append(name)
         elif (cells == name).sum() > 1:

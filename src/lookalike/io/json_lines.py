@@ -12,19 +12,20 @@ from lookalike.io.table import Table, check_names
 
 def read(raw: bytes) -> Table:
     """Read with Python's parser, which unlike Polars' takes NaN and can name the faulty line."""
-    records = []
-    for number, line in enumerate(raw.splitlines(), start=1):
-        if line.strip():
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError):
-                record = None
-            if not isinstance(record, dict):
-                raise LookalikeError(f"Line {number} is not one JSON object, as each line must be.")
-            records.append(record)
+    lines = enumerate(raw.splitlines(), start=1)
+    records = [_record(line, number) for number, line in lines if line.strip()]
     names = list(dict.fromkeys(name for record in records for name in record))
     check_names(names)
     return Table.of(pl.DataFrame([_column(name, records) for name in names]), "jsonl")
+
+
+def _record(line: bytes, number: int) -> dict[str, object]:
+    try:
+        if isinstance(record := json.loads(line), dict):
+            return record
+    except (ValueError, RecursionError):
+        pass
+    raise LookalikeError(f"Line {number} is not one JSON object. Fix or remove that line.")
 
 
 def _column(name: str, records: list[dict[str, object]]) -> pl.Series:

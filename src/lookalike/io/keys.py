@@ -12,7 +12,7 @@ Names = Annotated[
 
 
 class ForeignKey(Record):
-    """Columns that name a row of a table: by its primary key, unless `to` says otherwise."""
+    """Columns that refer to a row of `table`: to its columns `to`, or else to its primary key."""
 
     columns: Names
     table: str
@@ -20,7 +20,7 @@ class ForeignKey(Record):
 
 
 class Keys(Record):
-    """What tells a table's rows apart, and what ties them to other rows."""
+    """A table's primary key, foreign keys and unique constraints."""
 
     primary_key: Names = ()
     foreign_keys: list[ForeignKey] = []

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.io.spelling import Spelling, commonest
+from lookalike.io.text_format import TextFormat, commonest
 
 Mark = Literal[".", ","]
 CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY)\s?"
@@ -26,8 +26,8 @@ def _pattern(mark: Mark) -> str:
     )
 
 
-class NumberSpelling(Spelling):
-    """The signs around a number's digits, and the least number of digits that it shows."""
+class NumberFormat(TextFormat):
+    """A number's format: its separators, prefix, suffix, sign and minimum numbers of digits."""
 
     type: Literal["number"] = "number"
     mark: Mark = "."
@@ -36,21 +36,22 @@ class NumberSpelling(Spelling):
     suffix: str = ""
     negative: Literal["-$1", "$-1", "($1)"] = "-$1"
     decimals: int = 0
-    width: int = 0  # of the whole part, padded with zeros
+    width: int = 0  # the digits that the whole part is zero-padded to
 
     @classmethod
     def find(cls, sample: pl.Series, mark: Mark) -> Self | None:
-        """The spelling of those texts in a sample that are numbers with this decimal mark."""
+        """Infer the format from the texts of a sample that are numbers with this decimal mark."""
         text = sample.str.normalize("NFKC").str.replace(MINUS_SIGN, "-", literal=True)
         parts = text.str.extract_groups(_pattern(mark)).struct.unnest()
         parts = parts.filter((pl.col("whole") != "") | pl.col("fraction").is_not_null())
-        if parts.is_empty() or parts["outer"].eq_missing("+").all():  # the latter: phone numbers
+        # Texts that all start with + are phone numbers.
+        if parts.is_empty() or parts["outer"].eq_missing("+").all():
             return None
         plain = parts.filter(pl.col("exponent").is_null())
         decimals = plain["fraction"].str.len_chars().fill_null(0).quantile(0.005, "lower")
         varied = plain["fraction"].str.len_chars().n_unique() > 1
         if varied and not plain["fraction"].str.ends_with("0").any():
-            decimals = min(decimals or 0, 1)  # short fractions are merely rare
+            decimals = min(decimals or 0, 1)  # no trailing zeros, so the decimals are not padded
         padded = parts["whole"].filter(parts["whole"].str.contains(r"^0\d"))
         bracketed, inner = (parts["outer"] == "(").any(), parts["inner"].is_not_null().any()
         return cls(
@@ -75,7 +76,7 @@ class NumberSpelling(Spelling):
         return self._cast(text.set(~fits.fill_null(False), None).str.replace_many(signs))
 
     def _cast(self, plain: pl.Series) -> pl.Series:
-        """Integers where all are whole, which never pass through floats if written in full."""
+        """Cast to floats, or to exact integers if all values are whole."""
         floats = plain.cast(pl.Float64, strict=False)
         floats = floats.set(~floats.is_finite().fill_null(True), None)
         if self.decimals or not (floats % 1 == 0).all():
@@ -85,7 +86,7 @@ class NumberSpelling(Spelling):
             return integers
         return floats.cast(pl.Int64) if (floats.abs() < EXACT_INTEGERS).all() else floats
 
-    def _spell(self, values: pl.Series) -> pl.Series:
+    def _format(self, values: pl.Series) -> pl.Series:
         text = values.abs().cast(pl.String)
         if self.decimals and len(tiny := text.str.contains("e", literal=True).arg_true()):
             text = text.scatter(tiny, [np.format_float_positional(abs(x)) for x in values[tiny]])
@@ -94,13 +95,10 @@ class NumberSpelling(Spelling):
             parts = digits.str.split_exact(".", 1).struct
             whole = parts[0].str.zfill(self.width)
             if self.thousands:
-                backwards = whole.str.reverse().str.replace_all(
-                    r"(\d{3})\B", "${1}" + self.thousands
-                )
-                whole = backwards.str.reverse()
-            fraction = (
-                parts[1].fill_null("").str.strip_chars_end("0").str.pad_end(self.decimals, "0")
-            )
+                grouped = whole.str.reverse().str.replace_all(r"(\d{3})\B", "${1}" + self.thousands)
+                whole = grouped.str.reverse()
+            fraction = parts[1].fill_null("").str.strip_chars_end("0")
+            fraction = fraction.str.pad_end(self.decimals, "0")
             digits = pl.when(fraction == "").then(whole).otherwise(whole + self.mark + fraction)
             digits = pl.when(pl.col("text").str.contains("e")).then("text").otherwise(digits)
         before, after = self.negative.replace("$", self.prefix).split("1")

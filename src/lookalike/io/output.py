@@ -11,12 +11,12 @@ from lookalike.io.atomic import check_writable
 from lookalike.io.database import Database
 from lookalike.io.fingerprints import Input, Place, is_among
 from lookalike.io.table import Layout, Table
-from lookalike.io.writing import check_file, file_for, written
+from lookalike.io.writer import check_file, file_for, written
 
 
 @dataclass(frozen=True)
 class Output:
-    """A place that is checked before any work is done, and gets all of the tables or none."""
+    """A destination that is checked before any work is done, and gets all tables or none."""
 
     place: Path | Database  # as the user named it
     files: Mapping[str, Path]
@@ -32,18 +32,18 @@ class Output:
         *,
         replace: bool = False,
     ) -> Self:
-        """The place for these tables, unless that would overwrite one of the inputs.
+        """Choose the destination for these tables, and refuse one that would overwrite an input.
 
         A file in a folder and a table in a database are overwritten only with `replace`.
         """
         inputs = list(inputs)
         if database := Database.named(out):
-            from lookalike.io.database.writing import check_free
+            from lookalike.io.database.writer import check_free
 
             check_free(database, layouts, inputs, replace=replace)
             return cls(database, {}, inputs, replace)
         files = {name: file_for(Path(out), name, layout) for name, layout in layouts.items()}
-        if len(set(map(_spelled_alike, files.values()))) < len(files):
+        if len(set(map(_canonical, files.values()))) < len(files):
             raise LookalikeError(
                 f"{listing(files)} cannot share a file. Name a new folder, a .db file or a URL."
             )
@@ -58,17 +58,17 @@ class Output:
         """Refuse another file of the same job, such as its report, that would overwrite a table."""
         check_writable(path, self.inputs)
         own = [self.place.file] if isinstance(self.place, Database) else self.files.values()
-        if _spelled_alike(path) in map(_spelled_alike, filter(None, own)):
+        if _canonical(path) in map(_canonical, filter(None, own)):
             raise LookalikeError(f"{path} and {self} cannot share a file. Use another name.")
 
     def write(self, tables: Mapping[str, Iterable[Table]]) -> None:
-        """Write each table's batches, of which there must be one. Parents come first."""
+        """Write each table's batches. Every table needs a batch, and parents must come first."""
         if isinstance(self.place, Database):
-            from lookalike.io.database.writing import write_tables
+            from lookalike.io.database.writer import write_tables
 
             write_tables(self.place, tables, self.inputs, replace=self.replace)
             return
-        self._check_files(self.place)  # one may have appeared during a long fit
+        self._check_files(self.place)  # a file may have appeared during a long fit
         with ExitStack() as finished:
             for name, batches in tables.items():
                 finished.enter_context(written(batches, self.files[name]))
@@ -80,6 +80,6 @@ class Output:
             check_file(file, out, self.inputs, replace=self.replace)
 
 
-def _spelled_alike(path: Path) -> str:
+def _canonical(path: Path) -> str:
     """The same text for any two paths that lead to one file, even if it does not exist yet."""
     return str(path.resolve()).casefold()

@@ -23,7 +23,7 @@ def write(batches: Iterable[Table], file: BinaryIO) -> None:
 
 
 def batches(path: Path, row_groups: Sequence[int] | None) -> Iterator[Table]:
-    """At least one, of the whole file or of some row groups."""
+    """Yield at least one batch, from the whole file or from some of its row groups."""
     with path.open("rb") as raw, pyarrow.parquet.ParquetFile(raw, buffer_size=1 << 20) as file:
         size, is_empty = BATCH_CELLS // max(file.metadata.num_columns, 1), True
         for batch in file.iter_batches(size, row_groups):
@@ -33,8 +33,11 @@ def batches(path: Path, row_groups: Sequence[int] | None) -> Iterator[Table]:
             yield Table.of(pl.DataFrame(file.schema_arrow.empty_table()), "parquet")
 
 
-def shares(path: Path, rows: int) -> tuple[Sequence[Sequence[int] | None], int]:
-    """Its row groups in sets of about so many rows, and its cells. Reading will name any fault."""
+def split_row_groups(path: Path, rows: int) -> tuple[Sequence[Sequence[int] | None], int]:
+    """Split the row groups into sets of about `rows` rows. Also return the number of cells.
+
+    A damaged file gives one set, and the error is raised when that set is read.
+    """
     try:
         with path.open("rb") as raw:
             metadata = pyarrow.parquet.read_metadata(raw)

@@ -34,7 +34,7 @@ UUID = r"^[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){4}[0-9a-fA-F]{8}$"
 
 
 class SqlType(Record):
-    """A generic type. Without a `name`, the values decide."""
+    """A generic SQL type. If `name` is None, the type is chosen from the values when writing."""
 
     name: Name | None = None
     size: int | None = None  # the most characters or digits
@@ -52,9 +52,8 @@ class SqlType(Record):
         except NotImplementedError:
             return cls(required=required)
         name = next((name for name in DTYPES if isinstance(generic, getattr(types, name))), None)
-        size = getattr(
-            generic, {"String": "length", "Numeric": "precision"}.get(str(name), ""), None
-        )
+        size_field = {"String": "length", "Numeric": "precision"}.get(str(name), "")
+        size = getattr(generic, size_field, None)
         return cls(
             name=name,
             size=size,
@@ -65,7 +64,7 @@ class SqlType(Record):
 
     @property
     def dtype(self) -> pl.DataType:
-        """What a server's values of this type are read as."""
+        """The dtype in which a server's values of this type are read."""
         if self.name == "Numeric" and self.size and self.size <= 38:
             return pl.Decimal(self.size, self.scale or 0)
         if self.zoned:
@@ -74,7 +73,7 @@ class SqlType(Record):
         return pl.Int64() if dtype.is_integer() else dtype
 
     def holds(self, values: pl.Series) -> bool:
-        """Whether a server would take these values. Keys that are made anew may be too long."""
+        """Whether a server would accept these values. Generated keys may be too long."""
         if self.name is None or not values.count():
             return self.name is not None
         if self.name in ("String", "Text"):
@@ -99,7 +98,7 @@ class SqlType(Record):
         return self.model_validate({"name": name, "zoned": zoned, "required": self.required})
 
     def declared(self) -> "TypeEngine[Any]":
-        """For `CREATE TABLE`."""
+        """Return the SQLAlchemy type to use in `CREATE TABLE`."""
         from sqlalchemy import types
 
         arguments: dict[str, list[object]] = {

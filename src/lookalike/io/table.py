@@ -1,8 +1,8 @@
-"""A table in memory, and the record of how it arrived."""
+"""A table in memory, and the layout that records the format of its source."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,27 +13,27 @@ from lookalike.errors import LookalikeError, listing
 from lookalike.io.dtypes import DType, workable
 from lookalike.io.fingerprints import Fingerprint, Input, of_location
 from lookalike.io.keys import Keys
-from lookalike.io.numbers import NumberSpelling
-from lookalike.io.spelling import TruthSpelling
+from lookalike.io.numbers import NumberFormat
 from lookalike.io.sql_types import SqlType
-from lookalike.io.times import TimeSpelling
+from lookalike.io.text_format import BooleanFormat
+from lookalike.io.times import TimeFormat
 from lookalike.records import Record
 
 MAX_COLUMNS = 1_000
 MAX_CELL_BYTES = 100_000
 
-Source = Literal["csv", "tsv", "parquet", "jsonl", "xlsx", "sql", "pandas", "polars", "arrow"]
+SourceFormat = Literal["csv", "tsv", "parquet", "jsonl", "xlsx", "sql", "pandas", "polars", "arrow"]
 Level = bool | int | float | str
-AnySpelling = Annotated[NumberSpelling | TimeSpelling | TruthSpelling, Field(discriminator="type")]
+AnyTextFormat = Annotated[NumberFormat | TimeFormat | BooleanFormat, Field(discriminator="type")]
 
 
 class Layout(Record):
-    """All that is needed to hand rows back in the form that the input had."""
+    """Everything needed to return rows in the same format as the input."""
 
-    source: Source
+    source: SourceFormat
     dtypes: dict[str, DType] = {}  # in the input's column order
-    spellings: dict[str, AnySpelling] = {}  # for columns whose values were written as text
-    categories: dict[str, list[Level]] = {}  # the order of each listed categorical dtype
+    spellings: dict[str, AnyTextFormat] = {}  # for columns whose values were written as text
+    categories: dict[str, list[Level]] = {}  # the categories of each categorical dtype, in order
     # Delimited text
     separator: str = ","
     newline: str = "\n"
@@ -47,7 +47,7 @@ class Layout(Record):
     # Frames
     arrow_schema: str | None = None  # serialised, in base64
     pandas_dtypes: dict[str, str] = {}
-    pandas_intervals: list[str] = []  # categoricals whose levels are bands, kept as text
+    pandas_intervals: list[str] = []  # categorical columns of intervals, which are kept as text
     pandas_labels: list[Level] = []
 
     @property
@@ -57,13 +57,12 @@ class Layout(Record):
 
     def is_categorical(self, name: str) -> bool:
         """Whether a column came with a categorical dtype."""
-        return self.dtypes.get(name) == pl.Categorical or "category" in self.pandas_dtypes.get(
-            name, ""
-        )
+        in_pandas = "category" in self.pandas_dtypes.get(name, "")
+        return in_pandas or self.dtypes.get(name) == pl.Categorical
 
-    def keeping(self, levels: Mapping[str, Sequence[Level]]) -> Self:
-        """This layout with every category struck out but the given levels."""
-        kept = {name: set(levels[name]) for name in self.categories if name in levels}
+    def keeping(self, allowed: Mapping[str, Sequence[Level]]) -> Self:
+        """Return the layout with only the given categories left in its categorical dtypes."""
+        kept = {name: set(allowed[name]) for name in self.categories if name in allowed}
         categories = {name: [c for c in self.categories[name] if c in kept[name]] for name in kept}
         return self.model_copy(update={"categories": categories})
 
@@ -76,7 +75,7 @@ class Table:
     frame: pl.DataFrame
     layout: Layout
     path: Path | None = None
-    other_files: Sequence[Path] = ()  # if it lies in several
+    other_files: Sequence[Path] = ()  # the further files of a table that is stored in several
     origin: Sequence[Fingerprint] = ()  # of the server, folder or glob that it was read from
 
     @property
@@ -92,7 +91,7 @@ class Table:
         return [self.path, *self.other_files, *self.fingerprints]
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, source: Source, **layout: Any) -> Self:
+    def of(cls, frame: pl.DataFrame, source: SourceFormat, **layout: Any) -> Self:
         """Check a frame as it was read, and note its dtypes."""
         check_names(frame.columns)
         working = pl.DataFrame([workable(column) for column in frame])
@@ -102,14 +101,16 @@ class Table:
                     f"Column {column.name!r} has a cell of over {MAX_CELL_BYTES:,} bytes, which is "
                     "the limit. Shorten it or drop the column."
                 )
-        listed = {
-            c.name: c.dtype.categories.to_list() for c in frame if isinstance(c.dtype, pl.Enum)
-        }
-        layout.setdefault("categories", listed)
+        enums = {n: dtype for n, dtype in frame.schema.items() if isinstance(dtype, pl.Enum)}
+        layout.setdefault("categories", {n: enum.categories.to_list() for n, enum in enums.items()})
         return cls("table", working, Layout(source=source, dtypes=dict(frame.schema), **layout))
 
+    def with_frame(self, frame: pl.DataFrame, **layout: Any) -> Self:
+        """Return the table with other rows, and with the given fields of its layout changed."""
+        return replace(self, frame=frame, layout=self.layout.model_copy(update=layout))
+
     def as_given(self, *, for_text: bool = False) -> pl.DataFrame:
-        """The rows in the input's dtypes. Those of a text file stay typed, unless `for_text`."""
+        """Cast the rows to the input's dtypes. CSV and TSV rows become text only if `for_text`."""
         layout = self.layout
         if layout.is_text and not for_text:
             return self.frame
@@ -119,7 +120,7 @@ class Table:
             if name in layout.spellings:
                 column = layout.spellings[name].write(column)
             if dtype == pl.Categorical and name in layout.categories:
-                dtype = pl.Enum([str(level) for level in layout.categories[name]])
+                dtype = pl.Enum([str(category) for category in layout.categories[name]])
             cast = column.cast(dtype, strict=not dtype.is_integer())
             if cast.null_count() > column.null_count():
                 raise LookalikeError(
@@ -128,6 +129,16 @@ class Table:
                 )
             columns.append(cast)
         return pl.DataFrame(columns)
+
+
+def columns_of(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """Select columns by their exact names, which Polars might otherwise read as patterns."""
+    return pl.DataFrame([frame[name] for name in names])
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """Return the name, with underscores added until it is not among those taken."""
+    return unused_name(f"{name}_", taken) if name in taken else name
 
 
 def check_names(names: Sequence[str]) -> None:
@@ -139,7 +150,9 @@ def check_names(names: Sequence[str]) -> None:
             f"The table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. Drop some."
         )
     if patterns := [name for name in names if name[:1] + name[-1:] == "^$"]:
-        raise LookalikeError(f"Polars takes the name {listing(patterns)} for a pattern. Rename it.")
+        raise LookalikeError(
+            f"Polars reads the column name {listing(patterns)} as a regular expression. Rename it."
+        )
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise LookalikeError(
             f"The header repeats {listing(repeated)}. Give each column its own name."

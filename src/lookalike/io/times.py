@@ -6,29 +6,18 @@ from typing import Literal, Self
 
 import polars as pl
 
-from lookalike.io.spelling import Spelling, commonest
+from lookalike.io.text_format import TextFormat, commonest
 
 YEARS = (1700, 2300)  # outside these, digits that parse as a date are something else
 OFFSET = r"(:\d\d(?:\.\d+)?)(\s?(?:Z|UTC|GMT|[-+]\d\d:?\d\d|[-+]\d\d))$"
 _DATES = [
     *(f"%Y{s}%m{s}%d" for s in "-/."),
-    *(
-        f"{a}{s}{b}{s}{y}"
-        for a, b in (("%d", "%m"), ("%m", "%d"))
-        for s in "/-"
-        for y in ("%Y", "%y")
-    ),
+    *(f"%d{s}%m{s}{y}" for s in "/-" for y in ("%Y", "%y")),
+    *(f"%m{s}%d{s}{y}" for s in "/-" for y in ("%Y", "%y")),
     *("%d.%m.%Y", "%d.%m.%y", "%Y-%m", "%Y/%m", "%m/%Y", "%Y年%m月%d日", "%Y%m%d"),
     *(f"%d{s}%b{s}{y}" for s in (" ", "-", "") for y in ("%Y", "%y")),
-    *(
-        "%b %d, %Y",
-        "%b %d %Y",
-        "%B %d, %Y",
-        "%B %d %Y",
-        "%d %B %Y",
-        "%a, %d %b %Y",
-        "%A, %B %d, %Y",
-    ),
+    *("%b %d, %Y", "%b %d %Y", "%B %d, %Y", "%B %d %Y", "%d %B %Y"),
+    *("%a, %d %b %Y", "%A, %B %d, %Y"),
 ]
 _CLOCKS = ["%H:%M:%S", "%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
 FORMATS = [
@@ -46,7 +35,7 @@ _FIELDS |= dict.fromkeys("MS", r"\d\d") | dict.fromkeys("dmHI", r"\d\d?")
 
 
 def _pattern(format_: str) -> str:
-    """What a text in this format looks like. The parser alone takes 20 for the year 0020."""
+    """Build a strict regular expression for a format. Polars alone reads 20 as the year 0020."""
     fields = _FIELDS | dict.fromkeys("dmH", r"\d\d") if re.search("%[dmY]%", format_) else _FIELDS
     pieces = re.split(r"%-?(\.\d?f|.)", format_)
     return "".join(
@@ -80,12 +69,11 @@ def fitting_formats(sample: pl.Series, formats: list[str]) -> list[str]:
 
 
 def _plausible(times: pl.Series) -> int:
-    return (
-        times.count() if times.dtype == pl.Time else int(times.dt.year().is_between(*YEARS).sum())
-    )
+    is_clock = times.dtype == pl.Time
+    return times.count() if is_clock else int(times.dt.year().is_between(*YEARS).sum())
 
 
-class TimeSpelling(Spelling):
+class TimeFormat(TextFormat):
     """One or more strftime formats, of which the first is written, and a fixed UTC offset."""
 
     type: Literal["time"] = "time"
@@ -94,7 +82,7 @@ class TimeSpelling(Spelling):
 
     @classmethod
     def find(cls, sample: pl.Series, formats: list[str]) -> Self:
-        """The spelling of a sample in known formats, with its zero padding and decimals."""
+        """Infer the zero padding, decimals and UTC offset of a sample whose formats are known."""
         offset = commonest(sample.str.extract(OFFSET, 2), "")
         text, first = sample.str.replace(OFFSET, "${1}"), formats[0]
         times = parse(text, first)
@@ -115,7 +103,7 @@ class TimeSpelling(Spelling):
             times = times + (shift * 60_000_000).cast(pl.Duration("us"))
         return times.alias(text.name)
 
-    def _spell(self, values: pl.Series) -> pl.Series:
+    def _format(self, values: pl.Series) -> pl.Series:
         return values.dt.to_string(self.formats[0] + self.offset)
 
 

@@ -11,8 +11,8 @@ import openpyxl
 import polars as pl
 import xlsxwriter
 
-from lookalike.errors import LookalikeError, listing
-from lookalike.io.grid import LOOKAHEAD, find_header, with_header
+from lookalike.errors import LookalikeError
+from lookalike.io.grid import LOOKAHEAD, check_one_sheet, find_header, with_header
 from lookalike.io.table import Table
 
 MAX_ROWS = 1_048_575
@@ -34,9 +34,8 @@ def read(path: Path) -> Table:
         tops = {name: _top_rows(book, name) for name in book.sheet_names}
         name = _only_table(tops)
         header = find_header(tops[name])
-        sheet = book.load_sheet(
-            name, header_row=None, skip_rows=header + 1, schema_sample_rows=None
-        )
+        skip = header + 1
+        sheet = book.load_sheet(name, header_row=None, skip_rows=skip, schema_sample_rows=None)
         body = sheet.to_polars()
     except fastexcel.FastExcelError as error:
         raise LookalikeError("This is not an xlsx workbook, or it is damaged.") from error
@@ -51,17 +50,14 @@ def _top_rows(book: fastexcel.ExcelReader, name: str) -> list[tuple[str, ...]]:
 
 
 def _only_table(tops: dict[str, list[tuple[str, ...]]]) -> str:
-    """The sheet with data. One with a single column or a few lines beside it holds notes."""
+    """Choose the sheet with the data. A sheet with one column or few rows is taken for notes."""
     tables = [name for name, rows in tops.items() if len(rows) > 5 and len(rows[0]) > 1]
-    if len(tables) > 1:
-        raise LookalikeError(
-            f"The sheets {listing(tables)} each hold a table. Save one of them on its own."
-        )
+    check_one_sheet(tables)
     return tables[0] if tables else max(tops, key=lambda name: len(tops[name]))
 
 
 def _narrowed(column: pl.Series) -> pl.Series:
-    """A sheet stores integers as floats, and dates and clock times as timestamps."""
+    """Recover integers, dates and clock times, which a sheet stores as floats and timestamps."""
     if column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < 2**53)).all():
         return column.cast(pl.Int64)
     if column.dtype == pl.Datetime and (column.dt.year() < 1900).all():
@@ -96,9 +92,8 @@ def write(batches: Iterable[Table], file: BinaryIO) -> None:
         sheet.freeze_panes(1, 0)
         for index, column in enumerate(map(_storable, frame)):
             usual = TIME_FORMATS.get(column.dtype.base_type(), "General")
-            style = book.add_format(
-                {"num_format": table.layout.cell_formats.get(column.name, usual)}
-            )
+            cell_format = table.layout.cell_formats.get(column.name, usual)
+            style = book.add_format({"num_format": cell_format})
             sheet.set_column(index, index, max(len(column.name), len(usual), 10) + 2)
             sheet.write_string(0, index, column.name)
             put = sheet.write_string if column.dtype == pl.String else sheet.write

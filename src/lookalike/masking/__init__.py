@@ -1,7 +1,7 @@
 """The classical anonymisers. They blur the real rows, and so are baselines beside synthesis."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,15 +10,15 @@ import polars as pl
 
 from lookalike import io
 from lookalike.columns import CategoryCodec, Draw, FreshCodec, build_codec
+from lookalike.data import SourceTable, load_table
 from lookalike.errors import LookalikeError, Notice, check_columns, listing, naming
-from lookalike.masking.base import Masker, Rows
+from lookalike.masking.base import Masker, MaskingInput
 from lookalike.masking.microaggregation import Microaggregation
 from lookalike.masking.mondrian import Mondrian
 from lookalike.masking.pram import PRAM
 from lookalike.models import Run
 from lookalike.records import named
 from lookalike.schema import SchemaSource
-from lookalike.synthesis import RealTable, describe
 
 __all__ = [
     "CAVEAT",
@@ -46,7 +46,7 @@ class Masked:
 
 
 def masker_named(name: str, settings: Mapping[str, object] | None = None) -> Masker:
-    """The anonymiser of this name, with some of its settings changed."""
+    """Return the anonymiser of this name, with the given settings in place of its defaults."""
     return named(MASKERS, name, settings)
 
 
@@ -54,39 +54,48 @@ def mask(
     data: object,
     method: Masker | str = "mondrian",
     *,
-    quasi: Sequence[str] | None = None,
+    quasi: Iterable[str] | None = None,
     sensitive: str | None = None,
     schema: SchemaSource = None,
     seed: int | None = None,
 ) -> Any:
-    """The real rows in their order, blurred, as the kind of frame that was given.
+    """Blur the real rows, and return them in their order as the kind of frame that was given.
 
     Args:
         data: A path or a frame.
         method: An anonymiser's name, or its settings, such as `Mondrian(k=10)`.
-        quasi: The columns that could tell who a row is. By default, all but the sensitive one.
+        quasi: The quasi-identifiers: columns that could tell who a row is, as a list, an array or
+            a pandas Index. By default, all columns but the sensitive column.
         sensitive: A column that is kept as it is, and that Mondrian's l and t protect.
         schema: A YAML file or a mapping that overrides what is inferred.
         seed: The same seed gives the same result.
+
+    >>> import polars as pl
+    >>> import lookalike as ll
+    >>> ages = pl.DataFrame({"age": [20, 21, 22, 23, 24, 60, 61, 62, 63, 64]})
+    >>> with warnings.catch_warnings(action="ignore"):  # a notice that the rows are still real
+    ...     ll.mask(ages, ll.Mondrian(k=5))["age"].to_list()
+    [22, 22, 22, 22, 22, 62, 62, 62, 62, 62]
     """
     method = masker_named(method) if isinstance(method, str) else method
-    masked = mask_described(describe(data, schema), method, quasi, sensitive, seed)
+    masked = mask_described(load_table(data, schema), method, quasi, sensitive, seed)
     warnings.warn(CAVEAT, Notice, stacklevel=2)
     return io.to_frame(masked.table)
 
 
 def mask_described(
-    real: RealTable,
+    real: SourceTable,
     method: Masker,
-    quasi: Sequence[str] | None,
+    quasi: Iterable[str] | None,
     sensitive: str | None,
     seed: int | None,
 ) -> Masked:
     """Mask a table that is already read."""
     rng = Run.start(seed).generator("masking")
     with naming(real.table.path):
-        frame, fresh = _without_giveaways(real, rng)
-        chosen = list(dict.fromkeys([quasi] if isinstance(quasi, str) else quasi or []))
+        frame, fresh = _without_identifiers(real, rng)
+        given = [quasi] if isinstance(quasi, str) else [] if quasi is None else quasi
+        chosen = list(dict.fromkeys(map(str, given)))
         check_columns([*chosen, *filter(None, [sensitive])], frame.columns, "You name")
         if sensitive in chosen:
             raise LookalikeError(f"{sensitive!r} cannot be both masked and the sensitive column.")
@@ -95,7 +104,7 @@ def mask_described(
         names = [n for n in chosen or frame.columns if n != sensitive and n not in fresh]
         if not names:
             raise LookalikeError(f"There is nothing to mask: {listing(fresh)} are made anew.")
-        blurred = method.apply(Rows(real, frame, names, sensitive), rng)
+        blurred = method.apply(MaskingInput(real, frame, names, sensitive), rng)
     changed = [column.name for column in blurred]
     layout = real.table.layout.keeping(real.listable_levels(fresh))
     as_text = dict.fromkeys(changed if method.writes_ranges else [], pl.String())
@@ -106,8 +115,13 @@ def mask_described(
     )
 
 
-def _without_giveaways(real: RealTable, rng: np.random.Generator) -> tuple[pl.DataFrame, list[str]]:
-    """The rows with rare levels redrawn and identifiers, names and text made anew; and the last."""
+def _without_identifiers(
+    real: SourceTable, rng: np.random.Generator
+) -> tuple[pl.DataFrame, list[str]]:
+    """Redraw rare categories and regenerate identifiers, names and text.
+
+    Return the rows and the names of the regenerated columns.
+    """
     columns, fresh = [], []
     for column in real.table.frame:
         name = column.name

@@ -7,19 +7,20 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from lookalike.arrays import Floats, Integers
 from lookalike.columns import from_numbers, to_numbers
+from lookalike.data import SourceTable
 from lookalike.errors import LookalikeError
 from lookalike.records import Settings
-from lookalike.summaries import Floats, Integers
+from lookalike.summaries.people import codes_of
 from lookalike.summaries.precision import grid_of
-from lookalike.synthesis import RealTable
 
 
 @dataclass(frozen=True)
-class Rows:
+class MaskingInput:
     """The rows to be masked, their quasi-identifiers and their sensitive column."""
 
-    real: RealTable
+    real: SourceTable
     frame: pl.DataFrame
     quasi: list[str]
     sensitive: str | None
@@ -29,12 +30,12 @@ class Rows:
         return self.real.schema.column(name).kind in ("number", "time")
 
     def codes(self, name: str) -> Integers:
-        """0, 1, 2... in the order of the values, with missing first."""
-        ranks = self.frame[name].rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
+        """Number a column's distinct values from 0 in ascending order, with missing first."""
+        ranks = codes_of(self.frame[name])
         return ranks - ranks.min()
 
     def coordinate(self, name: str) -> Floats:
-        """A number in standard deviations, with missing well below all; a category's codes."""
+        """Standardise a number, with missing far below all values. Other columns give codes."""
         if not self.is_ordered(name) or self.frame[name].n_unique() == 1:
             return self.codes(name).astype(float)
         values = to_numbers(self.frame[name])
@@ -43,7 +44,7 @@ class Rows:
 
     @cached_property
     def people(self) -> Integers | None:
-        """Whose each row is, unless every row is another person's."""
+        """Each row's person id, or None if every row is a different person."""
         return main.ids if (main := self.real.people.main) else None
 
     def check_enough(self, k: int) -> None:
@@ -53,7 +54,7 @@ class Rows:
             raise LookalikeError(f"k is {k:,}, but the table has only {count:,} people. Lower it.")
 
     def typical(self, groups: Integers) -> list[pl.Series]:
-        """Each quasi-identifier as its group's rounded mean, or its commonest level."""
+        """Replace each quasi-identifier by its group's rounded mean or most common category."""
         return [self._typical(name, groups) for name in self.quasi]
 
     def _typical(self, name: str, groups: Integers) -> pl.Series:
@@ -65,12 +66,11 @@ class Rows:
         table = pl.DataFrame({"group": groups, "value": numbers})
         mean = pl.when(2 * value.count() > pl.len()).then(value.mean()).over("group")
         grid = grid_of(self.real.numbers(name), self.real.schema.column(name).decimals)
-        return from_numbers(grid.on_grid(table.select(mean).to_numpy()[:, 0]), column.dtype).alias(
-            name
-        )
+        means = grid.on_grid(table.select(mean).to_numpy()[:, 0])
+        return from_numbers(means, column.dtype).alias(name)
 
     def ranges(self, groups: Integers) -> list[pl.Series]:
-        """Each quasi-identifier as text: its group's `[least, greatest]`, or `{its, levels}`."""
+        """Replace each quasi-identifier by text: its group's range `[1, 9]` or set `{a, b}`."""
         columns = []
         for name in self.quasi:
             value = pl.col("value")
@@ -79,8 +79,8 @@ class Rows:
             texts = texts.dt.to_string("polars") if is_duration else texts.cast(pl.String)
             listed = pl.format("{{{}}}", texts.fill_null("missing").str.join(", "))
             if self.is_ordered(name):
-                gap = pl.when(value.has_nulls()).then(pl.lit(" or missing")).otherwise(pl.lit(""))
-                listed = pl.format("[{}, {}]{}", texts.first(), texts.drop_nulls().last(), gap)
+                span = pl.format("[{}, {}]", texts.first(), texts.drop_nulls().last())
+                listed = pl.when(value.has_nulls()).then(span + " or missing").otherwise(span)
             text = pl.when(value.n_unique() == 1).then(texts.first()).otherwise(listed)
             table = pl.DataFrame({"group": groups, "value": self.frame[name]})
             columns.append(table.select(text.over("group").alias(name)).to_series())
@@ -96,5 +96,5 @@ class Masker(Settings):
         return False
 
     @abstractmethod
-    def apply(self, rows: Rows, rng: np.random.Generator) -> list[pl.Series]:
-        """The columns that it changes."""
+    def apply(self, rows: MaskingInput, rng: np.random.Generator) -> list[pl.Series]:
+        """Return the masked versions of the columns that the method changes."""

@@ -6,13 +6,18 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from lookalike.masking.base import Masker, Rows
+from lookalike.arrays import Floats, Integers
+from lookalike.masking.base import Masker, MaskingInput
 from lookalike.models.neighbours import Remaining, as_points, patches
-from lookalike.summaries import Floats, Integers
 
 
 class Microaggregation(Masker):
-    """Replaces values by the means, or commonest levels, of groups of k to 2k - 1 neighbours."""
+    """Replaces values by the mean, or most common category, of groups of k to 2k - 1 neighbours.
+
+    >>> import lookalike as ll
+    >>> ll.Microaggregation(k=10)  # for ll.mask(table, method)
+    Microaggregation(name='microaggregation', k=10)
+    """
 
     dial = [{"k": k} for k in (3, 10, 30)]
 
@@ -20,7 +25,7 @@ class Microaggregation(Masker):
     k: int = Field(default=3, ge=1)
     """The fewest people in a group."""
 
-    def apply(self, rows: Rows, rng: np.random.Generator) -> list[pl.Series]:
+    def apply(self, rows: MaskingInput, rng: np.random.Generator) -> list[pl.Series]:
         rows.check_enough(self.k)
         count = rows.frame.height
         numbers = [rows.coordinate(name) for name in rows.quasi if rows.is_ordered(name)]
@@ -28,7 +33,7 @@ class Microaggregation(Masker):
         points = as_points(np.reshape(numbers, (-1, count)), np.reshape(codes, (-1, count)))
         groups = np.zeros(count, dtype=np.int64)
         everyone = np.arange(count)
-        # A patch could hold too few people, so several rows of one person rule patches out.
+        # If people have several rows, a patch could hold too few people, so none are made.
         for patch in patches(points, everyone, self.k) if rows.people is None else [everyone]:
             people = None if rows.people is None else rows.people[patch]
             for group in mdav(points[patch], self.k, people):
@@ -58,7 +63,7 @@ def mdav(points: Floats, k: int, people: Integers | None = None) -> list[Integer
 
 
 def _nearest_people(distances: Floats, people: Integers, k: int) -> Integers:
-    """The fewest nearest rows that are those of k people."""
+    """Return the smallest set of nearest rows that covers k people."""
     count = k
     while True:
         nearest = np.argpartition(distances, count - 1)[:count]

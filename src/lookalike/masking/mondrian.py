@@ -7,17 +7,22 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from lookalike.arrays import Floats, Integers
 from lookalike.errors import LookalikeError
-from lookalike.masking.base import Masker, Rows
-from lookalike.summaries import MIN_PEOPLE, Floats, Integers
+from lookalike.masking.base import Masker, MaskingInput
+from lookalike.summaries import MIN_PEOPLE
 
-Test = Callable[[Integers], bool]
+GroupTest = Callable[[Integers], bool]
 
 
 class Mondrian(Masker):
     """Halves the rows on their widest quasi-identifier while both halves meet k, l and t.
 
     After LeFevre et al. (2006). The rows of a final group then share their quasi-identifiers.
+
+    >>> import lookalike as ll
+    >>> ll.Mondrian(k=10, l=2)  # for ll.mask(table, method, sensitive="diagnosis")
+    Mondrian(name='mondrian', k=10, l=2, t=1, publish='means')
     """
 
     dial = [{"k": k} for k in (3, 10, 30)]
@@ -30,20 +35,20 @@ class Mondrian(Masker):
     t: float = Field(default=1, ge=0, le=1)
     """The greatest earth mover's distance from a group's sensitive values to the table's."""
     publish: Literal["means", "ranges"] = "means"
-    """Means and commonest levels keep the columns' types. Ranges and sets are text."""
+    """Means and most common categories keep the columns' types. Ranges and sets are text."""
 
     @property
     def writes_ranges(self) -> bool:
         return self.publish == "ranges"
 
-    def apply(self, rows: Rows, rng: np.random.Generator) -> list[pl.Series]:
+    def apply(self, rows: MaskingInput, rng: np.random.Generator) -> list[pl.Series]:
         rows.check_enough(self.k)
         points = np.array([rows.coordinate(name) for name in rows.quasi])
-        groups = partition(points, self._test(rows))
+        groups = partition(points, self._group_test(rows))
         return rows.ranges(groups) if self.writes_ranges else rows.typical(groups)
 
-    def _test(self, rows: Rows) -> Test:
-        """Whether some rows may form a group."""
+    def _group_test(self, rows: MaskingInput) -> GroupTest:
+        """Return a test of whether some rows meet k, l and t, and so may form a group."""
         people = rows.people
 
         def is_large(group: Integers) -> bool:
@@ -79,7 +84,7 @@ def earth_movers(p: Floats, q: Floats, *, ordered: bool) -> float:
     return float(np.abs(p - q).sum() / 2)
 
 
-def partition(points: Floats, is_allowed: Test) -> Integers:
+def partition(points: Floats, is_allowed: GroupTest) -> Integers:
     """Each row's group. Points are (coordinate, row), and equal ones stay together."""
     spans = np.ptp(points, axis=1, keepdims=True)
     points = points / np.where(spans > 0, spans, 1)
@@ -93,7 +98,7 @@ def partition(points: Floats, is_allowed: Test) -> Integers:
     return groups
 
 
-def _halves(points: Floats, rows: Integers, is_allowed: Test) -> list[Integers]:
+def _halves(points: Floats, rows: Integers, is_allowed: GroupTest) -> list[Integers]:
     middle, widths = len(rows) // 2, np.ptp(points, axis=1)
     for coordinate in np.argsort(-widths, kind="stable")[: np.count_nonzero(widths)]:
         values = points[coordinate]

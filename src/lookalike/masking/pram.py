@@ -6,40 +6,44 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from lookalike.arrays import Floats, Integers
 from lookalike.errors import LookalikeError
-from lookalike.masking.base import Masker, Rows
-from lookalike.summaries import Floats, Integers
+from lookalike.masking.base import Masker, MaskingInput
 
 
 class PRAM(Masker):
-    """Redraws each level of the categories at random, so that their shares p hold on average.
+    """Randomises categorical columns so that the categories' shares p hold on average.
 
         R = alpha P B + (1 - alpha) I,    B[k, j] = P[j, k] p_j / sum over i of P[i, k] p_i
 
-    P keeps a level with a chance drawn from U(pd, 1), and else moves it evenly to another. B undoes
-    P by Bayes' rule, so p R = p. Numbers and times are left as they are.
+    P keeps a category with a chance drawn from U(pd, 1), and otherwise moves it uniformly to
+    another. B undoes P by Bayes' rule, so p R = p. Numbers and times are left as they are.
+
+    >>> import lookalike as ll
+    >>> ll.PRAM(pd=0.6)  # for ll.mask(table, method)
+    PRAM(name='pram', pd=0.6, alpha=0.5)
     """
 
     dial = [{"pd": pd} for pd in (0.9, 0.6, 0.3)]
 
     name: Literal["pram"] = "pram"
     pd: float = Field(default=0.8, ge=0, le=1)
-    """The least chance that P keeps a level."""
+    """The least chance that P keeps a category."""
     alpha: float = Field(default=0.5, ge=0, le=1)
     """The share of the cells that pass through P and B."""
 
-    def apply(self, rows: Rows, rng: np.random.Generator) -> list[pl.Series]:
+    def apply(self, rows: MaskingInput, rng: np.random.Generator) -> list[pl.Series]:
         if not (names := [name for name in rows.quasi if not rows.is_ordered(name)]):
             raise LookalikeError("pram masks categories, and there is none. Use another method.")
         columns = []
         for name in names:
             codes = rows.codes(name)
-            levels = rows.frame[name].gather(np.unique(codes, return_index=True)[1])
-            columns.append(levels.gather(self.redraw(codes, rng)))
+            categories = rows.frame[name].gather(np.unique(codes, return_index=True)[1])
+            columns.append(categories.gather(self.redraw(codes, rng)))
         return columns
 
     def redraw(self, codes: Integers, rng: np.random.Generator) -> Integers:
-        """One step of P and one of B, so that no matrix of levels by levels is ever formed."""
+        """Apply P and then B, without ever forming a matrix of all pairs of categories."""
         shares = np.bincount(codes) / len(codes)
         if (size := len(shares)) == 1:
             return codes

@@ -4,18 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookalike.metrics.encoding import Frame, Space, number_names, on_tables, row_keys, some
+from lookalike.arrays import Floats, Integers
+from lookalike.metrics.encoding import Frame, Space, number_names, on_tables, row_keys, subsample
 from lookalike.metrics.neighbours import gower, nearest, spacing
-from lookalike.summaries import Floats, Integers
 
 MAX_QUERIES = 5_000
 
 
 @on_tables
 def closest_distances(real: Frame, synthetic: Frame, scale: str = "standard") -> Floats:
-    """The distance from each synthetic row to the closest real one (DCR): 0 for a copy.
+    """Return the distance from each synthetic row to the closest real row (DCR): 0 for a copy.
 
-    It is Euclidean, with numbers in `standard` deviations or over their `range`, or else `gower`.
+    `scale` is `standard` or `range` for Euclidean distance, with numbers divided by their standard
+    deviation or range, or `gower` for Gower's distance.
+
+    >>> import polars as pl
+    >>> closest_distances(pl.DataFrame({"x": [0, 10]}), pl.DataFrame({"x": [0, 8]}), "range")
+    array([0. , 0.2])
     """
     if scale == "gower":
         chunks = synthetic.iter_slices(10_000_000 // real.height + 1)
@@ -34,14 +39,20 @@ class Percentiles(NamedTuple):
 
 @on_tables
 def dcr_distvae(real: Frame, synthetic: Frame) -> Percentiles:
-    """DistVAE's R&S, R and S, on the numbers alone, for at most 5,000 rows of each table.
+    """DistVAE's distances to the closest record (R&S, R and S), on the numeric columns.
 
-    The paper searches 15% of each table, which misses most copies. This searches all of it.
+    At most 5,000 rows of each table are queried. The paper searches 15% of each table, which misses
+    most copies; this function searches all of it.
+
+    >>> import polars as pl
+    >>> real = pl.DataFrame({"x": [-1, 1]})
+    >>> dcr_distvae(real, real)
+    Percentiles(real_to_synthetic=0.0, within_real=2.0, within_synthetic=2.0)
     """
     real, synthetic = (Frame([t[name] for name in number_names(real)]) for t in (real, synthetic))
     space = Space(real)
-    between = nearest(space, some(real, MAX_QUERIES), synthetic).distances
-    within = (spacing(space, some(table, MAX_QUERIES), table) for table in (real, synthetic))
+    between = nearest(space, subsample(real, MAX_QUERIES), synthetic).distances
+    within = (spacing(space, subsample(table, MAX_QUERIES), table) for table in (real, synthetic))
     return Percentiles(*(float(np.percentile(d, 5)) for d in (between, *within)))
 
 
@@ -55,27 +66,37 @@ class RangeDistances(NamedTuple):
 
 @on_tables
 def dcr_range(real: Frame, synthetic: Frame) -> RangeDistances:
-    """table-GAN's and TabDDPM's summaries of `closest_distances` over the numbers' ranges."""
-    distances = closest_distances(real, some(synthetic, MAX_QUERIES), "range")
+    """table-GAN's and TabDDPM's summaries of `closest_distances` over the numbers' ranges.
+
+    >>> import polars as pl
+    >>> dcr_range(pl.DataFrame({"x": [0, 10]}), pl.DataFrame({"x": [0, 5]}))
+    RangeDistances(mean=0.25, deviation=0.25, median=0.25)
+    """
+    distances = closest_distances(real, subsample(synthetic, MAX_QUERIES), "range")
     return RangeDistances(*(float(f(distances)) for f in (np.mean, np.std, np.median)))
 
 
 def distance_ratios(distances: Floats) -> Floats:
-    """The first of each row's distances over the second, with 0 / 0 as 1."""
+    """Divide each row's nearest distance by its second nearest, with 0 / 0 as 1."""
     return (distances[:, 0] + 1e-8) / (distances[:, 1] + 1e-8)
 
 
 @on_tables
 def nndr(real: Frame, synthetic: Frame) -> Floats:
-    """For each synthetic row, its distance to the nearest real row over that to the second.
+    """Return each synthetic row's nearest-neighbour distance ratio.
 
-    A ratio near 0 points at one real row that stands alone.
+    This is the distance to the nearest real row over the distance to the second nearest. A ratio
+    near 0 points at one isolated real row.
+
+    >>> import polars as pl
+    >>> nndr(pl.DataFrame({"x": [0, 10]}), pl.DataFrame({"x": [2, 5]})).round(2)
+    array([0.25, 1.  ])
     """
     return distance_ratios(nearest(Space(real), synthetic, real, 2).distances)
 
 
 class Share(NamedTuple):
-    """A share, and its standard error if the real rows had been dealt into the tables by chance."""
+    """A share, and its standard error under a random split into training and holdout rows."""
 
     value: float
     error: float
@@ -87,9 +108,14 @@ def holdout_share(real: Frame, synthetic: Frame, holdout: Frame) -> Share:
 
     0.5 is ideal, and copying a share f gives 0.5 + f / 2. The longer of the two real tables is cut
     to the size of the other, which dilutes copying in proportion.
+
+    >>> import polars as pl
+    >>> real, holdout = pl.DataFrame({"x": [1, 5]}), pl.DataFrame({"x": [2, 7]})
+    >>> holdout_share(real, real, holdout).value
+    1.0
     """
     space = Space(real)
-    real, holdout = some(real, holdout.height), some(holdout, real.height)
+    real, holdout = subsample(real, holdout.height), subsample(holdout, real.height)
     ours, theirs = (nearest(space, synthetic, table) for table in (real, holdout))
     side = np.sign(theirs.distances - ours.distances)[:, 0]
     closest = np.where(side > 0, ours.rows[:, 0], real.height + theirs.rows[:, 0])
@@ -99,23 +125,33 @@ def holdout_share(real: Frame, synthetic: Frame, holdout: Frame) -> Share:
 
 @on_tables
 def exact_matches(real: Frame, synthetic: Frame) -> float:
-    """The share of synthetic rows that equal a real row in every column."""
+    """The share of synthetic rows that equal a real row in every column.
+
+    >>> import polars as pl
+    >>> exact_matches(pl.DataFrame({"x": [1, 2, 3]}), pl.DataFrame({"x": [3, 4]}))
+    0.5
+    """
     ours, theirs = row_keys(real, synthetic)
     return float(np.isin(theirs, ours).mean())
 
 
 class Twins(NamedTuple):
-    """Positions in the real table."""
+    """Row indices in the real table."""
 
-    copied: Integers  # of the rows that one person has, and another table has too
-    paired: Integers  # of the rows that just two people have, once for each pair
+    copied: Integers  # rows that only one person has, and that the synthetic table has too
+    paired: Integers  # rows that exactly two people have, once for each pair
 
 
 @on_tables
 def twins(real: Frame, synthetic: Frame, people: Integers | None = None) -> Twins:
-    """The unique real rows that are copied, and the real pairs that show how often chance does it.
+    """Find the unique real rows that are copied, and the duplicates that show the chance rate.
 
-    By Good and Turing, a fresh row equals a unique one of n rows with the chance 2 * pairs / n.
+    By the Good-Turing estimate, a fresh row equals one of the unique rows among n with probability
+    2 * pairs / n.
+
+    >>> import polars as pl
+    >>> twins(pl.DataFrame({"x": [7, 7, 8, 9]}), pl.DataFrame({"x": [7, 9]}))
+    Twins(copied=array([3]), paired=array([0]))
     """
     ours, theirs = row_keys(real, synthetic)
     keys, first = np.unique(ours, return_index=True)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from lookalike.arrays import Integers
 from lookalike.metrics.encoding import (
     OTHER,
     Frame,
@@ -17,10 +18,9 @@ from lookalike.metrics.encoding import (
     row_keys,
 )
 from lookalike.metrics.trees import boosting, in_parallel, tree_features
-from lookalike.summaries import Integers
 
 FOLDS = 5
-MAX_TERMS = 300
+MAX_TERMS = 300  # of pMSE's regression; a judgement that trades power against time
 
 
 @on_tables
@@ -33,8 +33,14 @@ def detection_auc(
     """The classifier two-sample test (Lopez-Paz and Oquab 2017): ROC AUC over 5 folds.
 
     0.5 means that the tables cannot be told apart. Give real rows that the generator has not seen:
-    near-copies push the AUC under 0.5. Equal rows share a fold, or else the rows of each of the
-    `groups`, which number the rows of both tables. `logistic` sees only differences in means.
+    near-copies push the AUC under 0.5. `groups` labels the rows of both tables, and each group
+    stays in one fold; by default equal rows form a group. `logistic` sees only differences in
+    means.
+
+    >>> import polars as pl
+    >>> real = pl.DataFrame({"x": range(20)})
+    >>> detection_auc(real, real + 100, "logistic")
+    1.0
     """
     from sklearn.base import clone
     from sklearn.linear_model import LogisticRegression
@@ -43,7 +49,7 @@ def detection_auc(
     labels = np.repeat([0, 1], [real.height, synthetic.height])
     groups = np.concatenate(row_keys(real, synthetic)) if groups is None else groups
     if min(real.height, synthetic.height) < 2 * FOLDS:
-        raise UndefinedError(f"It takes {2 * FOLDS} rows in each table.")
+        raise UndefinedError(f"The metric needs at least {2 * FOLDS} rows in each table.")
     if learner == "trees":
         features, model = np.vstack(tree_features(real, synthetic)), boosting(real, classifies=True)
     else:
@@ -52,7 +58,7 @@ def detection_auc(
     folds = _folds(groups, labels)
     splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(FOLDS)]
     if any(len(set(labels[rows])) < 2 for split in splits for rows in split):
-        raise UndefinedError("There are too few people to make five folds of.")
+        raise UndefinedError("There are too few people for five folds.")
 
     def auc(split: tuple[Integers, Integers]) -> float:
         train, test = split
@@ -63,10 +69,9 @@ def detection_auc(
 
 
 def _folds(groups: Integers, labels: Integers) -> Integers:
-    """Groups dealt out in turn, those of each table among themselves.
+    """Assign each group of rows to a fold, balancing each table's groups over the folds.
 
-    A group that would fill much of a fold is a common row, which nothing can memorise, and is
-    split.
+    A very large group is a common row, which a classifier cannot memorise, so it is split up.
     """
     rng, groups = np.random.default_rng(0), np.unique(groups, return_inverse=True)[1]
     is_common = np.bincount(groups)[groups] > max(len(groups) // 100, 20)
@@ -89,6 +94,11 @@ def pmse(real: Frame, synthetic: Frame, interactions: bool = True) -> Propensity
     q is the in-sample chance of being synthetic, by unpenalised logistic regression on the columns
     and their products in pairs, and c the synthetic share of all N rows. With k independent terms,
     a correct model gives (k - 1)(1 - c)^2 c / N. Products beyond 300 terms are thinned at random.
+
+    >>> import polars as pl
+    >>> real = pl.DataFrame({"x": range(20)})
+    >>> round(pmse(real, real + 100).pmse, 2)  # the worst value for tables of equal size
+    0.25
     """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
@@ -108,13 +118,12 @@ def pmse(real: Frame, synthetic: Frame, interactions: bool = True) -> Propensity
     axes, lengths, _ = np.linalg.svd(design - design.mean(axis=0), full_matrices=False)
     design = axes[:, lengths > 1e-7] * both.height**0.5
     if not 0 < design.shape[1] < both.height / 4:
-        raise UndefinedError("It takes columns that vary, and four rows for each term.")
-    labels, share = (
-        np.repeat([0, 1], [real.height, synthetic.height]),
-        synthetic.height / both.height,
-    )
-    weights = np.full(both.height, 1e12)  # which drown the penalty, whose setting varies by version
+        raise UndefinedError("The metric needs varying columns, and four rows for each term.")
+    labels = np.repeat([0, 1], [real.height, synthetic.height])
+    share = synthetic.height / both.height
+    # C is the inverse strength of the L2 penalty, so a huge C removes the penalty. The switch that
+    # turns it off outright differs between versions of scikit-learn.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # if separable
-        model = LogisticRegression(tol=1e-7, max_iter=300).fit(design, labels, weights)
+        model = LogisticRegression(C=1e12, tol=1e-7, max_iter=300).fit(design, labels)
     value = float(np.mean((model.predict_proba(design)[:, 1] - share) ** 2))
     return Propensity(value, value / (design.shape[1] * (1 - share) ** 2 * share / both.height))

@@ -1,7 +1,7 @@
-"""Attacks on what is known of a person: guessing a value, singling out, and linking.
+"""Attacks that use partial knowledge of a person: inference, singling out and linking.
 
-The last three follow Anonymeter (Giomi et al. 2023). Each is tried on training rows and on as many
-holdout rows. Only the difference is a leak: the rest is what anyone can learn of people at large.
+These follow Anonymeter (Giomi et al. 2023). Each is tried on training rows and on as many holdout
+rows. Only the difference is a leak: the rest is what anyone can learn about the population.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -20,17 +20,17 @@ from lookalike.metrics.encoding import (
     number_names,
     on_tables,
     row_keys,
-    some,
+    subsample,
 )
 from lookalike.metrics.membership import Rate, wilson
 from lookalike.metrics.neighbours import gower, nearest
-from lookalike.models.smote import majority
+from lookalike.models.neighbours import majority
 
 ATTEMPTS = 500
 
 
 class Guessed(NamedTuple):
-    """Means over the guessed columns."""
+    """The accuracy and macro F1 of an attack, as means over the guessed columns."""
 
     accuracy: float
     f1: float
@@ -40,10 +40,15 @@ class Guessed(NamedTuple):
 def attribute_disclosure(
     targets: Frame, synthetic: Frame, k: int = 1, known: Sequence[str] | None = None
 ) -> Guessed:
-    """Guesses each category by a vote of the k synthetic rows nearest in the known columns.
+    """Guess each categorical column by a vote of the k synthetic rows nearest in `known` columns.
 
-    After Choi et al. (2017). By default the first five numbers are known. A tie goes to the
-    nearest.
+    After Choi et al. (2017). By default the first five numeric columns are known. A tied vote goes
+    to the nearest row.
+
+    >>> import polars as pl
+    >>> real = pl.DataFrame({"age": [20, 60], "illness": ["flu", "gout"]})
+    >>> attribute_disclosure(real, real)
+    Guessed(accuracy=1.0, f1=1.0)
     """
     from sklearn.metrics import f1_score
 
@@ -64,7 +69,7 @@ def _only(table: Frame, names: Sequence[str]) -> Frame:
 
 
 def risk(on_training: int, on_holdout: int, attempts: int) -> Rate:
-    """(main - control) / (1 - control) from Wilson's rates, within 0 and 1."""
+    """Return (main - control) / (1 - control) of the two Wilson success rates, clipped to 0..1."""
     main, control = wilson(on_training, attempts), wilson(on_holdout, attempts)
     room = 1 - control.value
     error = np.hypot(main.error / room, control.error * (1 - main.value) / room**2)
@@ -73,7 +78,7 @@ def risk(on_training: int, on_holdout: int, attempts: int) -> Rate:
 
 def _tried(real: Frame, holdout: Frame, succeeds: Callable[[Frame], np.ndarray]) -> Rate:
     attempts = min(real.height, holdout.height, ATTEMPTS)
-    main, control = (int(succeeds(some(table, attempts)).sum()) for table in (real, holdout))
+    main, control = (int(succeeds(subsample(table, attempts)).sum()) for table in (real, holdout))
     return risk(main, control, attempts)
 
 
@@ -83,11 +88,17 @@ def linkability(
 ) -> Rate:
     """The risk that two parts of a row have the same nearest synthetic row, which links them.
 
-    One part is the `first` columns, by default every other one.
+    One part is the `first` columns, by default every second column, and the other part is the rest.
+
+    >>> import polars as pl
+    >>> real = pl.DataFrame({"x": range(100), "y": range(100)})
+    >>> holdout = real.with_columns(pl.col("y").reverse())
+    >>> round(linkability(real, real, holdout).value, 2)
+    0.98
     """
     first = first or real.columns[::2]
     if not (second := [name for name in real.columns if name not in first]):
-        raise UndefinedError("It takes two columns.")
+        raise UndefinedError("The metric needs at least two columns.")
 
     def links(rows: Frame) -> np.ndarray:
         parts = (gower(_only(rows, p), _only(synthetic, p), real) for p in (first, second))
@@ -98,12 +109,19 @@ def linkability(
 
 @on_tables
 def inference(real: Frame, synthetic: Frame, holdout: Frame, secret: str) -> Rate:
-    """The risk that the synthetic row nearest in all other columns gives a secret one away.
+    """The risk that the synthetic row nearest in all other columns reveals the `secret` column.
 
-    A number is guessed if it is within 5% of the guess, and a time or a category if it is equal.
+    A number counts as revealed if it is within 5% of the guess, and a time or category if it is
+    equal.
+
+    >>> import polars as pl
+    >>> real = pl.DataFrame({"x": range(100), "illness": ["flu", "gout"] * 50})
+    >>> holdout = real.with_columns(pl.col("illness").reverse())
+    >>> round(inference(real, real, holdout, "illness").value, 2)
+    0.98
     """
     if not (known := [name for name in real.columns if name != secret]):
-        raise UndefinedError("It takes two columns.")
+        raise UndefinedError("The metric needs at least two columns.")
 
     def reveals(rows: Frame) -> np.ndarray:
         closest = gower(_only(rows, known), _only(synthetic, known), real).argmin(axis=1)
@@ -122,26 +140,25 @@ Test = tuple[int, np.ufunc, float]  # a column, a comparison and a value
 
 @on_tables
 def singling_out(real: Frame, synthetic: Frame, holdout: Frame, columns: int = 3) -> Rate:
-    """The risk that a description which fits just one synthetic row fits just one real row.
+    """The risk that a predicate which fits exactly one synthetic row fits exactly one real row.
 
-    With one column, that is a lone value or an extreme. With more, it is a synthetic row's levels,
-    and its numbers or any beyond them. The real tables are cut to equal sizes.
+    With `columns=1`, a predicate is a unique value or an extreme. With more, it matches a synthetic
+    row's categories, and numbers at least as far from the median. The real tables are cut to equal
+    sizes.
+
+    >>> import polars as pl
+    >>> real = pl.DataFrame({"x": range(0, 200, 2)})
+    >>> singling_out(real, real, real + 1, columns=1).value > 0.9
+    True
     """
-    tables = [some(real, holdout.height), some(holdout, real.height), synthetic]
+    tables = [subsample(real, holdout.height), subsample(holdout, real.height), synthetic]
     tables = [table.unique(maintain_order=True) for table in tables]
-    values = [  # missing is NaN in a number, and a level of a category
-        [to_numbers(c) for c in alike]
-        if is_number(alike[0])
-        else row_keys(*(c.to_frame() for c in alike))
-        for alike in zip(*tables, strict=True)
-    ]
+    values = [_comparable(*alike) for alike in zip(*tables, strict=True)]
     ours, control, drawn = zip(*values, strict=True)
 
     def singles_out(tests: Sequence[Test], table: Sequence[np.ndarray]) -> bool:
-        met = (
-            np.isnan(table[i]) if np.isnan(x) else compare(table[i], x) for i, compare, x in tests
-        )
-        return np.count_nonzero(np.logical_and.reduce(list(met))) == 1
+        met = [np.isnan(table[i]) if np.isnan(x) else test(table[i], x) for i, test, x in tests]
+        return np.count_nonzero(np.logical_and.reduce(met)) == 1
 
     rng = np.random.default_rng(0)
     candidates = _lone_values(drawn, rng) if columns == 1 else _descriptions(drawn, columns, rng)
@@ -150,6 +167,13 @@ def singling_out(real: Frame, synthetic: Frame, holdout: Frame, columns: int = 3
         raise UndefinedError("No description was found that fits just one synthetic row.")
     main, others = (sum(singles_out(tests, table) for tests in chosen) for table in (ours, control))
     return risk(main, others, len(chosen))
+
+
+def _comparable(*columns: pl.Series) -> Sequence[np.ndarray]:
+    """One column of several tables as arrays. Missing is NaN in a number, and otherwise a code."""
+    if is_number(columns[0]):
+        return [to_numbers(column) for column in columns]
+    return row_keys(*(column.to_frame() for column in columns))
 
 
 def _lone_values(table: Sequence[np.ndarray], rng: np.random.Generator) -> Iterator[list[Test]]:

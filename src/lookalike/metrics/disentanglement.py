@@ -1,7 +1,8 @@
 """Whether each latent dimension follows one known factor.
 
-Codes are (row, dimension), and factors are small codes (row, factor). Each score is 1 at best,
-which correlated factors such as real columns put out of reach. Half the rows train and half test.
+`codes` are latent vectors (row, dimension), and `factors` are small integers (row, factor). Each
+score is 1 at best, which is out of reach for correlated factors such as real columns. A score that
+fits a classifier trains it on half the rows and tests it on the others.
 """
 
 from collections.abc import Callable
@@ -10,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
+from lookalike.arrays import Floats, Integers
 from lookalike.metrics.encoding import UndefinedError
-from lookalike.summaries import Floats, Integers
 
 BINS = 20
 BATCH, VOTES = 64, 500
@@ -21,7 +22,7 @@ ACTIVE = 0.05  # the least deviation of a dimension that is in use
 def _check(codes: Floats, factors: Integers) -> None:
     varying = all(len(np.unique(half)) > 1 for f in factors.T for half in (f[::2], f[1::2]))
     if min(codes.shape[1], factors.shape[1]) < 2 or not varying:
-        raise UndefinedError("It takes two dimensions, and two factors that vary.")
+        raise UndefinedError("The metric needs two dimensions and two factors that vary.")
 
 
 def _information(codes: Floats, factors: Integers) -> Floats:
@@ -33,15 +34,15 @@ def _information(codes: Floats, factors: Integers) -> Floats:
     return np.array([[mutual_info_score(z, factor) for factor in factors.T] for z in bins])
 
 
-def _gap(scores: Floats) -> Floats:
-    """For each factor, the lead of its best dimension over the next."""
+def _margin(scores: Floats) -> Floats:
+    """Return, for each factor, the score of its best dimension minus the second best."""
     return np.diff(np.sort(scores, axis=0)[-2:], axis=0)[0]
 
 
 def _votes(
     codes: Floats, factors: Integers, summary: Callable[[Floats], Floats]
 ) -> list[tuple[Floats, Integers]]:
-    """For each half, a summary of many batches that share one factor's value, and which factor."""
+    """For each half of the rows, summarise batches that each fix one factor, and label them."""
     _check(codes, factors)
     rng, halves = np.random.default_rng(0), []
     for own, known in ((codes[::2], factors[::2]), (codes[1::2], factors[1::2])):
@@ -52,7 +53,16 @@ def _votes(
 
 
 def beta_vae_score(codes: Floats, factors: Integers) -> float:
-    """How often mean |z - z'| over pairs that share a factor names it (Higgins et al. 2017)."""
+    """The beta-VAE score (Higgins et al. 2017).
+
+    It is the accuracy of a linear classifier that tells, from the mean |z - z'| over pairs of rows,
+    which factor the pairs share.
+
+    >>> import numpy as np
+    >>> factors = np.random.default_rng(0).integers(2, size=(100, 2))
+    >>> beta_vae_score(1.0 * factors, factors)
+    1.0
+    """
     from sklearn.linear_model import LogisticRegression
 
     train, test = _votes(codes, factors, lambda z: np.abs(z - np.roll(z, 1, axis=0)).mean(axis=0))
@@ -60,7 +70,15 @@ def beta_vae_score(codes: Floats, factors: Integers) -> float:
 
 
 def factor_vae_score(codes: Floats, factors: Integers) -> float:
-    """How often the steadiest dimension under a fixed factor names it (Kim and Mnih 2018)."""
+    """The FactorVAE score (Kim and Mnih 2018).
+
+    It is the accuracy of telling which factor a batch shares from the dimension that varies least.
+
+    >>> import numpy as np
+    >>> factors = np.random.default_rng(0).integers(2, size=(100, 2))
+    >>> factor_vae_score(1.0 * factors, factors)
+    1.0
+    """
     variances = codes.var(axis=0)
     if not (active := variances >= ACTIVE**2).any():
         return 0.0
@@ -73,13 +91,29 @@ def factor_vae_score(codes: Floats, factors: Integers) -> float:
 
 
 def mutual_information_gap(codes: Floats, factors: Integers) -> float:
-    """MIG (Chen et al. 2018): the mean lead in information, over the factor's entropy."""
+    """MIG (Chen et al. 2018): the mean over factors of (I_best - I_second) / H(factor).
+
+    I is the mutual information between the factor and one dimension.
+
+    >>> import numpy as np
+    >>> factors = np.array([[0, 0], [1, 1], [0, 1], [1, 0], [1, 0], [0, 1], [1, 1], [0, 0]])
+    >>> round(mutual_information_gap(1.0 * factors, factors), 2)
+    1.0
+    """
     entropies = [entr(np.bincount(factor) / len(factor)).sum() for factor in factors.T]
-    return float(np.mean(_gap(_information(codes, factors)) / entropies))
+    return float(np.mean(_margin(_information(codes, factors)) / entropies))
 
 
 def separated_attribute_predictability(codes: Floats, factors: Integers) -> float:
-    """SAP (Kumar et al. 2018): the mean lead in the accuracy of a linear SVM on one dimension."""
+    """SAP (Kumar et al. 2018): the mean over factors of the best minus the second-best accuracy.
+
+    Each accuracy is that of a linear SVM that predicts the factor from one dimension.
+
+    >>> import numpy as np
+    >>> factors = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], 10, axis=0)
+    >>> separated_attribute_predictability(factors - 0.5, factors)  # 1 against 0.5 by chance
+    0.5
+    """
     from sklearn.svm import LinearSVC
 
     _check(codes, factors)
@@ -88,11 +122,11 @@ def separated_attribute_predictability(codes: Floats, factors: Integers) -> floa
         [machine.fit(z[::2, None], f[::2]).score(z[1::2, None], f[1::2]) for f in factors.T]
         for z in codes.T
     ]
-    return float(_gap(np.array(accuracies)).mean())
+    return float(_margin(np.array(accuracies)).mean())
 
 
 class DCI(NamedTuple):
-    """Whether a dimension serves one factor, a factor needs one dimension, and it is predicted."""
+    """Scores for one factor per dimension, one dimension per factor, and predictive accuracy."""
 
     disentanglement: float
     completeness: float
@@ -100,7 +134,13 @@ class DCI(NamedTuple):
 
 
 def dci(codes: Floats, factors: Integers) -> DCI:
-    """Eastwood and Williams (2018), from the importances of the dimensions to boosted trees."""
+    """Eastwood and Williams (2018), from the importances of the dimensions to boosted trees.
+
+    >>> import numpy as np
+    >>> factors = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], 10, axis=0)
+    >>> np.round(dci(1.0 * factors, factors), 2)
+    array([1., 1., 1.])
+    """
     from sklearn.ensemble import GradientBoostingClassifier
 
     _check(codes, factors)
@@ -120,7 +160,13 @@ def dci(codes: Floats, factors: Integers) -> DCI:
 
 
 def modularity(codes: Floats, factors: Integers) -> float:
-    """Ridgeway and Mozer (2018): how nearly each dimension's information is about one factor."""
+    """Ridgeway and Mozer (2018): how nearly each dimension's information is about one factor.
+
+    >>> import numpy as np
+    >>> factors = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], 10, axis=0)
+    >>> round(modularity(1.0 * factors, factors), 2)
+    1.0
+    """
     squares = _information(codes, factors) ** 2
     most = squares.max(axis=1)
     spill = (squares.sum(axis=1) - most) / (most.clip(1e-300) * (squares.shape[1] - 1))

@@ -8,22 +8,31 @@ import numpy as np
 import polars as pl
 
 from lookalike import io
+from lookalike.arrays import Floats, Integers
 from lookalike.columns import to_numbers
 from lookalike.columns.category import positions_in
 from lookalike.errors import LookalikeError, check_columns
-from lookalike.summaries import Floats, Integers
 
 Frame = pl.DataFrame
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-TOP_LEVELS = 50  # less frequent levels count as one
-MAX_INDICATORS = 1_000  # so a table with very many categories keeps fewer levels of each
-MISSING, OTHER = 0, 1  # the codes before those of the levels
+TOP_CATEGORIES = 50  # less frequent categories count as one
+MAX_INDICATORS = 1_000  # one-hot entries in all, so a wide table keeps fewer categories
+MISSING, OTHER = 0, 1  # the codes before those of the categories
 
 
 class UndefinedError(LookalikeError):
-    """A metric has no value on these tables. The message says why."""
+    """A metric has no value on these tables. The message says why.
+
+    >>> import polars as pl
+    >>> import lookalike as ll
+    >>> try:
+    ...     ll.metrics.kolmogorov(*[pl.DataFrame({"x": ["a"]})] * 2)
+    ... except ll.metrics.UndefinedError as error:
+    ...     print(error)
+    The table has no numbers.
+    """
 
 
 def on_tables(metric: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -53,7 +62,7 @@ def is_number(column: pl.Series) -> bool:
 
 
 def number_names(table: Frame) -> list[str]:
-    """The columns of numbers or times that have a value, of which there must be one."""
+    """Name the numeric and temporal columns that have a value. Raise if there are none."""
     if names := [column.name for column in table if is_number(column) and column.count()]:
         return names
     raise UndefinedError("The table has no numbers.")
@@ -64,31 +73,34 @@ def present(column: pl.Series) -> Floats:
     return np.sort(to_numbers(column.drop_nulls()))
 
 
-def some(table: Frame, rows: int, seed: int = 0) -> Frame:
-    """The table, or a random so many of its rows."""
+def subsample(table: Frame, rows: int, seed: int = 0) -> Frame:
+    """Return the table, or a random sample of `rows` rows if it is longer."""
     if table.height <= rows:
         return table
     return table[np.random.default_rng(seed).choice(table.height, rows, replace=False)]
 
 
-def top_levels(column: pl.Series, top: int | None = TOP_LEVELS, least: int = 1) -> pl.Series:
-    """The most frequent levels that occur at least so often."""
+def top_categories(
+    column: pl.Series, top: int | None = TOP_CATEGORIES, least: int = 1
+) -> pl.Series:
+    """Return the `top` most frequent categories that occur at least `least` times."""
     counts = column.drop_nulls().alias("level").value_counts().filter(pl.col("count") >= least)
     return counts.sort("count", "level", descending=True)["level"][:top]
 
 
-def level_codes(column: pl.Series, levels: pl.Series) -> Integers:
-    """`MISSING`, `OTHER`, or 2 and up for the levels."""
-    return np.where(column.is_null().to_numpy(), MISSING, OTHER + 1 + positions_in(levels, column))
+def category_codes(column: pl.Series, categories: pl.Series) -> Integers:
+    """Code each value as `MISSING`, `OTHER`, or 2 plus its index in `categories`."""
+    codes = OTHER + 1 + positions_in(categories, column)
+    return np.where(column.is_null().to_numpy(), MISSING, codes)
 
 
 def binned(
-    real: pl.Series, *others: pl.Series, top: int | None = TOP_LEVELS, least: int = 1
+    real: pl.Series, *others: pl.Series, top: int | None = TOP_CATEGORIES, least: int = 1
 ) -> list[Integers]:
-    """Small codes for a real column and others like it: its deciles, or its top levels."""
+    """Code a real column and its counterparts by the real deciles or most frequent categories."""
     if not is_number(real):
-        levels = top_levels(real, top, least)
-        return [level_codes(column, levels) for column in (real, *others)]
+        categories = top_categories(real, top, least)
+        return [category_codes(column, categories) for column in (real, *others)]
     known = present(real)
     edges = np.unique(known)
     if len(edges) > 10:
@@ -100,7 +112,7 @@ def binned(
 def row_keys(*tables: Frame) -> list[Integers]:
     """A number for each row of each table that is the same exactly for equal rows.
 
-    Missing equals missing, and 1 equals 1.0. The numbers run from 0 without gaps.
+    Missing equals missing, and 1 equals 1.0. The numbers are consecutive from 0.
     """
     keys = None
     for name in tables[0].columns:
@@ -120,31 +132,28 @@ def _dense(column: pl.Series) -> Integers:
 
 
 class Space:
-    """Rows as points (row, coordinate).
+    """Maps rows to points (row, coordinate) for Euclidean distances.
 
-    A number is put in standard deviations, or on the real range from 0 to 1. A missing one takes
-    the real median and sets an indicator. Two different levels of a category lie 1 apart, and
-    "missing" and "any other" are levels too.
+    A number is standardised, or scaled to the real range. A missing number takes the real median
+    and sets an indicator. Two different categories lie 1 apart, and "missing" and "any other" count
+    as categories.
     """
 
     def __init__(self, real: Frame, scale: Literal["standard", "range"] = "standard") -> None:
-        self.numbers, self.gaps = {}, {column.name for column in real if column.has_nulls()}
+        self.numbers = {}
+        self.nullable = [column.name for column in real if is_number(column) and column.has_nulls()]
         for column in filter(is_number, real):
             known = present(column) if column.count() else np.zeros(1)
-            origin, unit = (
-                (known.mean(), known.std()) if scale == "standard" else (known[0], np.ptp(known))
-            )
-            self.numbers[column.name] = (
-                origin,
-                unit if known[0] < known[-1] else 1,
-                np.median(known),
-            )
+            origin = known.mean() if scale == "standard" else known[0]
+            unit = known.std() if scale == "standard" else np.ptp(known)
+            unit = unit if known[0] < known[-1] else 1
+            self.numbers[column.name] = origin, unit, np.median(known)
         categories = [column for column in real if not is_number(column)]
-        top = int(np.clip(MAX_INDICATORS // max(len(categories), 1), 4, TOP_LEVELS))
-        self.levels = {column.name: top_levels(column, top) for column in categories}
+        top = int(np.clip(MAX_INDICATORS // max(len(categories), 1), 4, TOP_CATEGORIES))
+        self.categories = {column.name: top_categories(column, top) for column in categories}
 
     def scaled(self, table: Frame) -> Floats:
-        """The numbers alone, as (number, row)."""
+        """Return only the scaled numeric columns, as (number, row)."""
         columns = [
             (np.nan_to_num(to_numbers(table[name]), nan=median) - origin) / unit
             for name, (origin, unit, median) in self.numbers.items()
@@ -153,10 +162,8 @@ class Space:
 
     def __call__(self, table: Frame) -> Floats:
         parts = [self.scaled(table)]
-        parts += [
-            table[name].is_null().to_numpy()[None] for name in self.numbers if name in self.gaps
-        ]
-        for name, levels in self.levels.items():
-            codes = np.arange(len(levels) + 2)[:, None]
-            parts.append((level_codes(table[name], levels) == codes) / 2**0.5)
+        parts += [table[name].is_null().to_numpy()[None] for name in self.nullable]
+        for name, categories in self.categories.items():
+            codes = np.arange(len(categories) + 2)[:, None]
+            parts.append((category_codes(table[name], categories) == codes) / 2**0.5)
         return np.vstack(parts).T.copy()

@@ -6,14 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from lookalike import io
+from lookalike.arrays import Floats
 from lookalike.columns import to_numbers
 from lookalike.metrics.encoding import Frame, is_number, on_tables, row_keys
-from lookalike.models.smote import majority
-from lookalike.summaries import Floats
+from lookalike.models.neighbours import majority
 
 
 def crps(draws: Floats, truth: Floats) -> Floats:
-    """For draws (draw, row): mean |X - y| less half the mean |X - X'| of two different draws."""
+    """Return each row's continuous ranked probability score, from draws (draw, row).
+
+        mean |X - y| - mean |X - X'| / 2,    where X and X' are different draws
+
+    >>> import numpy as np
+    >>> crps(np.array([[1.0], [3.0]]), np.array([5.0]))
+    array([2.])
+    """
     count = len(draws)
     weights = (2 * np.arange(count) - count + 1) / (count * max(count - 1, 1))
     return np.abs(draws - truth).mean(axis=0) - weights @ np.sort(draws, axis=0)
@@ -24,13 +31,21 @@ class Recovery(NamedTuple):
 
     rmse: float  # of the mean of the draws
     crps: float
-    coverage: float  # of their central 90%
-    accuracy: float  # of their commonest level
+    coverage: float  # of the draws' central 90% interval
+    accuracy: float  # of the draws' most common category
 
 
 @on_tables
 def imputation_scores(truth: Frame, hidden: Frame, completions: Sequence[Frame]) -> Recovery:
-    """Score the cells that `hidden` lacks and `truth` has. One completion is a best guess."""
+    """Score the completions on the cells that are missing in `hidden` but present in `truth`.
+
+    A single completion is scored as a point estimate.
+
+    >>> import polars as pl
+    >>> truth, hidden = pl.DataFrame({"x": [0, 2]}), pl.DataFrame({"x": [0, None]})
+    >>> imputation_scores(truth, hidden, [pl.DataFrame({"x": [0, 3]})]).rmse
+    1.0
+    """
     numbers, accuracies = [], []
     completions = [io.read(table).frame for table in completions]
     for column in truth:
@@ -42,15 +57,11 @@ def imputation_scores(truth: Frame, hidden: Frame, completions: Sequence[Frame])
             keys, *votes = row_keys(*(own.to_frame() for own in (true, *drawn)))
             accuracies.append(np.mean(majority(np.transpose(votes)) == keys))
         elif unit := np.nanstd(values := to_numbers(column)):
-            y, draws = (
-                to_numbers(true),
-                np.array([to_numbers(own) for own in drawn]),
-            )
+            y, draws = to_numbers(true), np.array([to_numbers(own) for own in drawn])
             draws[np.isnan(draws)] = np.nanmean(values)
             low, high = np.quantile(draws, [0.05, 0.95], axis=0)
             error = np.sqrt(np.mean((draws.mean(axis=0) - y) ** 2))
-            numbers.append(
-                [error / unit, crps(draws, y).mean() / unit, np.mean((low <= y) & (y <= high))]
-            )
+            coverage = np.mean((low <= y) & (y <= high))
+            numbers.append([error / unit, crps(draws, y).mean() / unit, coverage])
     of_numbers = np.mean(numbers, axis=0).tolist() if numbers else [np.nan] * 3
     return Recovery._make([*of_numbers, float(np.mean(accuracies)) if accuracies else np.nan])

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from lookalike.metrics.encoding import Frame, Space, UndefinedError, level_codes, on_tables
+from lookalike.arrays import Floats, Integers
+from lookalike.metrics.encoding import Frame, Space, UndefinedError, category_codes, on_tables
 from lookalike.models import Block, Latent
-from lookalike.summaries import Floats, Integers
 
 DRAWN_AT_ONCE = 8_192
 
@@ -23,7 +23,12 @@ class CodeLength(NamedTuple):
 
 
 def code_length(log_probabilities: Floats, columns: int) -> CodeLength:
-    """Summaries of rows' log-probabilities. K equally likely rows take log2 K bits each."""
+    """Summaries of rows' log-probabilities. K equally likely rows take log2 K bits each.
+
+    >>> import numpy as np
+    >>> round(code_length(np.log([1 / 8, 1 / 8]), columns=3).bits_per_row, 2)
+    3.0
+    """
     mean = float(np.mean(log_probabilities))
     bits = float(-mean / np.log(2))
     return CodeLength(mean, bits, bits / columns, float(np.exp(-mean / columns)))
@@ -43,9 +48,17 @@ class Bounds(NamedTuple):
 
 
 def variational_bounds(model: Latent, rows: Block, draws: int = 1_000, seed: int = 0) -> Bounds:
-    """The mean of log w, and the log of the mean of w (Burda et al. 2016).
+    """Return the ELBO, mean(log w), and the bound log(mean w) of Burda et al. (2016).
 
-    w = p(row | z) p(z) / q(z | row), for z drawn from the encoder q.
+        w = p(row | z) p(z) / q(z | row),    with z drawn from the encoder q
+
+    >>> import numpy as np
+    >>> class Constant:  # gives every row the log-likelihood -2
+    ...     dimensions = 1
+    ...     encode = lambda _, rows: (0 * rows.numbers, 0 * rows.numbers + 1)
+    ...     log_likelihood = lambda _, rows, z: np.full(len(rows), -2.0)
+    >>> variational_bounds(Constant(), Block.of([[0.0]], [], 1), draws=4).elbo
+    -2.0
     """
     rng, (means, deviations), parts = np.random.default_rng(seed), model.encode(rows), []
     repeated = np.repeat(np.arange(len(rows)), draws)
@@ -55,10 +68,8 @@ def variational_bounds(model: Latent, rows: Block, draws: int = 1_000, seed: int
         ratios = ((noise**2 - latents**2) / 2 + np.log(deviations[:, chunk])).sum(axis=0)
         parts.append(model.log_likelihood(rows[chunk], latents) + ratios)
     logs = np.concatenate(parts).reshape(len(rows), draws)
-    weighted, effective = (
-        logsumexp(logs, axis=1) - np.log(draws),
-        1 / (softmax(logs, axis=1) ** 2).sum(axis=1),
-    )
+    weighted = logsumexp(logs, axis=1) - np.log(draws)
+    effective = 1 / (softmax(logs, axis=1) ** 2).sum(axis=1)
     return Bounds(float(logs.mean()), float(weighted.mean()), float(effective.mean()))
 
 
@@ -69,6 +80,14 @@ def annealed_likelihood(
 
     Chains pass from the prior through p(z) p(row | z)^b as b rises to 1. At each b they gain weight
     and then take a Metropolis step, whose size narrows from the prior's to the encoder's.
+
+    >>> import numpy as np
+    >>> class Constant:  # gives every row the log-likelihood -2
+    ...     dimensions = 1
+    ...     encode = lambda _, rows: (0 * rows.numbers, 0 * rows.numbers + 1)
+    ...     log_likelihood = lambda _, rows, z: np.full(len(rows), -2.0)
+    >>> round(annealed_likelihood(Constant(), Block.of([[0.0]], [], 1), steps=5), 2)
+    -2.0
     """
     rng, repeated = np.random.default_rng(seed), rows[np.repeat(np.arange(len(rows)), chains)]
     precisions = model.encode(repeated)[1] ** -2
@@ -87,41 +106,38 @@ def annealed_likelihood(
 
 
 class KernelDensity:
-    """The mean over some rows of a product of kernels, on the scales of a real table.
+    """A kernel density estimate with product kernels, on the scales of a real table.
 
-    A number has a normal kernel of deviation `width`, in standard deviations. A category of C
-    levels has 1 - `slip` on a match, and slip / (C - 1) otherwise. Being missing is a category too.
+    A standardised number has a normal kernel of deviation `width`. A column of C categories has 1 -
+    `mismatch` on a match, and mismatch / (C - 1) otherwise. Missingness is treated as a category.
     """
 
     def __init__(self, rows: Frame, real: Frame) -> None:
         self.space = Space(real)
         self.numbers, self.codes = self.space.scaled(rows).T, self._codes(rows)
-        self.others = [len(levels) + 1 for levels in self.space.levels.values()]
+        self.others = [len(categories) + 1 for categories in self.space.categories.values()]
         self.others += [1] * (len(self.codes) - len(self.others))
         self.width = rows.height ** (-1 / (len(self.space.numbers) + 4))
 
     def _codes(self, rows: Frame) -> list[Integers]:
-        codes = [level_codes(rows[name], levels) for name, levels in self.space.levels.items()]
-        gaps = [name for name in self.space.numbers if name in self.space.gaps]
-        return codes + [rows[name].is_null().to_numpy() for name in gaps]
+        codes = [category_codes(rows[name], kept) for name, kept in self.space.categories.items()]
+        return codes + [rows[name].is_null().to_numpy() for name in self.space.nullable]
 
-    def log_density(self, rows: Frame, width: float | None = None, slip: float = 0.1) -> Floats:
+    def log_density(self, rows: Frame, width: float | None = None, mismatch: float = 0.1) -> Floats:
         """The log-density of each row. The default width is Scott's."""
         from sklearn.metrics.pairwise import euclidean_distances
 
         width, parts = width or self.width, []
-        constant = len(self.codes) * np.log(1 - slip) - np.log(len(self.numbers))
+        constant = len(self.codes) * np.log(1 - mismatch) - np.log(len(self.numbers))
         constant -= len(self.space.numbers) * np.log(2 * np.pi * width**2) / 2
         for chunk in rows.iter_slices(2_000_000 // len(self.numbers) + 1):
             logs = np.zeros((chunk.height, len(self.numbers)))
             if self.space.numbers:
-                logs -= euclidean_distances(
-                    self.space.scaled(chunk).T, self.numbers, squared=True
-                ) / (2 * width**2)
-            for ours, theirs, others in zip(
-                self._codes(chunk), self.codes, self.others, strict=True
-            ):
-                logs += (ours[:, None] != theirs) * np.log(slip / others / (1 - slip))
+                points = self.space.scaled(chunk).T
+                logs -= euclidean_distances(points, self.numbers, squared=True) / (2 * width**2)
+            codes = self._codes(chunk)
+            for ours, theirs, others in zip(codes, self.codes, self.others, strict=True):
+                logs += (ours[:, None] != theirs) * np.log(mismatch / others / (1 - mismatch))
             parts.append(logsumexp(logs, axis=1))
         return np.concatenate(parts) + constant
 
@@ -132,12 +148,16 @@ def kde_log_likelihood(real: Frame, synthetic: Frame, holdout: Frame) -> float:
 
     A third of the holdout rows choose the kernels, and the rest are scored. It is blind to copying,
     and unreliable beyond a few columns.
+
+    >>> import polars as pl
+    >>> real = pl.DataFrame({"x": range(12)})
+    >>> kde_log_likelihood(real, real, real) > kde_log_likelihood(real, real + 20, real)
+    True
     """
     if holdout.height < 6:
-        raise UndefinedError("It takes 6 holdout rows.")
+        raise UndefinedError("The metric needs at least 6 holdout rows.")
     density, is_tuning = KernelDensity(synthetic, real), np.arange(holdout.height) % 3 == 0
     choices = product(density.width * np.array([0.5, 1, 2]), (0.03, 0.1, 0.3))
-    best = max(
-        choices, key=lambda pair: density.log_density(holdout.filter(is_tuning), *pair).mean()
-    )
+    tuning = holdout.filter(is_tuning)
+    best = max(choices, key=lambda pair: density.log_density(tuning, *pair).mean())
     return float(density.log_density(holdout.filter(~is_tuning), *best).mean())

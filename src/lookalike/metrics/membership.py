@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lookalike.arrays import Floats, Integers
 from lookalike.metrics.encoding import Frame, Space, UndefinedError, on_tables
 from lookalike.metrics.likelihood import KernelDensity
 from lookalike.metrics.neighbours import nearest
 from lookalike.metrics.trees import in_parallel
-from lookalike.summaries import Floats, Integers
 
 Z = 1.96
 
@@ -29,7 +29,12 @@ def wilson(successes: float, attempts: int) -> Rate:
 
 @dataclass(frozen=True)
 class Attack:
-    """The scores that an attack gave to training rows and to others. Higher means "a member"."""
+    """The scores that an attack gave to training rows and to others. Higher means "a member".
+
+    >>> import numpy as np
+    >>> Attack(members=np.array([3, 1]), others=np.array([2, 0])).auc
+    0.75
+    """
 
     members: Floats
     others: Floats
@@ -49,9 +54,9 @@ class Attack:
         return float(np.trapezoid(true, false))
 
     def tpr(self, fpr: float) -> Rate:
-        """The most members found while accusing at most this share of the others."""
+        """Return the best true positive rate at a false positive rate of at most `fpr`."""
         if len(self.others) < 10 / fpr:
-            raise UndefinedError(f"It takes {10 / fpr:,.0f} holdout rows.")
+            raise UndefinedError(f"The metric needs at least {10 / fpr:,.0f} holdout rows.")
         false, true = self.curve
         rate = float(true[false <= fpr].max())
         return Rate(rate, wilson(rate * len(self.members), len(self.members)).error)
@@ -61,10 +66,15 @@ class Attack:
 def distance_attack(
     members: Frame, synthetic: Frame, others: Frame, population: Frame | None = None
 ) -> Attack:
-    """Scores a row by how near a synthetic row lies to it.
+    """A membership attack that scores a row by its nearness to the closest synthetic row.
 
-    Given other real rows of the `population`, it scores how much nearer that lies than any of them,
-    which takes away the advantage of rows that are merely typical.
+    Given other real rows of the `population`, the score is relative to the closest of those. This
+    removes the advantage of rows that are merely typical.
+
+    >>> import polars as pl
+    >>> members, others = pl.DataFrame({"x": [1, 5]}), pl.DataFrame({"x": [2, 7]})
+    >>> distance_attack(members, members, others).auc
+    1.0
     """
     space = Space(synthetic if population is None else population)
 
@@ -77,15 +87,25 @@ def distance_attack(
 
 @on_tables
 def domias(members: Frame, synthetic: Frame, others: Frame, population: Frame) -> Attack:
-    """Scores a row by kernels' log p_synthetic - log p_population (van Breugel et al. 2023)."""
+    """DOMIAS (van Breugel et al. 2023): score log p_synthetic - log p_population, by kernels.
+
+    >>> import polars as pl
+    >>> members, others = pl.DataFrame({"x": [1, 2]}), pl.DataFrame({"x": [8, 9]})
+    >>> domias(members, members, others, pl.DataFrame({"x": range(10)})).auc
+    1.0
+    """
     ours, theirs = (KernelDensity(table, population) for table in (synthetic, population))
-    return Attack(
-        *(ours.log_density(rows) - theirs.log_density(rows) for rows in (members, others))
-    )
+    scores = (ours.log_density(rows) - theirs.log_density(rows) for rows in (members, others))
+    return Attack(*scores)
 
 
 class Observed(NamedTuple):
-    """What a model shows of some rows, as (row, feature), and the class of each."""
+    """A model's outputs for some rows, as (row, feature), and each row's class.
+
+    >>> import numpy as np
+    >>> Observed(features=np.array([[0.9], [0.2]]), classes=np.array([0, 1])).features.shape
+    (2, 1)
+    """
 
     features: Floats
     classes: Integers
@@ -94,10 +114,15 @@ class Observed(NamedTuple):
 def shadow_attack(
     shadow_in: Observed, shadow_out: Observed, members: Observed, others: Observed
 ) -> Attack:
-    """Learns what a shadow model shows of its own training rows (Shokri et al. 2017).
+    """The shadow-model membership attack (Shokri et al. 2017).
 
-    For each class, boosted trees tell those from as many other rows. They then score what the
-    attacked model shows of its members and of others.
+    For each class, boosted trees learn to tell a shadow model's outputs on its training rows from
+    its outputs on other rows. The trees then score the attacked model's outputs.
+
+    >>> import numpy as np
+    >>> seen, unseen = (Observed(np.full((20, 1), x), np.zeros(20, dtype=int)) for x in (0.9, 0.1))
+    >>> round(shadow_attack(seen, unseen, seen, unseen).auc, 2)
+    1.0
     """
     from sklearn.ensemble import HistGradientBoostingClassifier
 

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lookalike.arrays import Floats, Integers
 from lookalike.columns import to_numbers
 from lookalike.metrics.encoding import Frame, Space, UndefinedError, is_number, row_keys
-from lookalike.summaries import Floats, Integers
 
 QUERIED_ROWS, SEARCHED_ROWS = 128, 25_000  # at a time
 FEW_DIMENSIONS = 6
 
 
 class Nearest(NamedTuple):
-    """Arrays (query, k), from the nearest on."""
+    """Distances and row indices, each (query, k), in order of distance."""
 
     distances: Floats
     rows: Integers
@@ -22,7 +22,7 @@ class Nearest(NamedTuple):
 def nearest(space: Space, queries: Frame, table: Frame, k: int = 1) -> Nearest:
     """The k nearest rows of a table by Euclidean distance, which is exactly 0 for a copy."""
     if table.height < k:
-        raise UndefinedError(f"It takes {k} rows.")
+        raise UndefinedError(f"The metric needs at least {k} rows.")
     points, distances, rows = space(queries), [], []
     for start in range(0, table.height, SEARCHED_ROWS):
         searched = space(table.slice(start, SEARCHED_ROWS))
@@ -34,7 +34,7 @@ def nearest(space: Space, queries: Frame, table: Frame, k: int = 1) -> Nearest:
 
 
 def _candidates(points: Floats, searched: Floats, k: int) -> Integers:
-    """Some rows for each point, among which its k nearest are."""
+    """Return candidate rows for each point, which include its k nearest."""
     from sklearn.neighbors import NearestNeighbors
 
     if points.shape[1] <= FEW_DIMENSIONS or k > 3:
@@ -69,12 +69,8 @@ def gower(queries: Frame, table: Frame, real: Frame) -> Floats:
     for a, b in zip(queries, table, strict=True):
         if is_number(a) and real[a.name].drop_nulls().n_unique() > 1:
             known = to_numbers(real[a.name].drop_nulls())
-            x, y = (
-                np.nan_to_num((to_numbers(c) - known.min()) / np.ptp(known), nan=-1e9).astype(
-                    np.float32
-                )
-                for c in (a, b)
-            )
+            scaled = ((to_numbers(column) - known.min()) / np.ptp(known) for column in (a, b))
+            x, y = (np.nan_to_num(values, nan=-1e9).astype(np.float32) for values in scaled)
             total += np.abs(x[:, None] - y).clip(max=1)
         else:
             ours, theirs = row_keys(a.to_frame(), b.to_frame())

@@ -20,14 +20,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lookalike.arrays import Flags, Integers
 from lookalike.metrics.encoding import Frame
-from lookalike.summaries import MIN_PEOPLE, Integers
+from lookalike.summaries import MIN_PEOPLE
 from lookalike.summaries.people import codes_of
 
 Keys = NDArray[np.uint64]
-Flags = NDArray[np.bool_]
 
-COMBINED_ROWS = 50_000  # of a longer table, a share of the combinations is looked at
+# The limits here are judgements that trade time and missed leaks against false alarms. Beyond this
+# many rows, only a sample of the combinations is examined.
+COMBINED_ROWS = 50_000
 DECOYS, FEWEST_DECOYS = 5_000, 20
 MOST_SHARED = 0.5  # a holdout with more of the rare values holds the same people, and is no guide
 NEXT_CHARACTER = {
@@ -38,7 +40,7 @@ NEXT_CHARACTER = {
 
 
 class Reappearance(NamedTuple):
-    """How many rare values there are, how many reappear, and how many chance gives and allows."""
+    """Counts of rare values: in all, found again, expected by chance, and allowed by chance."""
 
     rare: int
     found: int
@@ -47,7 +49,7 @@ class Reappearance(NamedTuple):
 
     @property
     def noise(self) -> float:
-        """The standard error of the count, were it as high as is allowed."""
+        """The binomial standard error of the count at the allowed rate."""
         return float(np.sqrt(self.allowed * (1 - self.allowed / max(self.rare, 1))))
 
     @property
@@ -81,11 +83,11 @@ class Cells:
         return column.hash(seed).to_numpy() * column.is_not_null().to_numpy()
 
     def keys(self, names: Sequence[str]) -> list[Keys]:
-        """Each row's combination, in the real table, the synthetic one and any holdout."""
+        """Hash each row's values in these columns, in the real, synthetic and any holdout table."""
         return [np.sum([own[name] for name in names], axis=0) for own in self._hashes]
 
     def decoys(self, names: Sequence[str], rows: Integers, people: Integers) -> Iterator[Keys]:
-        """Several sets of keys that are like those of some real rows, but are not theirs."""
+        """Yield sets of keys that are slightly changed versions of the given real rows' keys."""
         if len(names) == 1:
             yield from map(self.hashed, _changed(self.real[names[0]].gather(rows)))
             return
@@ -93,9 +95,7 @@ class Cells:
         rng, codes = np.random.default_rng(0), codes_of(self.real[names[0]])
         next_rows = np.zeros(codes.max() + 1, dtype=np.int64)
         next_rows[codes] = np.arange(len(codes))
-        neighbours = next_rows[
-            np.where(codes[rows] < codes.max(), codes[rows] + 1, codes[rows] - 1)
-        ]
+        neighbours = next_rows[codes[rows] + np.where(codes[rows] < codes.max(), 1, -1)]
         yield whole[neighbours] - hashes[names[0]][neighbours] + hashes[names[0]][rows]
         own = whole + people.astype(np.uint64)
         for name in names:
@@ -106,7 +106,10 @@ class Cells:
 
 
 def holders_of(keys: Keys, people: Sequence[Integers]) -> Frame:
-    """For each `key` but that of blanks: its `first` row, its `rows` and its fewest `people`."""
+    """Group rows by non-blank `key`, with its `first` row and counts of `rows` and `people`.
+
+    With several kinds of people, the count is the smallest over the kinds.
+    """
     table = Frame({"key": keys, **{f"kind {i}": ids for i, ids in enumerate(people)}})
     kinds = [pl.col(name).n_unique() for name in table.columns[1:]] or [pl.len()]
     groups = table.with_row_index("first").filter(pl.col("key") != 0).group_by("key")
@@ -145,9 +148,8 @@ def reappearance(
     rate, highest = _good_turing(values["people"].to_numpy(), least, exposure)
     if found > len(keys) * _doubled(highest):
         # Rows that were taken for one person's may be several people's.
-        by_rows = _good_turing(
-            values["rows"].to_numpy(), int(rare["rows"].to_numpy().max()) + 1, exposure
-        )[1]
+        least_rows = int(rare["rows"].to_numpy().max()) + 1
+        _, by_rows = _good_turing(values["rows"].to_numpy(), least_rows, exposure)
         rates = [min(by_rows, MOST_SHARED)]
         if held:
             unseen = np.unique(held[0][~_among(held[0], real) & (held[0] != 0)])
@@ -157,10 +159,8 @@ def reappearance(
         rows = rare["first"].to_numpy()[:: len(keys) // DECOYS + 1].astype(np.int64)
         whose = people[0] if people else np.arange(len(real))
         # Codes may be made up by counting. A few rare labels among common ones cannot be.
-        is_label = (
-            cells.real[names[0]].dtype == pl.String
-            and rare["rows"].sum() < values["rows"].sum() / 2
-        )
+        is_text = cells.real[names[0]].dtype == pl.String
+        is_label = is_text and rare["rows"].sum() < values["rows"].sum() / 2
         if len(names) > 1 or not is_label:
             rates += [_among(own, synthetic).mean() for own in cells.decoys(names, rows, whose)]
         rate, highest = max(rate, *rates), max(highest, *rates)
@@ -168,7 +168,10 @@ def reappearance(
 
 
 def _corrected_by(holdout: Keys, values: Frame, rows: int) -> Frame:
-    """If other people lack a column's common values, each of those was one person's."""
+    """Count a value as one person's if the holdout lacks it and lacks most common values too.
+
+    Common values that other people never have must be the repeated rows of single people.
+    """
     common = values.filter(pl.col("people") >= MIN_PEOPLE)
     expected = (1 - np.exp(-common["people"].to_numpy().astype(float) * len(holdout) / rows)).sum()
     if expected < 12 or _among(common["key"].to_numpy(), holdout).sum() > expected / 4:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lookalike.arrays import Floats, Integers
 from lookalike.metrics.encoding import UndefinedError
 from lookalike.metrics.likelihood import divergence
 from lookalike.models import Block, Latent
-from lookalike.summaries import Floats, Integers
 
 
 class Clustering(NamedTuple):
@@ -21,13 +21,19 @@ class Clustering(NamedTuple):
 
 
 def latent_clustering(latents: Floats, labels: Integers) -> Clustering:
-    """How well k-means on (row, dimension) finds classes (Rosenberg and Hirschberg 2007)."""
+    """How well k-means on (row, dimension) finds classes (Rosenberg and Hirschberg 2007).
+
+    >>> import numpy as np
+    >>> latents = np.array([[0.0], [0.1], [5.0], [5.1]])
+    >>> latent_clustering(latents, np.array([0, 0, 1, 1])).v_measure
+    1.0
+    """
     from sklearn import metrics
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
     if (classes := len(np.unique(labels))) < 2:
-        raise UndefinedError("It takes two classes.")
+        raise UndefinedError("The metric needs at least two classes.")
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal vectors
         clusters = KMeans(classes, n_init=5, random_state=0).fit_predict(latents)
     scores = metrics.homogeneity_completeness_v_measure(labels, clusters)
@@ -35,7 +41,7 @@ def latent_clustering(latents: Floats, labels: Integers) -> Clustering:
 
 
 class Compression(NamedTuple):
-    """The rate in bits a row, and what is lost at that rate. NaN where there is no such column."""
+    """The rate in bits per row, and the reconstruction errors. NaN if no column is of that kind."""
 
     rate: float
     squared_error: float  # of the numbers, each over its range
@@ -45,7 +51,17 @@ class Compression(NamedTuple):
 
 
 def rate_distortion(model: Latent, rows: Block, ranges: Floats, seed: int = 0) -> Compression:
-    """The mean KL(q(z | row) || p(z)), and the errors of rows that are drawn given a drawn z."""
+    """Return the rate, mean KL(q(z | row) || p(z)), and the errors of decoding a drawn z.
+
+    `ranges` holds each numeric column's range, by which its errors are divided.
+
+    >>> import numpy as np
+    >>> class Constant:  # encodes nothing, and decodes every row as 0
+    ...     encode = lambda _, rows: (0 * rows.numbers, 0 * rows.numbers + 1)
+    ...     decode = lambda _, z, rng: Block.of(0 * z, [], z.shape[1])
+    >>> rate_distortion(Constant(), Block.of([[5.0]], [], 1), np.array([10.0]))[:2]
+    (0.0, 0.25)
+    """
     rng, (means, deviations) = np.random.default_rng(seed), model.encode(rows)
     back = model.decode(rng.normal(means, deviations), rng)
     squares = (((back.numbers - rows.numbers) / ranges[:, None]) ** 2).ravel()
@@ -54,8 +70,7 @@ def rate_distortion(model: Latent, rows: Block, ranges: Floats, seed: int = 0) -
         back.codes != rows.codes,
         np.isnan(back.numbers) != np.isnan(rows.numbers),
     ]
-    squared, levels, gaps = (float(e.mean()) if e.size else np.nan for e in errors)
+    squared, categories, missing = (float(e.mean()) if e.size else np.nan for e in errors)
     rate = float(divergence(means, deviations).mean() / np.log(2))
-    return Compression(
-        rate, squared, float(-10 * np.log10(squared)) if squared else np.inf, levels, gaps
-    )
+    psnr = float(-10 * np.log10(squared)) if squared else np.inf
+    return Compression(rate, squared, psnr, categories, missing)

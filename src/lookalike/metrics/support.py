@@ -1,13 +1,13 @@
-"""Whether synthetic rows lie where real ones do, and everywhere that they do."""
+"""Precision and recall: whether synthetic rows lie among real rows, and cover all of them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from lookalike.metrics.encoding import Frame, Space, UndefinedError, on_tables, some
+from lookalike.metrics.encoding import Frame, Space, UndefinedError, on_tables, subsample
 from lookalike.metrics.neighbours import nearest, spacing
 
-LEVELS = np.linspace(0, 1, 30)
+MASSES = np.linspace(0, 1, 30)
 
 
 class AlphaBeta(NamedTuple):
@@ -27,17 +27,22 @@ def alpha_beta(real: Frame, synthetic: Frame) -> AlphaBeta:
     among the share t of those that are most central. Each scores 1 - sum |t - f(t)| / sum t.
     Authenticity is the share of synthetic rows farther from their nearest real row than its own
     nearest is.
+
+    >>> import polars as pl
+    >>> real = pl.DataFrame({"x": range(20)})
+    >>> alpha_beta(real, real).authenticity  # every row is a copy
+    0.0
     """
-    real, synthetic = some(real, synthetic.height), some(synthetic, real.height)
+    real, synthetic = subsample(real, synthetic.height), subsample(synthetic, real.height)
     space = Space(real, "range")
     x, s, own = space(real), space(synthetic), spacing(space, real, real)
-    radii = np.quantile(np.linalg.norm(x - x.mean(axis=0), axis=1), LEVELS)
+    radii = np.quantile(np.linalg.norm(x - x.mean(axis=0), axis=1), MASSES)
     precision = (np.linalg.norm(s - x.mean(axis=0), axis=1) <= radii[:, None]).mean(axis=1)
     to_synthetic, to_real = nearest(space, real, synthetic), nearest(space, synthetic, real)
     norms = np.linalg.norm(s[to_synthetic.rows[:, 0]] - s.mean(axis=0), axis=1)
-    is_central = norms <= np.quantile(norms, LEVELS)[:, None]
+    is_central = norms <= np.quantile(norms, MASSES)[:, None]
     recall = (is_central & (to_synthetic.distances[:, 0] <= own)).mean(axis=1)
-    alpha, beta = (float(1 - np.abs(LEVELS - f).sum() / LEVELS.sum()) for f in (precision, recall))
+    alpha, beta = (float(1 - np.abs(MASSES - f).sum() / MASSES.sum()) for f in (precision, recall))
     return AlphaBeta(alpha, beta, float(np.mean(to_real.distances > own[to_real.rows])))
 
 
@@ -50,16 +55,21 @@ class Coverage(NamedTuple):
 
 @on_tables
 def density_coverage(real: Frame, synthetic: Frame, k: int = 5) -> Coverage:
-    """Naeem et al. (2020), with an open ball around each distinct real row to its k-th neighbour.
+    """Density and coverage (Naeem et al. 2020).
 
-    Density is the mean number of balls that hold a synthetic row, over k. Coverage is the share of
-    balls that hold one.
+    Each distinct real row has an open ball that reaches to its k-th neighbour. Density is the mean
+    number of balls that hold a synthetic row, over k. Coverage is the share of balls that hold any.
+
+    >>> import polars as pl
+    >>> real = pl.DataFrame({"x": range(20)})
+    >>> density_coverage(real, real + 100)
+    Coverage(density=0.0, coverage=0.0)
     """
     from sklearn.metrics import pairwise_distances_chunked
 
     real = real.unique(maintain_order=True)
     if real.height <= k:
-        raise UndefinedError(f"It takes {k + 1} distinct real rows.")
+        raise UndefinedError(f"The metric needs at least {k + 1} distinct real rows.")
     space = Space(real)
     radii = spacing(space, real, real, k)[:, None] - 1e-7  # beyond the error of the distances
     counts = pairwise_distances_chunked(

@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from lookalike.arrays import Floats
 from lookalike.columns import to_numbers
 from lookalike.metrics.encoding import Frame, binned, is_number
-from lookalike.summaries import Floats
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from lookalike.models.run import Item, Result
 
 LOWEST = -3e38  # stands for missing: the trees cannot bin a column that is all NaN
 
@@ -29,7 +27,10 @@ def tree_features(real: Frame, *others: Frame) -> list[Floats]:
 
 
 def boosting(table: Frame, *, classifies: bool) -> Any:
-    """Boosted trees for the `tree_features` of a table, the fewer the shorter it is."""
+    """Make boosted trees for a table's `tree_features`. A shorter table gets fewer trees.
+
+    The settings are judgements that trade accuracy against the time of a report.
+    """
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     return (HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor)(

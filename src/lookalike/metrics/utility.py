@@ -7,19 +7,19 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from lookalike.arrays import Floats, Integers
 from lookalike.columns import to_numbers
 from lookalike.errors import LookalikeError, check_columns
 from lookalike.metrics.encoding import (
     Frame,
     Space,
     UndefinedError,
+    category_codes,
     is_number,
-    level_codes,
     on_tables,
-    top_levels,
+    top_categories,
 )
 from lookalike.metrics.trees import boosting, in_parallel, tree_features
-from lookalike.summaries import Floats, Integers
 
 LearnerName = Literal["linear", "forest", "boosting"]
 MAX_CLASSES = 20  # less frequent ones count as one
@@ -27,7 +27,12 @@ MAX_CLASSES = 20  # less frequent ones count as one
 
 @dataclass(frozen=True)
 class Predictions:
-    """The truth, and guesses: numbers, or the probability (row, class) of each class's code."""
+    """True targets, and predicted numbers or class probabilities (row, class code).
+
+    >>> import numpy as np
+    >>> Predictions(truth=np.array([1.0, 3.0]), guesses=np.array([1.0, 2.0])).scores()["r2"]
+    0.5
+    """
 
     truth: np.ndarray
     guesses: Floats
@@ -40,24 +45,21 @@ class Predictions:
     def scores(self) -> dict[str, float]:
         """`f1` (macro), `accuracy` (the micro F1) and `auc`; or `r2`, `mae` and `mare`.
 
-        MARE is the mean of |y - guess| / (|y| + 1e-6), so a single y of 0 rules it.
+        MARE is the mean of |y - guess| / (|y| + 1e-6), so a single y of 0 dominates it.
         """
         from sklearn.metrics import f1_score
 
         if self.classifies:
             chosen = self.guesses.argmax(axis=1)
             f1 = f1_score(self.truth, chosen, labels=np.unique(self.truth), average="macro")
-            return {
-                "f1": float(f1),
-                "accuracy": float(np.mean(chosen == self.truth)),
-                "auc": self.headline(),
-            }
+            accuracy = np.mean(chosen == self.truth)
+            return {"f1": float(f1), "accuracy": float(accuracy), "auc": self.headline()}
         errors = np.abs(self.truth - self.guesses)
         mare = np.mean(errors / (np.abs(self.truth) + 1e-6))
         return {"r2": self.headline(), "mae": float(errors.mean()), "mare": float(mare)}
 
     def headline(self, rows: Integers | slice = slice(None)) -> float:
-        """On some rows, R2, or the AUC of each class against the rest, weighted by its share."""
+        """Score some rows: R2, or the one-against-rest AUC weighted by the classes' shares."""
         from scipy.stats import rankdata
 
         truth, guesses = self.truth[rows], self.guesses[rows]
@@ -84,6 +86,11 @@ def train_and_test(
 
     The learner is `linear`, `forest`, `boosting` or a scikit-learn estimator. It sees the columns
     scaled by its own training table. Rows without a target are dropped.
+
+    >>> import polars as pl
+    >>> table = pl.DataFrame({"x": range(20), "y": ["a"] * 10 + ["b"] * 10})
+    >>> train_and_test(table, table, "y", "linear").scores()["accuracy"]
+    1.0
     """
     from sklearn.base import clone
     from sklearn.exceptions import ConvergenceWarning
@@ -91,7 +98,7 @@ def train_and_test(
     check_columns([target], train.columns, "The target is")
     train, test = (table.filter(table[target].is_not_null()) for table in (train, test))
     if train.width < 2 or train.height < 2 or test[target].n_unique() < 2:
-        raise UndefinedError(f"It takes values of {target!r} that vary, and a column beside it.")
+        raise UndefinedError(f"The metric needs a varying {target!r} and another column.")
     classifies, (y, truth) = not is_number(test[target]), _targets(train[target], test[target])
     train, test = (Frame([c for c in table if c.name != target]) for table in (train, test))
     if learner == "boosting":
@@ -118,7 +125,7 @@ def _guesses(model: Any, x: Floats, y: np.ndarray, x_test: Floats) -> Floats:
 def _targets(train: pl.Series, test: pl.Series) -> list[np.ndarray]:
     if is_number(test):
         return [to_numbers(train), to_numbers(test)]
-    return [level_codes(column, top_levels(test, MAX_CLASSES)) for column in (train, test)]
+    return [category_codes(column, top_categories(test, MAX_CLASSES)) for column in (train, test)]
 
 
 def _named(learner: str, classifies: bool) -> Any:
@@ -135,7 +142,7 @@ def _named(learner: str, classifies: bool) -> Any:
 
 
 class Compatibility(NamedTuple):
-    """Each learner's score (real, synthetic), their mean gap, and their rank correlation."""
+    """Each learner's scores (real, synthetic), their mean difference and rank correlation."""
 
     scores: Floats
     gap: float
@@ -150,17 +157,21 @@ def model_compatibility(
 
     Trees, forests, AdaBoost and perceptrons score macro F1. Ridge, lasso, passive-aggressive and
     Huber regressions score MARE. Each comes at ten settings.
+
+    >>> import polars as pl
+    >>> real = pl.DataFrame({"x": range(8), "y": [3, 5, 4, 8, 7, 9, 12, 11]})
+    >>> model_compatibility(real, real, real, "y").gap
+    0.0
     """
     from scipy.stats import spearmanr
 
     check_columns([target], real.columns, "The target is")
-    score, grid = ("mare", _regressors()) if is_number(real[target]) else ("f1", _classifiers())
-    scores = np.array(
-        [
-            [train_and_test(t, holdout, target, m).scores()[score] for t in (real, synthetic)]
-            for m in grid
-        ]
-    )
+    name, grid = ("mare", _regressors()) if is_number(real[target]) else ("f1", _classifiers())
+
+    def score(train: Frame, learner: Any) -> float:
+        return train_and_test(train, holdout, target, learner).scores()[name]
+
+    scores = np.array([[score(real, learner), score(synthetic, learner)] for learner in grid])
     correlation = spearmanr(*scores.T).statistic if np.ptp(scores, axis=0).all() else np.nan
     return Compatibility(scores, float(np.abs(np.diff(scores)).mean()), float(correlation))
 

@@ -1,4 +1,4 @@
-"""The methods. Arrays go in and arrays come out; PyTorch is imported only to fit or load one."""
+"""The synthesis methods, which work on arrays. PyTorch is imported only to fit or load one."""
 
 from collections.abc import Mapping
 
@@ -6,7 +6,6 @@ from lookalike.models.autoregressive import Autoregressive
 from lookalike.models.base import (
     Block,
     Conditional,
-    Contextual,
     Discriminating,
     Domain,
     Latent,
@@ -44,7 +43,6 @@ __all__ = [
     "Checkpoints",
     "Condensation",
     "Conditional",
-    "Contextual",
     "Copula",
     "Discriminating",
     "DistVAE",
@@ -84,5 +82,5 @@ METHODS: list[type[Method]] = [
 
 
 def method_named(name: str, settings: Mapping[str, object] | None = None) -> Method:
-    """The method of this name, with some of its settings changed."""
+    """Return the method of this name, with the given settings in place of its defaults."""
     return named(METHODS, name, settings)

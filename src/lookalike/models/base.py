@@ -1,4 +1,4 @@
-"""What a method is given, and what it gives back."""
+"""The inputs of a method, and the interfaces of a fitted model."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,28 +7,32 @@ from itertools import chain
 from typing import ClassVar, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lookalike.arrays import Flags, Floats, Integers
 from lookalike.errors import LookalikeError
 from lookalike.models.run import Run
 from lookalike.records import Record, Settings
-from lookalike.summaries import Floats, Integers, Marginal, Shares, Wish
+from lookalike.summaries import Constraint, Marginal, Shares
 
 
 @dataclass(frozen=True)
 class Domain:
-    """The protected distribution of each column of a `Block`, and how many rows it rests on."""
+    """The protected marginal distribution of each column of a `Block`, and the row count.
+
+    `numbers` describes the numeric columns and `categories` the categorical columns.
+    """
 
     rows: int
     numbers: list[Marginal]
     categories: list[Shares]
-    targets: tuple[int, ...] = ()  # the columns to be predicted: numbers count first
-    context: "Domain | None" = None  # of further columns, which are given and not drawn
-    echoes: bool = False  # the context's first categories are these ones in the row before
+    targets: tuple[int, ...] = ()  # the columns to be predicted, numbered as in `Block.column`
+    context: "Domain | None" = None  # further columns, which are conditioned on and not sampled
+    # Whether the context's first categorical columns are this domain's, from the previous row.
+    has_lag_features: bool = False
 
     @property
     def whole(self) -> "Domain":
-        """With the context's columns after its own."""
+        """This domain with the context's columns appended."""
         more = self.context or Domain(self.rows, [], [])
         return Domain(self.rows, self.numbers + more.numbers, self.categories + more.categories)
 
@@ -39,12 +43,12 @@ class Domain:
 
     @property
     def sizes(self) -> list[int]:
-        """How many levels each category has."""
+        """The number of categories in each categorical column."""
         return [len(category.shares) for category in self.categories]
 
     @property
     def label(self) -> int | None:
-        """Which of the categories the first target is, if it is one."""
+        """The index of the first target among the categorical columns, if it is categorical."""
         if self.targets and self.targets[0] >= len(self.numbers):
             return self.targets[0] - len(self.numbers)
         return None
@@ -52,15 +56,15 @@ class Domain:
 
 @dataclass(frozen=True)
 class Block:
-    """Rows as two arrays of shape (column, row): numbers, NaN where missing, and level codes."""
+    """Rows as two arrays of shape (column, row): numbers, NaN if missing, and category codes."""
 
     numbers: Floats
     codes: Integers
-    context: "Block | None" = None  # what each row is drawn given
+    context: "Block | None" = None  # the values that each row is conditioned on
 
     @classmethod
     def of(cls, numbers: Sequence[Floats], codes: Sequence[Integers], rows: int) -> Self:
-        """Stack columns. There may be none of either sort."""
+        """Stack columns into a block. Either list may be empty."""
         return cls(
             np.array(numbers, dtype=np.float64).reshape(len(numbers), rows),
             np.array(codes, dtype=np.int64).reshape(len(codes), rows),
@@ -68,12 +72,12 @@ class Block:
 
     @classmethod
     def joined(cls, blocks: Iterable[Self]) -> Self:
-        """The rows of several blocks, one after another."""
+        """Concatenate the rows of several blocks, without their contexts."""
         numbers, codes = zip(*((block.numbers, block.codes) for block in blocks), strict=True)
         return cls(np.hstack(numbers), np.hstack(codes))
 
     def column(self, index: int) -> np.ndarray:
-        """One column. Numbers count first."""
+        """Return one column. The numeric columns are numbered before the categorical columns."""
         first_code = len(self.numbers)
         return self.numbers[index] if index < first_code else self.codes[index - first_code]
 
@@ -84,12 +88,12 @@ class Block:
 
     @classmethod
     def beside(cls, *blocks: "Block") -> Self:
-        """The columns of several blocks, one after another."""
+        """Concatenate the columns of several blocks."""
         return cls(np.vstack([b.numbers for b in blocks]), np.vstack([b.codes for b in blocks]))
 
     @property
     def whole(self) -> "Block":
-        """With the context's columns after its own."""
+        """This block with the context's columns appended."""
         return self if self.context is None else Block.beside(self, self.context)
 
     @property
@@ -103,16 +107,24 @@ class Block:
 
 @dataclass(frozen=True)
 class Start:
-    """A model of earlier rows, and which of its columns and codes each new one is."""
+    """A fitted model to fine-tune, and how the new domain maps onto the model's domain.
+
+    Columns are numbered as in `Block.column`. A column that is not in `columns` starts afresh.
+    """
 
     model: "Model"
-    columns: Mapping[int, int]
-    codes: Mapping[int, Integers]  # of each category among those, with -1 for a new level
+    columns: Mapping[int, int]  # new column -> old column
+    codes: Mapping[int, Integers]  # new categorical column -> the old code of each code, or -1
+    context: "Start | None" = None  # the same mapping between the two domains' contexts
 
 
 @dataclass(frozen=True)
 class Training:
-    """Shuffled blocks that can be gone through again and again, and other people's rows."""
+    """Shuffled training blocks, which can be iterated repeatedly, and validation rows.
+
+    The validation rows belong to other people than the training rows, unless the table is too
+    small.
+    """
 
     blocks: Iterable[Block]
     rows: int
@@ -120,7 +132,7 @@ class Training:
     start: Start | None = None
 
     def everything(self) -> Iterable[Block]:
-        """The validation rows too, for a method that has no use for them."""
+        """The validation and training blocks together, for a method that does not validate."""
         return chain([self.validation], self.blocks)
 
 
@@ -132,7 +144,7 @@ class Outcome(Record):
 
     @property
     def cut_short(self) -> bool:
-        """Whether the clock had a say, so that the seed does not settle the model."""
+        """Whether the time limit ended training, so that the seed does not reproduce the model."""
         return self.ended_by == "time limit"
 
     @property
@@ -152,10 +164,10 @@ class Model(Protocol):
     """A fitted method."""
 
     def sample(self, rows: int, rng: np.random.Generator) -> Block:
-        """Rows that are each a fair draw, and depend on nothing but the generator."""
+        """Draw rows. Each follows the model's distribution, and `rng` is the only randomness."""
 
     def state(self) -> dict[str, np.ndarray]:
-        """All that `Method.restore` needs."""
+        """The arrays from which `Method.restore` rebuilds the model."""
 
 
 @runtime_checkable
@@ -163,7 +175,10 @@ class Likelihood(Protocol):
     """A model that knows how probable a row is."""
 
     def log_prob(self, block: Block) -> Floats:
-        """Numbers on a grid count by their probability, and others by their density."""
+        """Return each row's log-probability, given `block.context` if the model has a context.
+
+        A number on a grid contributes its probability, and any other number its density.
+        """
 
 
 @runtime_checkable
@@ -171,39 +186,32 @@ class Conditional(Protocol):
     """A model that draws some columns given others. Columns are numbered as in `Block.column`."""
 
     def sample_given(
-        self, tries: int, wishes: Mapping[int, Wish], rng: np.random.Generator
+        self, tries: int, constraints: Mapping[int, Constraint], rng: np.random.Generator
     ) -> Block:
-        """Fair draws among the rows that meet the wishes: as many as so many tries yield."""
+        """Draw rows that meet the constraints. `tries` proposals may yield fewer rows, or none."""
 
     def complete(
         self,
         block: Block,
-        known: NDArray[np.bool_],
-        wishes: Mapping[int, Wish],
+        known: Flags,
+        constraints: Mapping[int, Constraint],
         draws: int,
         rng: np.random.Generator,
     ) -> tuple[Block, Floats]:
-        """At least so many completions of each row in turn, and their log-weights (row, draw).
+        """Return at least `draws` completions of each row in turn, and log-weights (row, draw).
 
-        `known` is (column, row), and the wishes are for the other cells. The mean weight of a row
-        is the probability of its known cells.
+        `known` is (column, row), and the constraints apply to the other cells. A row's mean weight
+        estimates the probability of its known cells. A model with a context conditions on
+        `block.context`; `known` and the completions cover only the block's own columns.
         """
 
 
 @runtime_checkable
-class Contextual(Protocol):
-    """A model that was fitted with a context."""
-
-    def sample_after(self, context: Block, rng: np.random.Generator) -> Block:
-        """One row drawn given each row of the context."""
-
-
-@runtime_checkable
 class Quantiles(Protocol):
-    """A model that knows the distribution of each number without drawing it."""
+    """A model that can compute each numeric column's distribution function."""
 
     def cdf(self, number: int, values: Floats) -> Floats:
-        """The chance that a number which is not missing is at most each value."""
+        """Return P(X <= value | X is not missing) for the numeric column at index `number`."""
 
 
 @runtime_checkable
@@ -213,10 +221,10 @@ class Latent(Protocol):
     dimensions: int
 
     def encode(self, block: Block) -> tuple[Floats, Floats]:
-        """The means and the standard deviations of the rows' vectors."""
+        """Return the means and standard deviations of q(vector | row)."""
 
     def decode(self, latents: Floats, rng: np.random.Generator) -> Block:
-        """One row drawn given each vector."""
+        """Draw one row given each vector."""
 
     def log_likelihood(self, block: Block, latents: Floats) -> Floats:
         """log p(row | vector), with the densities of numbers in their own units."""
@@ -244,16 +252,17 @@ class NoColumns:
 
 
 class Method(Settings):
-    """The settings of a way to learn a table."""
+    """The settings of a synthesis method, and the code that fits it."""
 
     keeps_rows: ClassVar[bool] = False  # such a method is a baseline, and is never saved
-    has_steps: ClassVar[bool] = False  # it trains in the shared loop, so a team can train it
     takes_start: ClassVar[bool] = False  # it can begin from an earlier model's weights
-    takes_context: ClassVar[bool] = False  # which related tables and sequences need
+    # It can condition on a context, as related tables need. Its model then also has
+    # `sample_after(context, rng)`, which draws one row given each row of the context.
+    takes_context: ClassVar[bool] = False
 
     @property
     def caveat(self) -> str:
-        """What a user must be told of the rows, if anything."""
+        """A warning to show with the method's output, or an empty string."""
         close = f"{self.name} is a baseline that stays close to real rows. Do not share its output."
         return close if self.keeps_rows else ""
 
@@ -270,5 +279,5 @@ class Method(Settings):
         """Learn from the training rows."""
 
     def restore(self, domain: Domain, state: Mapping[str, np.ndarray]) -> Model:
-        """The model whose state was saved. A method that keeps rows has none."""
+        """Rebuild a model from its saved state. A method that keeps real rows has no state."""
         raise TypeError(f"{self.name} is never saved")

@@ -1,4 +1,4 @@
-"""The state of training, saved now and then so that a fit which is killed can go on."""
+"""The folder of checkpoints from which an interrupted fit resumes."""
 
 import hashlib
 import re
@@ -20,9 +20,9 @@ OWN_FILE = r"(\d+)-[0-9a-f]{24}\.(state|partial)"
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """A folder with a file for each network, named after all that its training depends on.
+    """A folder with one file for each network, named by a hash of its training's inputs.
 
-    So a state is found again only by the same fit of the same rows.
+    Only the same fit of the same rows therefore finds a checkpoint again.
     """
 
     folder: Path
@@ -32,15 +32,15 @@ class Checkpoints:
 
     @classmethod
     def at(cls, folder: Path, about: str) -> Self:
-        """With the seed of the last fit that was cut off there."""
+        """Open a folder, and take the seed of the last fit that was interrupted there."""
         if folder.is_file() or not folder.resolve().parent.is_dir():
             raise LookalikeError(f"Cannot keep checkpoints in {folder}. Name a folder.")
         files = sorted(cls(folder, about)._files(), key=lambda file: file.stat().st_mtime)
         return cls(folder, about, int(files[-1].name.partition("-")[0]) if files else None)
 
-    def file(self, *facts: bytes) -> Path:
-        """That of one network's training."""
-        digest = hashlib.sha256(b"\0".join([self.about.encode(), *facts])).hexdigest()
+    def file(self, *inputs: bytes) -> Path:
+        """Return the path of the checkpoint for a network that is trained on these inputs."""
+        digest = hashlib.sha256(b"\0".join([self.about.encode(), *inputs])).hexdigest()
         return self.folder / f"{self.seed}-{digest[:24]}.state"
 
     def is_due(self, since: float) -> bool:
@@ -48,13 +48,13 @@ class Checkpoints:
         return time.time() - since >= INTERVAL
 
     def load(self, file: Path) -> dict[str, np.ndarray]:
-        """The state, or nothing if it is not there or is damaged."""
+        """Read a checkpoint. The result is empty if the file is absent or damaged."""
         with suppress(OSError, safetensors.SafetensorError):
             return safetensors.numpy.load(file.read_bytes())
         return {}
 
     def save(self, file: Path, state: Mapping[str, np.ndarray]) -> None:
-        """Write it whole or not at all."""
+        """Write a checkpoint atomically."""
         try:
             self.folder.mkdir(exist_ok=True)
             file.with_suffix(".partial").write_bytes(safetensors.numpy.save(dict(state)))

@@ -6,22 +6,26 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from lookalike.arrays import Floats, Integers
 from lookalike.errors import LookalikeError
 from lookalike.models.base import Block, Domain, Method, Outcome, Training
-from lookalike.models.gaps import Gaps
+from lookalike.models.missing import MissingIndicators
 from lookalike.models.neighbours import Remaining, classes, kept_rows, patches, standardised
 from lookalike.models.run import Run
 from lookalike.models.scales import Linear
-from lookalike.summaries import Floats, Integers
 
 
 class Condensation(Method):
-    """Each group of k neighbours is drawn anew from its mean m and covariance V diag(e) V'.
+    """Samples each group of k neighbours from its mean m and covariance V diag(e) V'.
 
         x = m + V u,    u_i ~ U(-sqrt(3 e_i), sqrt(3 e_i))
 
-    After Aggarwal and Yu (2004). Each category is drawn by itself from the group's rows. This is a
-    baseline that stays close to real rows, and is not for release.
+    After Aggarwal and Yu (2004). Each categorical column is drawn independently from the group's
+    rows. This is a baseline that stays close to real rows, and is not for release.
+
+    >>> import lookalike as ll
+    >>> ll.Condensation(k=30)
+    Condensation(name='condensation', k=30)
     """
 
     keeps_rows = True
@@ -32,8 +36,8 @@ class Condensation(Method):
     """The fewest rows in a group, unless a class has fewer. More is more private."""
 
     def fit(self, domain: Domain, training: Training, run: Run) -> tuple["Condensed", Outcome]:
-        gaps, rng = Gaps(domain), run.generator("groups")
-        rows = kept_rows(gaps, training, rng)
+        indicators, rng = MissingIndicators(domain), run.generator("groups")
+        rows = kept_rows(indicators, training, rng)
         if self.k > len(rows):
             raise LookalikeError(f"k is {self.k:,}, but it can be at most {len(rows):,} rows here.")
         points = standardised(domain, rows)
@@ -52,7 +56,7 @@ class Condensation(Method):
             _, lengths, directions = np.linalg.svd(scaled[:, group].T - mean, full_matrices=False)
             own[: len(lengths)] = directions * lengths[:, None] / len(group) ** 0.5
         codes = rows.codes[:, np.concatenate(groups)]
-        return Condensed(gaps, scale, sizes, means, axes, codes), Outcome()
+        return Condensed(indicators, scale, sizes, means, axes, codes), Outcome()
 
 
 def condense(points: Floats, k: int, rng: np.random.Generator) -> list[Integers]:
@@ -72,9 +76,9 @@ def condense(points: Floats, k: int, rng: np.random.Generator) -> list[Integers]
 
 @dataclass(frozen=True)
 class Condensed:
-    """Each group's size, mean and principal axes, scaled to one deviation; and its rows' codes."""
+    """Each group's size, mean, principal axes (one standard deviation long) and rows' codes."""
 
-    gaps: Gaps
+    indicators: MissingIndicators
     scale: Linear
     sizes: Integers
     means: Floats
@@ -88,7 +92,7 @@ class Condensed:
         ends = np.cumsum(self.sizes)[groups]
         members = rng.integers(ends - self.sizes[groups], ends, (len(self.codes), rows))
         codes = np.take_along_axis(self.codes, members, axis=1)
-        return self.gaps.emptied(Block(self.scale.undo(scaled.T), codes))
+        return self.indicators.emptied(Block(self.scale.undo(scaled.T), codes))
 
     def state(self) -> dict[str, np.ndarray]:
         return {}

@@ -9,13 +9,15 @@ from torch import Tensor, nn
 
 from lookalike.errors import LookalikeError
 
-GPU_PAYS_FROM = 10_000  # cells in a batch: below it, launching kernels takes longer than the work
+# Below this many cells in a batch, launching kernels should cost more than a GPU saves. It is a
+# judgement, and was not measured on a GPU.
+MIN_GPU_CELLS = 10_000
 
 
 def pick_device(name: str, batch_cells: int) -> torch.device:
-    """The named device, or for `auto` a GPU where there is one and the batches are large."""
+    """Return the named device. `auto` is a GPU if there is one and the batches are large."""
     if name == "auto":
-        pays = batch_cells >= GPU_PAYS_FROM and torch.cuda.is_available()
+        pays = batch_cells >= MIN_GPU_CELLS and torch.cuda.is_available()
         return torch.device("cuda" if pays else "cpu")
     kind, _, index = name.partition(":")
     if kind != "cpu":
@@ -32,6 +34,6 @@ def constant(array: ArrayLike, dtype: torch.dtype = torch.float32) -> Tensor:
 
 @cache
 def matrix_precision(device: torch.device) -> torch.dtype:
-    """On a processor with instructions for bfloat16, products in it are several times faster."""
+    """Return bfloat16 on a CPU with instructions for it, where it is faster; else float32."""
     is_native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.bfloat16 if is_native else torch.float32

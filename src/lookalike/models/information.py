@@ -1,8 +1,8 @@
-"""How much columns of small codes say of one another."""
+"""Mutual information between columns of small integer codes."""
 
 import numpy as np
 
-from lookalike.summaries import Floats, Integers
+from lookalike.arrays import Floats, Integers
 
 COARSE_LEVELS = 12  # codes lie below this
 

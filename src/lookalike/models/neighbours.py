@@ -4,31 +4,32 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lookalike.arrays import Floats, Integers
 from lookalike.models.base import Block, Domain, Training
-from lookalike.models.gaps import Gaps
+from lookalike.models.missing import MissingIndicators
 from lookalike.models.scales import Linear
-from lookalike.summaries import Floats, Integers
 
+# These limits trade the time and memory of a neighbour search against its exactness.
 MAX_ROWS = 50_000
 PATCH_ROWS = 4_000
-TOP_LEVELS = 50  # less frequent levels count as one
+TOP_CATEGORIES = 50  # less frequent categories count as one
 
 
-def kept_rows(gaps: Gaps, training: Training, rng: np.random.Generator) -> Block:
-    """All real rows with their gaps filled, or a random `MAX_ROWS` of a longer table."""
+def kept_rows(indicators: MissingIndicators, training: Training, rng: np.random.Generator) -> Block:
+    """Return the real rows with missing numbers imputed, or a random `MAX_ROWS` of them."""
     blocks: list[Block] = []
     for block in training.everything():
         blocks.append(block)
         if sum(map(len, blocks)) >= MAX_ROWS:
             break
-    return gaps.filled(Block.joined(blocks)[:MAX_ROWS], rng)
+    return indicators.filled(Block.joined(blocks)[:MAX_ROWS], rng)
 
 
 def as_points(scaled_numbers: Floats, codes: Integers) -> Floats:
-    """Two different levels of a category lie 1 apart."""
-    top = codes.clip(max=TOP_LEVELS)
-    indicators = [(column == np.unique(column)[:, None]) / 2**0.5 for column in top]
-    return np.vstack([scaled_numbers, *indicators]).T.copy()
+    """Combine scaled numbers with one-hot codes, in which two categories lie 1 apart."""
+    top = codes.clip(max=TOP_CATEGORIES)
+    one_hot = [(column == np.unique(column)[:, None]) / 2**0.5 for column in top]
+    return np.vstack([scaled_numbers, *one_hot]).T.copy()
 
 
 def standardised(domain: Domain, block: Block) -> Floats:
@@ -37,7 +38,7 @@ def standardised(domain: Domain, block: Block) -> Floats:
 
 
 def classes(domain: Domain, block: Block) -> list[Integers]:
-    """The rows of each class of the first target. A number is cut at its median."""
+    """Return the row indices of each class of the first target. A number is cut at its median."""
     labels = np.zeros(len(block), dtype=np.int64)
     if domain.label is not None:
         labels = block.codes[domain.label]
@@ -48,13 +49,19 @@ def classes(domain: Domain, block: Block) -> list[Integers]:
 
 
 def patches(points: Floats, rows: Integers, least: int) -> Iterator[Integers]:
-    """Rows halved along their widest coordinate, until a search within each part is quick."""
+    """Halve the rows along their widest coordinate until each part is quick to search."""
     if len(rows) <= max(PATCH_ROWS, 20 * least):
         yield rows
         return
     widest = points[rows].var(axis=0).argmax()
     for half in np.array_split(rows[np.argsort(points[rows, widest], kind="stable")], 2):
         yield from patches(points, half, least)
+
+
+def majority(votes: Integers) -> Integers:
+    """Return the most common value in each row of votes. A tie goes to the earliest vote."""
+    counts = (votes[:, :, None] == votes[:, None]).sum(axis=2)
+    return votes[np.arange(len(votes)), counts.argmax(axis=1)]
 
 
 class Remaining:
@@ -69,6 +76,6 @@ class Remaining:
         return (self.norms - 2 * np.einsum("rc,c->r", self.points, point))[self.rows]
 
     def take(self, positions: Integers) -> Integers:
-        """Remove some of the remaining rows, and say which they were."""
+        """Remove the remaining rows at these positions, and return their original indices."""
         taken, self.rows = self.rows[positions], np.delete(self.rows, positions)
         return taken

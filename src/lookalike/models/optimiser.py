@@ -4,17 +4,19 @@ PyTorch's optimiser classes import its compiler on first use, which takes as lon
 so this calls the functional AdamW instead.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
+fused_adamw = partial(adamw, fused=True, amsgrad=False, maximize=False)
+
 
 @dataclass
-class Group:
+class ParameterGroup:
     """Weights that share a peak learning rate and a weight decay."""
 
     weights: Sequence[Tensor]
@@ -26,55 +28,41 @@ class Group:
 
     @cached_property
     def state(self) -> list[list[Tensor]]:
-        """For each weight: the running means of its gradient and its square, and its steps."""
+        """For each weight: running means of the gradient and its square, and the step count."""
         means, squares = ([torch.zeros_like(w) for w in self.weights] for _ in range(2))
         return [means, squares, [w.new_zeros(()) for w in self.weights]]
+
+    @torch.no_grad()
+    def step(self, gradients: list[Tensor], rate: float) -> None:
+        """Move the weights against their gradients, at this learning rate."""
+        weights, (beta1, beta2) = list(self.weights), self.momenta
+        means, squares, counts = self.state
+        if self.orthogonal:
+            for weight, gradient, mean in zip(weights, gradients, means, strict=True):
+                mean.lerp_(gradient, 1 - beta1)
+                direction = orthogonalised(gradient.lerp(mean, beta1))
+                weight.mul_(1 - rate * self.decay).sub_(direction, alpha=rate)
+        else:
+            step = partial(fused_adamw, lr=rate, weight_decay=self.decay, eps=self.epsilon)
+            step(weights, gradients, means, squares, [], counts, beta1=beta1, beta2=beta2)
 
 
 @dataclass(frozen=True)
 class Optimiser:
-    """Moves some groups of weights, and no others."""
+    """Updates the weights of its groups, without touching any tensor's `grad`."""
 
-    groups: Sequence[Group]
+    groups: Sequence[ParameterGroup]
 
-    def descend(self, loss: Tensor, pace: float) -> None:
-        """One step down a loss, at this share of each group's peak rate."""
+    def descend(self, loss: Tensor, lr_scale: float) -> None:
+        """Take one gradient step, at `lr_scale` times each group's peak learning rate."""
         weights = [weight for group in self.groups for weight in group.weights]
-        self._step(iter(torch.autograd.grad(loss, weights, materialize_grads=True)), pace)
+        gradients = iter(torch.autograd.grad(loss, weights, materialize_grads=True))
+        for group in self.groups:
+            group.step([next(gradients).contiguous() for _ in group.weights], lr_scale * group.rate)
 
     def moments(self) -> list[Tensor]:
-        """All that it remembers from step to step."""
+        """The optimiser's state tensors, for checkpoints."""
         return [tensor for group in self.groups for tensors in group.state for tensor in tensors]
-
-    @torch.no_grad()
-    def _step(self, all_gradients: Iterator[Tensor], pace: float) -> None:
-        for group in self.groups:
-            weights, (momentum, second_momentum) = list(group.weights), group.momenta
-            gradients = [next(all_gradients).contiguous() for _ in weights]
-            means, squares, counts = group.state
-            rate = pace * group.rate
-            if group.orthogonal:
-                for weight, gradient, mean in zip(weights, gradients, means, strict=True):
-                    mean.lerp_(gradient, 1 - momentum)
-                    direction = orthogonalised(gradient.lerp(mean, momentum))
-                    weight.mul_(1 - rate * group.decay).sub_(direction, alpha=rate)
-            else:
-                adamw(
-                    weights,
-                    gradients,
-                    means,
-                    squares,
-                    [],
-                    counts,
-                    fused=True,
-                    amsgrad=False,
-                    beta1=momentum,
-                    beta2=second_momentum,
-                    lr=rate,
-                    weight_decay=group.decay,
-                    eps=group.epsilon,
-                    maximize=False,
-                )
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
@@ -86,7 +74,6 @@ def orthogonalised(matrices: Tensor) -> Tensor:
     x = matrices / (matrices.square().sum(dim=(1, 2), keepdim=True).sqrt() + 1e-9)
     for _ in range(4):
         gram = x @ x.mT
-        x = torch.baddbmm(
-            x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
-        )
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        x = torch.baddbmm(x, polynomial, x, beta=3.4445)
     return x

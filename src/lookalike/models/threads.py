@@ -8,18 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
-from typing import TypeVar
 
 import torch
 
-from lookalike.models.run import Run
-
-Result = TypeVar("Result")
+from lookalike.models.run import Result, Run
 
 
 @contextmanager
-def working_with(threads: int) -> Iterator[None]:
-    """Give PyTorch so many threads, and let it flush denormal floats, which are slow, to zero."""
+def torch_threads(threads: int) -> Iterator[None]:
+    """Set PyTorch's thread count, and flush denormal floats, which are slow, to zero."""
     before, was_flushing = torch.get_num_threads(), sys.float_info.min / 2 == 0
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
@@ -30,23 +27,23 @@ def working_with(threads: int) -> Iterator[None]:
         torch.set_flush_denormal(was_flushing)
 
 
-def on_drawing_threads(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
-    """Run short jobs side by side. Each has one core, so its result is the same on any number."""
+def on_sampling_threads(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Run short jobs in parallel on one core each, so results do not depend on the core count."""
     threads = torch.get_num_threads()
     try:
-        return list(_drawing_threads(os.getpid(), threads).map(_on_one_core, jobs))
+        return list(_sampling_pool(os.getpid(), threads).map(_on_one_core, jobs))
     finally:
         torch.set_num_threads(threads)
 
 
 @cache
-def _drawing_threads(process: int, count: int) -> ThreadPoolExecutor:
-    """They last, since PyTorch warms up anew in each thread. A forked process needs its own."""
+def _sampling_pool(process: int, count: int) -> ThreadPoolExecutor:
+    """Keep a pool for each process, because PyTorch warms up again in every new thread."""
     return ThreadPoolExecutor(count)
 
 
 def _on_one_core(job: Callable[[], Result]) -> Result:
-    with working_with(1):
+    with torch_threads(1):
         return job()
 
 
@@ -54,11 +51,10 @@ class _StoppedError(Exception):
     """Ends one network's training when another's has failed, or on Ctrl-C."""
 
 
-def train_side_by_side(jobs: Sequence[Callable[[Run], Result]], run: Run) -> list[Result]:
-    """Give each job a thread, a seed and a part of the cores, and show the slowest's progress.
+def train_in_parallel(jobs: Sequence[Callable[[Run], Result]], run: Run) -> list[Result]:
+    """Give each job a thread, a seed and a share of the cores. Report the slowest's progress.
 
-    Small operations gain little from being split among cores, so this is the faster way to use
-    them.
+    Small operations gain little from being split among cores, so this uses the cores better.
     """
     stopped, done, threads = threading.Event(), [0.0] * len(jobs), torch.get_num_threads()
 
@@ -70,11 +66,10 @@ def train_side_by_side(jobs: Sequence[Callable[[Run], Result]], run: Run) -> lis
 
     def do(index: int) -> Result:
         own = replace(run, seed=run.seed * len(jobs) + index, progress=partial(report, index))
-        with working_with(max(threads // len(jobs), 1)):
+        with torch_threads(max(threads // len(jobs), 1)):
             return jobs[index](own)
 
-    # The members of a team must meet in one order.
-    with ThreadPoolExecutor(1 if run.team else len(jobs)) as pool:
+    with ThreadPoolExecutor(len(jobs)) as pool:
         try:
             return list(pool.map(do, range(len(jobs))))
         finally:

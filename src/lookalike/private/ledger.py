@@ -1,26 +1,27 @@
-"""The one place that holds the real rows. All that leaves it is noised by OpenDP, and paid for.
+"""The only holder of the real rows. OpenDP adds noise to every answer, and each is charged.
 
-Costs are in zero-concentrated differential privacy (rho), in which they add up.
+Costs are in zero-concentrated differential privacy (rho), under which they add up.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import ndtri
 
+from lookalike.arrays import Floats, Integers
 from lookalike.errors import LookalikeError
 from lookalike.records import Record
-from lookalike.summaries import MIN_PEOPLE, Floats, Integers
+from lookalike.summaries import MIN_PEOPLE
 
 DELTA = 1e-9
 MAX_EPSILON = 1e6
-SLACK = 1 + 1e-9  # OpenDP rounds a cost up, so the noise is made a hair wider
+SLACK = 1 + 1e-9  # OpenDP rounds a cost up, so the noise is made slightly larger
 Texts = Callable[[pl.DataFrame], pl.Series]
 
 
@@ -49,9 +50,8 @@ def rho_for(epsilon: float, delta: float) -> float:
     def excess(log_rho: float) -> float:
         def log_delta(x: float) -> float:  # with a = 1 + exp(x)
             a = 1 + math.exp(x)
-            return (
-                math.exp(x) * (a * math.exp(log_rho) - epsilon) - a * math.log1p(math.exp(-x)) - x
-            )
+            gain = math.exp(x) * (a * math.exp(log_rho) - epsilon)
+            return gain - a * math.log1p(math.exp(-x)) - x
 
         return minimize_scalar(log_delta, bounds=(-15, 40), method="bounded").fun - math.log(delta)
 
@@ -59,7 +59,7 @@ def rho_for(epsilon: float, delta: float) -> float:
 
 
 def threshold_for(sigma: float, cap: int, delta: float) -> int:
-    """The noisy count that any key of one person alone reaches with at most probability delta.
+    """The noisy count that a key held by only one person reaches with probability at most delta.
 
     A person adds at most `cap` keys, each with a count of at most `cap`. For discrete Gaussian
     noise Z and normal noise N of the same sigma, P(Z >= k) <= P(N >= k - 1) (Canonne et al. 2020).
@@ -78,15 +78,16 @@ class Guarantee(Record):
     spent: dict[str, float]
 
 
-class Cells(Hashable, Protocol):
+@dataclass(frozen=True, eq=False)
+class Cells:
     """Puts each row in one of `size` cells, by that row's values and public facts alone."""
 
-    @property
-    def size(self) -> int:
-        """The number of cells."""
+    size: int
+    function: Callable[[pl.DataFrame], np.ndarray]
 
     def __call__(self, rows: pl.DataFrame) -> Integers:
         """The cell of each row."""
+        return np.asarray(self.function(rows), dtype=np.int64)
 
 
 class Noisy(NamedTuple):
@@ -97,13 +98,14 @@ class Noisy(NamedTuple):
 
 
 class Ledger:
-    """Real rows, of which one person has at most `cap`, and what is left to spend on them.
+    """The real rows, at most `cap` for each person, and the privacy budget that remains.
 
-    Half of delta is set aside for the `key_lists`, if there are any.
+    `key_lists` is the number of calls to `keys` that are allowed. If there are any, they share half
+    of delta.
     """
 
     def __init__(self, rows: pl.DataFrame, cap: int, budget: Budget, key_lists: int) -> None:
-        self._rows, self._cap, self._dp, self.budget = rows, cap, _opendp(), budget
+        self._rows, self._cap, self._dp = rows, cap, _opendp()
         self._key_lists, self._key_delta = key_lists, budget.delta / 2 / max(key_lists, 1)
         self.rho = rho_for(budget.epsilon, budget.delta / 2 if key_lists else budget.delta)
         self.spent: dict[str, float] = defaultdict(float)
@@ -116,7 +118,7 @@ class Ledger:
         return self.rho - math.fsum(self.spent.values())
 
     def sigma(self, rho: float) -> float:
-        """The noise on counts that costs this much."""
+        """The standard deviation of the noise on counts that cost `rho`: cap / sqrt(2 rho)."""
         return SLACK * self._cap / math.sqrt(2 * rho)
 
     def count(self, step: str, cells: Sequence[Cells], rho: float) -> Noisy:
@@ -130,15 +132,16 @@ class Ledger:
     def choose(
         self, step: str, guesses: Mapping[tuple[Cells, ...], tuple[Floats, float]], rho: float
     ) -> int:
-        """Which guess of joint counts is furthest off, by the exponential mechanism.
+        """Return the index of the worst estimate of joint counts, by the exponential mechanism.
 
-        Each comes with a handicap. Its score is the L1 error of its rounded counts, less that.
+        Each entry holds estimated counts and a penalty. Its score is the L1 error of the rounded
+        counts, minus the penalty.
         """
         dp = self._dp
         scores = [
             int(np.abs(self._true(cells) - np.round(counts).astype(np.int64).ravel()).sum())
-            - round(handicap)
-            for cells, (counts, handicap) in guesses.items()
+            - round(penalty)
+            for cells, (counts, penalty) in guesses.items()
         ]
         space = dp.vector_domain(dp.atom_domain(T=dp.i64)), dp.linf_distance(T=dp.i64)
         mechanism = dp.m.make_noisy_max(*space, dp.zero_concentrated_divergence(), self.sigma(rho))
@@ -146,7 +149,7 @@ class Ledger:
         return mechanism(scores)
 
     def keys(self, step: str, texts: Texts, rho: float) -> tuple[dict[str, float], float]:
-        """The texts whose noisy counts reach a threshold, the commonest first; and the noise."""
+        """Return the texts whose noisy counts reach a threshold, most frequent first, and sigma."""
         dp, sigma, distance = self._dp, self.sigma(rho), (self._cap,) * 3
         if not self._key_lists:
             raise RuntimeError("No delta is set aside for another list of keys.")

@@ -1,4 +1,4 @@
-"""MST and AIM: which counts to buy with what is left of the budget."""
+"""MST and AIM, which choose the marginals to measure with the remaining budget."""
 
 import math
 from collections.abc import Sequence
@@ -6,23 +6,23 @@ from itertools import combinations
 
 import numpy as np
 
+from lookalike.arrays import Floats
 from lookalike.models import AIM, Run
 from lookalike.models.graphical.estimation import Estimate
 from lookalike.models.graphical.junction import Clique, draw, model_cells
 from lookalike.private.ledger import Cells, Ledger
-from lookalike.summaries import Floats
 
-MEASURING = 0.9  # of an AIM round. The rest pays for choosing.
+MEASURING = 0.9  # the share of an AIM round's rho for measuring; the rest pays for selection
 ROUNDS_A_COLUMN = 16
-MOST_CANDIDATES = 300  # in a round
-GUESSED_ROWS = 30_000
+MOST_CANDIDATES = 300  # the most marginals that one round chooses among
+GUESSED_ROWS = 30_000  # rows sampled from the model to estimate the candidates' counts
 ITERATIONS, LAST_ITERATIONS = 40, 1_000
-ALL = 1 - 1e-9  # of what is left, so that rounding cannot overspend
-NOISE = math.sqrt(2 / math.pi)  # the mean size of a standard normal
+ALL = 1 - 1e-9  # the share of the remaining rho to spend, so that rounding cannot overspend
+NOISE = math.sqrt(2 / math.pi)  # E|Z| for a standard normal Z
 
 
 class Measurer:
-    """Buys counts of some columns' bins, and keeps a model of them."""
+    """Measures noisy marginals of binned columns, and fits a graphical model to them."""
 
     def __init__(self, ledger: Ledger, columns: Sequence[Cells], rows: float) -> None:
         self.ledger, self.columns = ledger, columns
@@ -30,25 +30,29 @@ class Measurer:
         self.estimate = Estimate(self.sizes, rows)
 
     def measure(self, step: str, clique: Clique, rho: float) -> None:
-        """Buy one clique's counts."""
+        """Measure the joint counts of a clique of columns."""
         self.estimate.add(clique, *self.ledger.count(step, [self.columns[c] for c in clique], rho))
 
     def measure_columns(self, rho: float) -> None:
-        """Buy each column's counts, for this much in all."""
+        """Measure every one-way marginal, spending `rho` in total."""
         for column in range(len(self.columns)):
             self.measure("single columns", (column,), rho / len(self.columns))
         self.estimate.fit(ITERATIONS)
 
-    def choose(self, guesses: dict[Clique, Floats], handicap: float, rho: float) -> Clique:
-        """The clique whose guess is furthest off, less a handicap for each of its cells."""
+    def choose(self, guesses: dict[Clique, Floats], penalty: float, rho: float) -> Clique:
+        """Select the clique with the worst estimate, with a penalty of `penalty` for each cell."""
         offers = {
-            tuple(self.columns[c] for c in q): (g, handicap * g.size) for q, g in guesses.items()
+            tuple(self.columns[c] for c in q): (g, penalty * g.size) for q, g in guesses.items()
         }
         return list(guesses)[self.ledger.choose("choosing", offers, rho)]
 
 
 def mst(measurer: Measurer) -> None:
-    """A third each for the columns, for choosing a spanning tree, and for its pairs."""
+    """Run MST (McKenna et al. 2021).
+
+    A third of the budget each goes to the one-way marginals, to selecting a spanning tree of
+    columns, and to the two-way marginals of the tree's edges.
+    """
     count, ledger, estimate = len(measurer.columns), measurer.ledger, measurer.estimate
     third = ALL * ledger.left / (3 if count > 1 else 1)
     measurer.measure_columns(third)
@@ -67,10 +71,11 @@ def mst(measurer: Measurer) -> None:
 
 
 def aim(measurer: Measurer, method: AIM, run: Run) -> None:
-    """Rounds cost four times more after each that taught little.
+    """Run AIM (McKenna et al. 2022): select and measure a marginal, refit, and repeat.
 
-    The workload is all sets of up to `degree` columns, equally weighted. The model's own counts of
-    them are taken from its samples.
+    The workload is all sets of up to `degree` columns, equally weighted. The model's counts for a
+    candidate are estimated from samples. After a round that barely changes the model, the budget
+    for each round is multiplied by four.
     """
     count, ledger, estimate = len(measurer.columns), measurer.ledger, measurer.estimate
     rng, whole = run.generator("aim"), ledger.left
@@ -91,9 +96,8 @@ def aim(measurer: Measurer, method: AIM, run: Run) -> None:
             elif model_cells(measurer.sizes, [*estimate.counts, clique]) <= room:
                 shape = estimate.tree.shape(clique)
                 cells = np.ravel_multi_index(tuple(codes[list(clique)]), shape)
-                guesses[clique] = (
-                    np.bincount(cells, minlength=math.prod(shape)) * estimate.total / GUESSED_ROWS
-                )
+                counts = np.bincount(cells, minlength=math.prod(shape))
+                guesses[clique] = counts * estimate.total / GUESSED_ROWS
         guesses = guesses or {(0,): estimate.marginal((0,))}
         noise = NOISE * ledger.sigma(MEASURING * rho)
         chosen = measurer.choose(guesses, noise, (1 - MEASURING) * rho)

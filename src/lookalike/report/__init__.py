@@ -4,15 +4,13 @@ from lookalike.report.comparison import Comparison, Entry
 from lookalike.report.notes import render_masking, render_notes
 from lookalike.report.pages import Document, check_destination, write_text
 from lookalike.report.quiz import quiz_page
-from lookalike.report.related import RelatedReport
+from lookalike.report.report import Report
 from lookalike.report.schema_text import schema_text
-from lookalike.report.single import Report
 
 __all__ = [
     "Comparison",
     "Document",
     "Entry",
-    "RelatedReport",
     "Report",
     "check_destination",
     "quiz_page",

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
+from lookalike.arrays import Floats
 from lookalike.errors import printable
-from lookalike.evaluation.exhibits import Distribution, Exhibits
-from lookalike.summaries import Floats
+from lookalike.evaluation.chart_data import ChartData, Distribution
 
 Spec = dict[str, Any]
 REAL, SYNTHETIC = "#2b6a9e", "#e0701a"
@@ -43,61 +43,55 @@ def _svg(rows: Iterable[Mapping[str, Any]], spec: Spec) -> Markup:
     return Markup(vl_convert.vegalite_to_svg(whole, allowed_base_urls=[]))
 
 
-def _number(field: str, title: str | None = None, **more: Any) -> Spec:
+def _quantitative(field: str, title: str | None = None, **more: Any) -> Spec:
     return {"field": field, "type": "quantitative", "title": title} | more
 
 
-def _names(field: str, **more: Any) -> Spec:
+def _nominal(field: str, **more: Any) -> Spec:
     return {"field": field, "type": "nominal", "title": None, "sort": None} | more
 
 
-def _tables(labels: Iterable[str], **more: Any) -> Spec:
+def _table_colours(labels: Iterable[str], **more: Any) -> Spec:
     colours = {label: SYNTHETIC if label == "Synthetic" else REAL for label in labels}
-    return _names("table", scale={"domain": list(colours), "range": list(colours.values())}, **more)
+    scale = {"domain": list(colours), "range": list(colours.values())}
+    return _nominal("table", scale=scale, **more)
 
 
 def distribution(column: Distribution, width: int = 135, height: int = 100) -> Markup:
-    """Bars for levels. For a number, overlaid histograms and beside them overlaid CDFs."""
-    colour, percent = _tables(column.shares, legend=None), {"format": ".0%", "tickCount": 4}
+    """Draw bars for a categorical column, or overlaid histograms and CDFs for a numeric column."""
+    colour, percent = _table_colours(column.shares, legend=None), {"format": ".0%", "tickCount": 4}
     if column.edges is None:
         rows = (
-            {"table": label, "level": level, "share": share}
+            {"table": label, "category": category, "share": share}
             for label, shares in column.shares.items()
-            for level, share in zip(column.levels or [], shares.tolist(), strict=True)
+            for category, share in zip(column.categories or [], shares.tolist(), strict=True)
         )
         bars = {
-            "x": _number("share", axis=percent),
-            "y": _names("level"),
-            "yOffset": _names("table"),
+            "x": _quantitative("share", axis=percent),
+            "y": _nominal("category"),
+            "yOffset": _nominal("table"),
             "color": colour,
         }
         return _svg(rows, {"mark": "bar", "encoding": bars, "width": 200, "height": {"step": 7}})
 
-    edges, axis = (
-        column.edges,
-        {"tickCount": 3, "grid": False, "labelOverlap": True, "labelSeparation": 6},
-    )
-    x = _number(
-        "x",
-        scale={"zero": False, "nice": False},
-        axis=axis | {"format": "~s" if np.abs(edges).max() >= 1e4 else ".6~g"},
-    )
+    edges = column.edges
+    axis = {"tickCount": 3, "grid": False, "labelOverlap": True, "labelSeparation": 6}
+    digits = {"format": "~s" if np.abs(edges).max() >= 1e4 else ".6~g"}
+    x = _quantitative("x", scale={"zero": False, "nice": False}, axis=axis | digits)
     if column.dtype and (unit := MILLISECONDS.get(column.dtype.base_type())):
         clock = {"format": "%H:%M"} if column.dtype == pl.Time else {}
-        edges, x = (
-            edges * unit,
-            x | {"type": "temporal", "scale": {"type": "utc"}, "axis": axis | clock},
-        )
+        edges = edges * unit
+        x |= {"type": "temporal", "scale": {"type": "utc"}, "axis": axis | clock}
     rows = (
-        {"table": label, "x": edge, "share": share, "below": below}
+        {"table": label, "x": edge, "share": share, "cdf": cdf}
         for label, shares in column.shares.items()
-        for edge, share, below in np.c_[
+        for edge, share, cdf in np.c_[
             edges, np.r_[shares, shares[-1]], np.r_[0, shares.cumsum()]
         ].tolist()
     )
 
     def layer(field: str, mark: Spec) -> Spec:
-        y = _number(field, stack=None, axis=percent)
+        y = _quantitative(field, stack=None, axis=percent)
         return {"mark": mark, "encoding": {"x": x, "y": y, "color": colour}}
 
     steps, size = {"interpolate": "step-after"}, {"width": width, "height": height}
@@ -106,17 +100,17 @@ def distribution(column: Distribution, width: int = 135, height: int = 100) -> M
         layer("share", steps | {"type": "area", "opacity": 0.35}) | only_real,
         layer("share", steps | {"type": "line", "strokeWidth": 1.2}),
     ]
-    below = layer("below", {"type": "line", "strokeWidth": 1.5, "opacity": 0.85})
-    return _svg(rows, {"hconcat": [{"layer": histograms} | size, below | size], "spacing": 8})
+    cdf = layer("cdf", {"type": "line", "strokeWidth": 1.5, "opacity": 0.85})
+    return _svg(rows, {"hconcat": [{"layer": histograms} | size, cdf | size], "spacing": 8})
 
 
-def heat_maps(exhibits: Exhibits) -> dict[str, Markup]:
-    """The real associations, the synthetic ones, and their difference."""
-    if not exhibits.associations:
-        return {}
-    real, synthetic = exhibits.associations.values()
-    matrices = exhibits.associations | {"Synthetic less real": synthetic - real}
-    return {label: _heat_map(exhibits.mapped, matrix) for label, matrix in matrices.items()}
+def heat_maps(chart_data: ChartData) -> dict[str, Markup]:
+    """Draw the real associations, the synthetic associations, and their difference."""
+    real, synthetic = chart_data.associations.values()
+    matrices = chart_data.associations | {"Synthetic minus real": synthetic - real}
+    return {
+        label: _heat_map(chart_data.heat_map_columns, matrix) for label, matrix in matrices.items()
+    }
 
 
 def _heat_map(names: Sequence[str], matrix: Floats) -> Markup:
@@ -125,40 +119,35 @@ def _heat_map(names: Sequence[str], matrix: Floats) -> Markup:
         for (i, j), v in np.ndenumerate(matrix)
         if i != j
     )
-    order = {"scale": {"domain": [printable(name) for name in names]}}
+    domain = [printable(name) for name in names]
     labels = {"labelLimit": 90, "ticks": False, "domain": False, "labelFontSize": 9}
-    colour = _number(
-        "v", scale={"scheme": "redblue", "domain": [-1, 1]}, legend={"gradientLength": 140}
-    )
-    encoding = {
-        "x": _names("a", axis=labels, **order),
-        "y": _names("b", axis=labels, **order),
-        "color": colour,
-    }
+    x, y = (_nominal(field, axis=labels, scale={"domain": domain}) for field in "ab")
+    scale, legend = {"scheme": "redblue", "domain": [-1, 1]}, {"gradientLength": 140}
+    encoding = {"x": x, "y": y, "color": _quantitative("v", scale=scale, legend=legend)}
     side = int(np.clip(24 * len(names), 120, 250))
     return _svg(rows, {"mark": "rect", "encoding": encoding, "width": side, "height": side})
 
 
-def skills(exhibits: Exhibits) -> Markup:
-    """Each learner's score from real rows and from synthetic ones."""
+def skills(chart_data: ChartData) -> Markup:
+    """Draw each learner's holdout score after training on real rows and on synthetic rows."""
     rows = (
         {"task": f"{learner}: {target}", "table": table, "score": max(score, 0)}
-        for target, learner, *scores in sorted(exhibits.skills)
+        for target, learner, *scores in sorted(chart_data.skills)
         for table, score in zip(("Real", "Synthetic"), scores, strict=True)
     )
     encoding = {
-        "x": _number("score", "Score on the holdout", scale={"domain": [0, 1]}),
-        "y": _names("task", axis={"labelLimit": 190}),
-        "yOffset": _names("table"),
-        "color": _tables(["Real", "Synthetic"]),
+        "x": _quantitative("score", "Score on the holdout", scale={"domain": [0, 1]}),
+        "y": _nominal("task", axis={"labelLimit": 190}),
+        "yOffset": _nominal("table"),
+        "color": _table_colours(["Real", "Synthetic"]),
     }
     return _svg(rows, {"mark": "bar", "encoding": encoding, "width": 300, "height": {"step": 10}})
 
 
-def attack_curves(exhibits: Exhibits) -> Markup:
-    """ROC curves on logarithmic axes, beside guessing."""
-    least = min(false[0] for false, _ in exhibits.attacks.values())
-    curves = exhibits.attacks | {"Guessing": (np.array([least, 1]),) * 2}
+def attack_curves(chart_data: ChartData) -> Markup:
+    """Draw each attack's ROC curve on logarithmic axes, with the line for guessing."""
+    least = min(false[0] for false, _ in chart_data.attacks.values())
+    curves = chart_data.attacks | {"Guessing": (np.array([least, 1]),) * 2}
     rows = (
         {"attack": label, "x": x, "y": y}
         for label, curve in curves.items()
@@ -169,36 +158,28 @@ def attack_curves(exhibits: Exhibits) -> Markup:
         "scale": {"type": "log", "domain": [least / 2, 1]},
         "axis": {"format": ".1~%", "values": ticks},
     }
-    colours = [*(SYNTHETIC, "#8a4fb0", "#2e8b57", "#c02d3c")[: len(exhibits.attacks)], "#aaa"]
+    colours = [*(SYNTHETIC, "#8a4fb0", "#2e8b57", "#c02d3c")[: len(chart_data.attacks)], "#aaa"]
     encoding = {
-        "x": _number("x", "Others wrongly accused", **logarithmic),
-        "y": _number("y", "Training rows found", **logarithmic),
-        "color": _names("attack", scale={"domain": list(curves), "range": colours}),
+        "x": _quantitative("x", "False positive rate", **logarithmic),
+        "y": _quantitative("y", "Share of training rows found", **logarithmic),
+        "color": _nominal("attack", scale={"domain": list(curves), "range": colours}),
     }
     return _svg(rows, {"mark": "line", "encoding": encoding, "width": 300, "height": 220})
 
 
 def trade_off(points: Sequence[Mapping[str, Any]]) -> Markup:
-    """Each method's `detection` against its `membership`, as large as its `seconds`."""
+    """Plot each method's `detection` AUC against its `membership` AUC, sized by `seconds`."""
     padded = {"scale": {"zero": False, "padding": 30}}
     place = {
-        "x": _number("membership", "Membership attack AUC: further left is safer", **padded),
-        "y": _number("detection", "Detection AUC: lower is more faithful", **padded),
+        "x": _quantitative("membership", "Membership attack AUC: further left is safer", **padded),
+        "y": _quantitative("detection", "Detection AUC: lower is more faithful", **padded),
     }
-    size = _number(
-        "seconds",
-        "Seconds",
-        scale={"type": "sqrt", "range": [30, 700]},
-        legend={"title": "Seconds", "tickCount": 3},
-    )
+    scale, legend = {"type": "sqrt", "range": [30, 700]}, {"title": "Seconds", "tickCount": 3}
+    size = _quantitative("seconds", "Seconds", scale=scale, legend=legend)
+    circle = {"type": "circle", "color": SYNTHETIC, "opacity": 0.55}
+    text = {"type": "text", "fontWeight": "bold"}
     layers = [
-        {
-            "mark": {"type": "circle", "color": SYNTHETIC, "opacity": 0.55},
-            "encoding": place | {"size": size},
-        },
-        {
-            "mark": {"type": "text", "fontWeight": "bold"},
-            "encoding": place | {"text": _names("number")},
-        },
+        {"mark": circle, "encoding": place | {"size": size}},
+        {"mark": text, "encoding": place | {"text": _nominal("number")}},
     ]
     return _svg(points, {"layer": layers, "width": 460, "height": 320})

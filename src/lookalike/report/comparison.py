@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import polars as pl
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -11,13 +12,9 @@ from rich.text import Text
 from lookalike.errors import printable
 from lookalike.report import charts
 from lookalike.report.pages import Document, number_text, render
-from lookalike.report.single import Report, level_text
+from lookalike.report.report import Report, finite, status_text
 
-COLUMNS = {
-    "detection_auc": "Detection",
-    "utility_loss": "Skill lost",
-    "membership_auc": "Attack",
-}
+COLUMNS = {"detection_auc": "Detection", "utility_loss": "Skill lost", "membership_auc": "Attack"}
 
 
 class Entry(NamedTuple):
@@ -34,8 +31,8 @@ class Entry(NamedTuple):
         return " ".join([self.method, *(f"{key}={value}" for key, value in self.settings.items())])
 
     def value(self, name: str) -> float:
-        """One of its figures."""
-        return self.report.evaluation.figures[name].score.value
+        """Return the value of one metric."""
+        return self.report.evaluation.results[name].score.value
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +41,15 @@ class Comparison(Document):
 
     entries: list[Entry]
     notes: list[str]
+
+    def to_frame(self) -> pl.DataFrame:
+        """Return one row for each method, with its seconds, its verdicts and its metrics."""
+        rows = [
+            {"method": e.label, "seconds": e.seconds, **e.report.verdict}
+            | {own.name: finite(own.score.value) for own in e.report.results}
+            for e in self.entries
+        ]
+        return pl.DataFrame(rows, infer_schema_length=None)
 
     def to_dict(self) -> dict[str, Any]:
         methods = [
@@ -69,21 +75,13 @@ class Comparison(Document):
         )
 
     def __rich__(self) -> RenderableType:
-        table = Table(
-            "Method",
-            "Seconds",
-            *COLUMNS.values(),
-            "Fid.",
-            "Util.",
-            "Priv.",
-            box=None,
-            pad_edge=False,
-        )
+        headings = ["Method", "Seconds", *COLUMNS.values(), "Fid.", "Util.", "Priv."]
+        table = Table(*headings, box=None, pad_edge=False)
         for column in table.columns[1:5]:
             column.justify = "right"
         for entry in self.entries:
-            figures = (number_text(entry.value(name)) for name in COLUMNS)
-            verdicts = map(level_text, entry.report.verdict.values())
-            table.add_row(Text(printable(entry.label)), f"{entry.seconds:.1f}", *figures, *verdicts)
+            values = (number_text(entry.value(name)) for name in COLUMNS)
+            verdicts = map(status_text, entry.report.verdict.values())
+            table.add_row(Text(printable(entry.label)), f"{entry.seconds:.1f}", *values, *verdicts)
         reading = "An AUC of 0.5 is ideal, for detection and for the membership attack."
         return Group(table, Text("\n" + "\n".join(map(printable, [reading, *self.notes]))))

@@ -10,38 +10,63 @@ from rich.text import Text
 from lookalike.columns import RealValues
 from lookalike.errors import printable
 from lookalike.masking import CAVEAT, Masked
-from lookalike.related import RelatedSynthesizer, SequenceSynthesizer
-from lookalike.related.links import HIDDEN
-from lookalike.related.splitting import head_of
+from lookalike.private import Guarantee
 from lookalike.schema.yaml_form import public_line
-from lookalike.synthesis import Plan, Synthesizer
+from lookalike.synthesis import Synthesizer, TableModel
+from lookalike.synthesis.table_model import TableModels, stored_values, user_tables
 
 MAX_LISTED = 8
-AnyModel = Synthesizer | SequenceSynthesizer | RelatedSynthesizer
 
 
-def render_notes(model: AnyModel) -> RenderableType:
-    """What was decided, and what protection changed."""
-    return Text("\n".join(filter(None, [*decisions(model), *cautions(model)])))
+def render_notes(model: Synthesizer) -> RenderableType:
+    """Return the decisions of a fit, then how its training ended and any caveat of its method."""
+    cautions = [model.outcome.remark, model.method.caveat if model.method else ""]
+    return Text("\n".join(filter(None, [*decisions(model), *cautions])))
 
 
-def decisions(model: AnyModel) -> list[str]:
-    """Lines on whose the rows are, the rules, and what becomes of each column's real values."""
-    lines = _of_table(model) if isinstance(model, Synthesizer) else _of_tables(model)
-    return [printable(line) for line in lines if line]
+def decisions(model: Synthesizer) -> list[str]:
+    """Say whose the rows are, which rules are kept, and what becomes of the real values."""
+    lines = _of_guarantee(model.guarantee) if model.guarantee else []
+    for name, table in user_tables(model.tables).items():
+        own = _of_table(name, model.tables) if table.plan else []
+        lines += own if table.is_alone else [f"{name}:", *(f"  {line}" for line in own)] * bool(own)
+    tables = {name: table for name, table in model.tables.items() if table.rows}
+    referred = {own.link.table for table in tables.values() for own in table.references}
+    could_be_public = [
+        name
+        for name, table in tables.items()
+        if name in referred and table.role != "public" and not (table.links or table.is_personal)
+    ]
+    advice = "If these hold nothing private, `public: true` in the schema keeps them as they are"
+    groups = {
+        "Kept as they are": [name for name, table in tables.items() if table.role == "public"],
+        "Too short to learn, so their values only count 1, 2, 3": [
+            name for name, table in tables.items() if table.role == "made up"
+        ],
+        advice: could_be_public,
+    }
+    return list(map(printable, lines + _group_lines(groups)))
 
 
-def cautions(model: AnyModel) -> list[str]:
-    """Lines on how training ended, and on a method that stays close to real rows."""
-    return [model.outcome.remark, model.method.caveat if model.method else ""]
+def _group_lines(groups: Mapping[str, Sequence[str]]) -> list[str]:
+    """Write each group that is not empty as its heading and its members."""
+    return [f"{heading}: {', '.join(names)}" for heading, names in groups.items() if names]
 
 
-def people_lines(plans: Sequence[Plan]) -> list[str]:
-    """Whose the rows were taken to be, and the schema line that releases a column in doubt."""
-    kinds = [kind for plan in plans for kind in plan.people]
-    named = [k for k in kinds if k.columns and not any(HIDDEN in name for name in k.columns)]
-    main = dict.fromkeys(_some(kind.columns) for kind in named if kind.is_main)
-    others = dict.fromkeys(_some(kind.columns) for kind in named if not kind.is_main)
+def own_rules(table: TableModel) -> list[str]:
+    """Return the text of a table's rules, leaving out those that involve derived columns."""
+    derived = table.encoder.kinds.keys() - table.dtypes.keys()
+    return [
+        rule.text for rule in table.encoder.rules if derived.isdisjoint([*rule.reads, *rule.writes])
+    ]
+
+
+def people_lines(parts: Sequence[TableModel]) -> list[str]:
+    """Say whose the rows were taken to be, and which schema line releases a column in doubt."""
+    kinds = [kind for part in parts for kind in part.encoder.people]
+    keyed = [kind for kind in kinds if kind.columns]
+    main = dict.fromkeys(_abridged(kind.columns) for kind in keyed if kind.is_main)
+    others = dict.fromkeys(_abridged(kind.columns) for kind in keyed if not kind.is_main)
     lines = [f"Rows with the same {columns} count as one person's." for columns in main]
     if others:
         lines.append(f"A value must also be common among the groups by: {'; '.join(others)}.")
@@ -53,13 +78,13 @@ def people_lines(plans: Sequence[Plan]) -> list[str]:
     return lines
 
 
-def _some(names: Sequence[str]) -> str:
+def _abridged(names: Sequence[str]) -> str:
     more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
     return ", ".join(names[:MAX_LISTED]) + more
 
 
 def real_values_text(own: RealValues) -> str:
-    """How many real values of a column can come out, and the fewest people behind any."""
+    """Say how many real values of a column can come out, and the fewest people behind any."""
     if not own.values:
         return "no real value" + f" ({own.what})" * bool(own.fewest_people)
     people = f", each of {own.fewest_people:,}+ people" if own.fewest_people else ""
@@ -73,89 +98,53 @@ def _real_values_lines(columns: Mapping[str, RealValues]) -> list[str]:
         if own.values
     ]
     others = [name for name, own in columns.items() if not own.values]
+    heading = "Real values can come out (how many; fewest people behind any)"
+    return _group_lines({heading: real, "No real value is stored": others})
+
+
+def _of_guarantee(guarantee: Guarantee) -> list[str]:
+    spent = (f"{step} {share_text(rho / guarantee.rho)}" for step, rho in guarantee.spent.items())
     return [
-        f"Real values can come out (how many; fewest people behind any): {', '.join(real)}"
-        * bool(real),
-        f"No real value is stored: {', '.join(others)}" * bool(others),
+        f"Differential privacy with epsilon {guarantee.epsilon:g} and delta {guarantee.delta:g}, "
+        f"for {guarantee.unit}.",
+        f"The budget went on: {', '.join(spent)}.",
     ]
 
 
-def _of_table(model: Synthesizer) -> list[str]:
-    plan, lines = model.plan, []
-    if promise := model.guarantee:
-        spent = (f"{step} {share_text(rho / promise.rho)}" for step, rho in promise.spent.items())
-        lines.append(
-            f"Differential privacy with epsilon {promise.epsilon:g} and delta {promise.delta:g}, "
-            f"for {promise.unit}."
-        )
-        lines.append(f"The budget went on: {', '.join(spent)}.")
-    return lines + _of_plans([plan], []) + _real_values_lines(plan.real_values)
-
-
-def _of_tables(model: SequenceSynthesizer | RelatedSynthesizer) -> list[str]:
-    lines, tables, stored = [], model.tables, model.stored_values
-    for name, fitted in tables.items():
-        design, head = fitted.design, tables.get(head_of(name))
-        if design.learned and not name.startswith(HIDDEN):
-            own = [f"People are counted by {design.root}."] * (design.root != name)
-            plans = [head.plan, fitted.plan] if head else [fitted.plan]
-            if constant := [
-                n
-                for n in plans[0].kinds
-                if head and n not in (*plans[0].remarks,) and not n.startswith(HIDDEN)
-            ]:
-                own.append(f"Constant within a sequence: {', '.join(constant)}")
-            own += _of_plans(plans, [total.text for total in design.totals])
-            own += filter(None, _real_values_lines(stored[name]))
-            lines += (
-                own
-                if design.stands_alone
-                else [f"{name}:", *(f"  {line}" for line in own)] * bool(own)
-            )
-    designs = {name: fitted.design for name, fitted in tables.items() if fitted.design.rows}
-    referred = {r.link.table for design in designs.values() for r in design.references}
-    groups = {
-        "Kept as they are": [name for name, d in designs.items() if d.fate == "public"],
-        "Too short to learn, so their values only count 1, 2, 3": [
-            name for name, design in designs.items() if design.fate == "made up"
-        ],
-        "If these hold nothing private, `public: true` in the schema keeps them as they are": [
-            name
-            for name, d in designs.items()
-            if name in referred and d.fate != "public" and not d.links and not d.is_personal
-        ],
-    }
-    return lines + [f"{what}: {', '.join(names)}" for what, names in groups.items() if names]
-
-
-def _of_plans(plans: list[Plan], more_rules: list[str]) -> list[str]:
-    """Of the user's own columns."""
-    lines, columns = people_lines(plans), defaultdict(list)
-    rules = [rule.text for plan in plans for rule in plan.rules if HIDDEN not in rule.text]
-    if rules := [shorten(text, 80, placeholder=" ...") for text in rules + more_rules]:
+def _of_table(name: str, tables: TableModels) -> list[str]:
+    """Describe one learned table together with its head, in terms of the user's own columns."""
+    table = tables[name]
+    parts = [tables[table.head.table], table] if table.head else [table]
+    lines = [f"People are counted by {table.root}."] * bool(table.root) + people_lines(parts)
+    remarks = defaultdict(list)
+    for part in parts:
+        for column in filter(table.dtypes.__contains__, part.encoder.generated_columns):
+            remarks[str(part.encoder.codecs[column].remark).capitalize()].append(column)
+    if table.head:
+        head = parts[0].encoder
+        constant = [n for n in head.kinds if n in table.dtypes and n not in head.generated_columns]
+        lines += _group_lines({"Constant within a sequence": constant})
+    rules = [text for part in parts for text in own_rules(part)]
+    rules += [total.text for total in table.totals]
+    if rules := [shorten(text, 80, placeholder=" ...") for text in rules]:
         more = [f"and {len(rules) - MAX_LISTED} more"] if len(rules) > MAX_LISTED else []
         lines.append("Rules kept: " + "; ".join(rules[:MAX_LISTED] + more))
-    for name, remark in (pair for plan in plans for pair in plan.remarks.items()):
-        if not name.startswith(HIDDEN):
-            columns[remark].append(name)
-    lines += [f"{remark.capitalize()}: {', '.join(names)}" for remark, names in columns.items()]
-    losses = [
-        f"{plan.label(name)} {share_text(lost)}"
-        for plan in plans
-        for name, lost in plan.losses.items()
-        if not name.startswith(HIDDEN)
-    ]
-    if losses:
-        lines.append("Cells redrawn because too few people share their value: " + ", ".join(losses))
-    return lines
+    lines += _group_lines(remarks)
+    if shares := [
+        f"{part.encoder.label(column)} {share_text(share)}"
+        for part in parts
+        for column, share in part.encoder.suppressed_share.items()
+        if column in table.dtypes
+    ]:
+        lines.append("Cells redrawn because too few people share their value: " + ", ".join(shares))
+    return lines + _real_values_lines(stored_values(name, tables))
 
 
 def render_masking(masked: Masked) -> RenderableType:
-    """What became of each column."""
-    lines = [f"{what}: {', '.join(names)}" for what, names in masked.columns.items() if names]
-    return Text("\n".join(map(printable, [*lines, CAVEAT])))
+    """Say what masking did to each column."""
+    return Text("\n".join(map(printable, [*_group_lines(masked.columns), CAVEAT])))
 
 
 def share_text(share: float) -> str:
-    """A share in per cent that is never rounded to nothing."""
+    """Write a share in per cent, so that it is never rounded to nothing."""
     return f"{share:.1%}" if share >= 0.001 else "<0.1%"

@@ -16,7 +16,7 @@ from lookalike.errors import LookalikeError, printable
 
 
 def number_text(value: float) -> str:
-    """A figure to about three digits, or a dash."""
+    """Format a number with about three digits, or NaN as a dash."""
     if math.isnan(value):
         return "-"
     if abs(value) >= 100 or value == round(value):
@@ -25,7 +25,7 @@ def number_text(value: float) -> str:
 
 
 def render(template: str, **context: Any) -> str:
-    """A whole page. Every value is escaped, unless it is a chart."""
+    """Render an HTML template. Every value except a chart is escaped."""
     import jinja2
 
     environment = jinja2.Environment(
@@ -42,15 +42,15 @@ def render(template: str, **context: Any) -> str:
 def check_destination(
     path: Path, inputs: Iterable[io.Input], suffixes: tuple[str, ...] = (".html", ".json")
 ) -> None:
-    """Refuse, before any work, a report that cannot be written there."""
-    for name in (path, path.resolve()):  # a link may lead to a table
+    """Raise an error if a report cannot be written to `path`. Call this before any slow work."""
+    for name in (path, path.resolve()):  # a symbolic link could point to a data file
         if name.suffix.lower() not in suffixes:
             raise LookalikeError(f"{name} has the wrong suffix. Use {' or '.join(suffixes)}.")
     io.check_writable(path, inputs)
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write a file whole or not at all."""
+    """Write a text file atomically."""
     with io.replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
@@ -60,17 +60,17 @@ class Document(ABC):
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
-        """What the JSON holds."""
+        """Return the content of the JSON report."""
 
     @abstractmethod
     def to_html(self) -> str:
-        """One page that needs no other file, no script and no network."""
+        """Return one HTML page that needs no other file, no script and no network."""
 
     @abstractmethod
     def __rich__(self) -> RenderableType: ...
 
     def to_json(self) -> str:
-        """`to_dict` as text."""
+        """Return the result of `to_dict` as JSON text."""
         return json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -88,7 +88,7 @@ class Document(ABC):
         return captured.get().rstrip()
 
     def _repr_html_(self) -> str:
-        """In a frame, so that the page's styles and the notebook's stay apart."""
+        """Wrap the page in an iframe, so that its styles do not affect the notebook."""
         style = "width: 100%; height: 75vh; min-height: 600px; border: 0"
         page = html.escape(self.to_html())
         return f'<iframe title="Report" style="{style}" srcdoc="{page}"></iframe>'

@@ -1,4 +1,4 @@
-"""What every rule does, and what it is found from."""
+"""The interface of a rule, and the evidence in which rules are discovered."""
 
 import re
 from abc import abstractmethod
@@ -10,20 +10,24 @@ from typing import ClassVar, Self
 import numpy as np
 import polars as pl
 
+from lookalike.arrays import Floats
 from lookalike.columns import RealValues, to_numbers
+from lookalike.io import columns_of
 from lookalike.records import Record
 from lookalike.schema import Schema
-from lookalike.summaries import Floats, People, Summary
+from lookalike.summaries import People, Summary
 from lookalike.summaries.people import codes_of
 
 SAMPLE_ROWS = 3_000
-# A rule is believed when unrelated columns would have broken it at least this often.
-CONVINCING = 20
+# A rule is accepted only if independent columns would have broken it in this many rows (some
+# searches ask for half as many). More means fewer false rules, but more missed rules in short
+# tables. The value is a judgement.
+MIN_CHANCE_VIOLATIONS = 20
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The real table. Rules are looked for in a sample of it, then checked on all of it."""
+    """The real table. Rules are searched for in a sample of rows, then checked on all rows."""
 
     frame: pl.DataFrame
     schema: Schema
@@ -32,22 +36,20 @@ class Evidence:
     given: frozenset[str] = frozenset()  # other tables' columns, which no rule may set
 
     def without(self, names: Collection[str]) -> Self:
-        """The table less some columns."""
+        """Return the evidence without the named columns."""
         kept = {name: summary for name, summary in self.summaries.items() if name not in names}
-        return replace(
-            self, frame=pl.DataFrame([self.frame[name] for name in kept]), summaries=kept
-        )
+        return replace(self, frame=columns_of(self.frame, kept), summaries=kept)
 
     @cached_property
     def sample(self) -> pl.DataFrame:
-        """Rows in a fixed random order, one for each person."""
+        """Up to `SAMPLE_ROWS` rows in a fixed random order, at most one for each person."""
         rows = np.random.default_rng(0).permutation(self.frame.height)
         if main := self.people.main:
             rows = rows[pl.Series(main.ids[rows]).is_first_distinct().to_numpy()]
         return self.frame[rows[:SAMPLE_ROWS]]
 
     def names(self, *kinds: str) -> list[str]:
-        """The columns of these kinds that vary and that enough people have a value in."""
+        """List the columns of these kinds that vary and in which enough people have a value."""
         return [name for name in self._learnable if self.schema.column(name).kind in kinds]
 
     @cached_property
@@ -71,19 +73,33 @@ class Evidence:
 
 
 class Rule(Record):
-    """A relation that is kept by construction: no row is ever discarded for breaking it."""
+    """A relation between columns that holds by construction, so no row is ever discarded.
 
-    lists_values: ClassVar[bool] = False  # it stores some of its columns' common values
+    Before a model is fitted, `reduce` replaces or removes the columns that the rule determines.
+    After sampling, `restore` computes those columns again.
+    """
+
+    pattern: ClassVar[str]  # a regular expression for the `ParsedRule.form`s of this class
+    syntax: ClassVar[str]  # examples of those forms, for error messages
+    lists_values: ClassVar[bool] = False  # whether the rule stores common values of its columns
 
     @classmethod
-    @abstractmethod
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
-        """The relations that hold. Each comes as the ways of keeping it, the best first."""
+        """Yield each relation that holds, as a list of alternative rules, the best first."""
+        return iter([])
+
+    @classmethod
+    def matches(cls, parsed: "ParsedRule") -> re.Match[str] | None:
+        """Match a declared rule against this class's forms."""
+        return re.fullmatch(cls.pattern, parsed.form)
 
     @classmethod
     @abstractmethod
-    def parse(cls, words: "Words", evidence: Evidence) -> list[Self]:
-        """The ways of keeping a declared rule, or none if it is not of this form."""
+    def parse(cls, parsed: "ParsedRule", evidence: Evidence) -> list[Self]:
+        """Return the alternative rules for a declared rule that this class `matches`.
+
+        The list is empty if the columns are for another class with the same form.
+        """
 
     @property
     @abstractmethod
@@ -91,9 +107,9 @@ class Rule(Record):
         """The rule as a schema states it."""
 
     @property
-    @abstractmethod
     def reads(self) -> list[str]:
         """The columns that must be final before `restore`."""
+        return []
 
     @property
     @abstractmethod
@@ -101,32 +117,30 @@ class Rule(Record):
         """The columns that `restore` sets."""
 
     def reduce(self, real: pl.DataFrame) -> dict[str, pl.Series | None]:
-        """What the model learns in place of some columns: something simpler, or nothing."""
+        """Map columns to the simpler series that the model learns instead, or to None to drop."""
         return {}
 
     @abstractmethod
     def restore(self, drawn: pl.DataFrame) -> pl.DataFrame:
-        """Drawn rows with the rule made true."""
+        """Return the sampled rows, changed so that the rule holds."""
 
     def deduce(self, given: pl.DataFrame) -> pl.DataFrame:
-        """Rows with those gaps filled in that their other cells settle."""
+        """Fill in the missing values that the rule determines from the rest of their row."""
         return given
 
     def align(self, drawn: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
-        """Rows drawn for the given ones, moved onto known cells that the model could not see."""
+        """Adjust rows sampled for `given` to the known cells that `reduce` hid from the model."""
         return drawn
 
     def settle(self, filled: pl.DataFrame, guessed: pl.DataFrame) -> pl.DataFrame:
-        """Rows with the rule made true where that takes moving only a cell that was guessed."""
+        """Make the rule hold where possible, changing only the cells that `guessed` flags."""
         return filled
 
     def is_broken(self, rows: pl.DataFrame) -> np.ndarray:
-        """Which whole rows `restore` would change, by more than a rounding."""
+        """Flag the complete rows that `restore` would change by more than a rounding error."""
         stand_ins = [c.alias(name) for name, c in self.reduce(rows).items() if c is not None]
-        restored, broken = (
-            self.restore(rows.with_columns(stand_ins)),
-            np.zeros(rows.height, dtype=bool),
-        )
+        restored = self.restore(rows.with_columns(stand_ins))
+        broken = np.zeros(rows.height, dtype=bool)
         for name in self.writes:
             if rows[name].dtype.is_float():
                 pair = to_numbers(rows[name]), to_numbers(restored[name])
@@ -136,23 +150,28 @@ class Rule(Record):
         return broken
 
     def real_values(self, name: str) -> RealValues:
-        """The real values that the rule stores for a column which it sets."""
+        """Describe the real values that the rule stores for a column that it sets."""
         return RealValues("computed by a rule")
 
     @property
-    def sets_only_gaps(self) -> bool:
-        """Whether the rule says where values are missing, and nothing of the values."""
+    def sets_only_missing(self) -> bool:
+        """Whether the rule only decides which values are missing."""
         return False
 
     def can_follow(self, earlier: "Rule") -> bool:
-        """Whether this rule may set a column that an earlier one sets, and leave that one true."""
+        """Whether this rule can set a column that `earlier` sets without breaking `earlier`."""
         return False
 
 
 @dataclass(frozen=True)
-class Words:
-    """A declared rule as its form, such as `$ = $ + $`, and the column that each `$` stands for."""
+class ParsedRule:
+    """A declared rule, split into its form and the column that each `$` stands for.
 
+    >>> ParsedRule.of("total = base + `extra pay`", ["base", "extra pay", "total"]).form
+    '$=$+$'
+    """
+
+    text: str
     form: str
     names: list[str]
 
@@ -163,16 +182,5 @@ class Words:
         spellings = {f"`{name}`": name for name in longest_first}
         spellings |= {name: name for name in longest_first if re.search(r"[^\W\d]", name)}
         pieces = re.split(rf"(?<!\w)({'|'.join(map(re.escape, spellings))})(?!\w)", text)
-        return cls(re.sub(r"\s", "", "$".join(pieces[::2])), [spellings[p] for p in pieces[1::2]])
-
-
-def disagreements(key: np.ndarray, others: np.ndarray) -> tuple[int, Floats]:
-    """How many pairs of rows share a key, and in how many of them each other column differs."""
-    order = np.argsort(key, kind="stable")
-    alike = np.flatnonzero(np.diff(key[order]) == 0)
-    return len(alike), (others[order[alike]] != others[order[alike + 1]]).sum(axis=0)
-
-
-def chance_of_differing(codes: np.ndarray) -> Floats:
-    """For each column, the chance that two rows differ in it."""
-    return np.array([1 - ((np.bincount(column) / len(column)) ** 2).sum() for column in codes.T])
+        form = re.sub(r"\s", "", "$".join(pieces[::2]))
+        return cls(text, form, [spellings[piece] for piece in pieces[1::2]])

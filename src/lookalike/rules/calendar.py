@@ -1,17 +1,17 @@
-"""A year, a month and a day in columns of their own make a real date."""
+"""The rule that separate year, month and day columns form a valid date."""
 
-import re
 from collections.abc import Iterator
+from itertools import product
 from typing import Literal, Self
 
 import numpy as np
 import polars as pl
 
 from lookalike.columns import to_numbers
-from lookalike.columns.makers.scramble import hashed
 from lookalike.errors import LookalikeError
+from lookalike.hashing import hashed
 from lookalike.io.dtypes import DType
-from lookalike.rules.base import Evidence, Rule, Words
+from lookalike.rules.base import Evidence, ParsedRule, Rule
 from lookalike.schema.headers import Header
 from lookalike.schema.model import quoted
 
@@ -25,27 +25,33 @@ PARTS: dict[Part, pl.Expr] = {
 }
 ENGLISH = "january february march april may june july august september october november december"
 MONTHS = {name[:size]: number for number, name in enumerate(ENGLISH.split(), 1) for size in (3, 9)}
-CLOSE = 0.7  # another date is learned as a gap if that varies this much less than the date
+# Another date is learned as a difference if that cuts its standard deviation to this share. The
+# value is a judgement.
+MAX_SPREAD_RATIO = 0.7
 
 
 class Calendar(Rule):
-    """`date of year, month, day`. A day that its month lacks is drawn again.
+    """`date of year, month, day`. A day that does not exist in its month is sampled again.
 
-    A column that the date settles, such as its week, is computed from it. Another date that lies
-    close to it is learned as the gap between them.
+    Columns that the date determines, such as the week number, are computed from the date. Other
+    dates that lie close to it are learned as differences in days.
     """
+
+    pattern = r"dateof\$,\$,\$"
+    syntax = "date of year, month, day"
 
     type: Literal["calendar"] = "calendar"
     year: str
     month: str
     day: str
-    parts: dict[str, tuple[Part, int, DType]] = {}  # with the days by which the date is shifted
-    close: list[str] = []
-    stay: list[str] = []  # counts of nights, at whose end the close dates often lie
+    # Each computed column's date part, shift in days and dtype.
+    parts: dict[str, tuple[Part, int, DType]] = {}
+    close: list[str] = []  # date columns that are learned as differences
+    stay: list[str] = []  # columns that count nights; differences start after those nights
 
     @classmethod
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
-        """The three are known by their headers, and stand near each other."""
+        """Recognise the columns by header, and match each year to the nearest month and day."""
         names = evidence.frame.columns
         last = {name: Header.of(name).words[-3:] for name in evidence.names("number", "category")}
         years = [name for name, words in last.items() if {"year", "yr"} & {*words}]
@@ -58,10 +64,8 @@ class Calendar(Rule):
                 yield [rule]
 
     @classmethod
-    def parse(cls, words: Words, evidence: Evidence) -> list[Self]:
-        if not re.fullmatch(r"dateof\$,\$,\$", words.form):
-            return []
-        if rule := cls._of(evidence, *words.names):
+    def parse(cls, parsed: ParsedRule, evidence: Evidence) -> list[Self]:
+        if rule := cls._of(evidence, *parsed.names):
             return [rule]
         raise LookalikeError("it needs a year, a month and a day that make a date in every row")
 
@@ -71,41 +75,31 @@ class Calendar(Rule):
         if not (frame[year].dtype.is_integer() and frame[day].dtype.is_integer()):
             return None
         dates = rule._dates(frame)
-        if (
-            dates.has_nulls()
-            or not (dates.dt.day() == frame[day]).all()
-            or (frame[year] < 1_000).any()
-        ):
+        is_valid = not dates.has_nulls() and (dates.dt.day() == frame[day]).all()
+        if not is_valid or (frame[year] < 1_000).any():
             return None
         others = [n for n in evidence.names("number", "time") if n not in (year, month, day)]
-        parts = {
-            name: (*found, frame[name].dtype)
-            for name in others
-            if (found := _part(dates, frame[name]))
-        }
+        found = {name: _part(dates, frame[name]) for name in others}
+        parts = {name: (*part, frame[name].dtype) for name, part in found.items() if part}
         close = [
             name
             for name in others
             if frame[name].dtype == pl.Date
             and np.nanstd(to_numbers(frame[name]) - to_numbers(dates))
-            < CLOSE * np.nanstd(to_numbers(frame[name]))
+            < MAX_SPREAD_RATIO * np.nanstd(to_numbers(frame[name]))
         ]
-        counts = [
-            n for n in others if frame[n].dtype.is_integer() and "nights" in Header.of(n).words
-        ]
+        integers = [name for name in others if frame[name].dtype.is_integer()]
+        counts = [name for name in integers if "nights" in Header.of(name).words]
         rule = cls(year=year, month=month, day=day, parts=parts, close=close, stay=counts)
-        at_end = any(
-            (frame[name].cast(pl.Int64) == rule._end(frame)).sum() > frame.height / 3
-            for name in close
-        )
+        at_end = (frame[name].cast(pl.Int64) == rule._end(frame) for name in close)
+        ends_stay = any(matches.sum() > frame.height / 3 for matches in at_end)
         is_whole = not any(frame[name].has_nulls() for name in counts)
-        return rule if at_end and is_whole else rule.model_copy(update={"stay": []})
+        return rule if ends_stay and is_whole else rule.model_copy(update={"stay": []})
 
     def _end(self, frame: pl.DataFrame) -> pl.Series:
-        """The day from which the gaps are counted."""
-        return sum(
-            (frame[name].cast(pl.Int64) for name in self.stay), self._dates(frame).cast(pl.Int64)
-        )
+        """The date plus the nights stayed, in days since 1970. Differences start from this day."""
+        nights = sum(frame[name].cast(pl.Int64) for name in self.stay)
+        return self._dates(frame).cast(pl.Int64) + nights
 
     @property
     def text(self) -> str:
@@ -121,9 +115,8 @@ class Calendar(Rule):
 
     def reduce(self, real: pl.DataFrame) -> dict[str, pl.Series | None]:
         start = self._end(real)
-        return dict.fromkeys(self.parts) | {
-            name: real[name].cast(pl.Int64) - start for name in self.close
-        }
+        differences = {name: real[name].cast(pl.Int64) - start for name in self.close}
+        return dict.fromkeys(self.parts) | differences
 
     def restore(self, drawn: pl.DataFrame) -> pl.DataFrame:
         dates, day = self._dates(drawn), drawn[self.day]
@@ -144,25 +137,20 @@ class Calendar(Rule):
         first = text.str.to_date("%Y-%m-%d", strict=False)
         length = first.dt.month_end().dt.day().cast(pl.Int64)
         again = pl.Series(hashed(np.arange(frame.height), 0)) % length + 1
-        return (
-            first.cast(pl.Int64)
-            + day.zip_with(day.is_between(1, length).fill_null(True), again)
-            - 1
-        ).cast(pl.Date)
+        valid_day = day.zip_with(day.is_between(1, length).fill_null(True), again)
+        return (first.cast(pl.Int64) + valid_day - 1).cast(pl.Date)
 
 
 def _value(dates: pl.Series, part: Part, shift: int) -> pl.Series:
-    """A part of each date. Shifted by a day, an ISO week or weekday begins on Sunday."""
+    """Extract a part of each date. A shift of one day makes ISO weeks begin on Sunday."""
     return (dates.cast(pl.Int64) + shift).cast(pl.Date).to_frame().select(PARTS[part]).to_series()
 
 
 def _part(dates: pl.Series, column: pl.Series) -> tuple[Part, int] | None:
+    """Find the date part and the shift that reproduce a column exactly, if there are any."""
     if column.dtype.is_integer() and not column.has_nulls():
-        for part in PARTS:
-            for shift in (0, 1):
-                if all(
-                    (_value(dates[:rows], part, shift) == column[:rows]).all()
-                    for rows in (50, None)
-                ):
-                    return part, shift
+        for part, shift in product(PARTS, (0, 1)):
+            # A short prefix rules out most candidates cheaply.
+            if all((_value(dates[:n], part, shift) == column[:n]).all() for n in (50, None)):
+                return part, shift
     return None

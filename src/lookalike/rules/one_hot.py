@@ -1,6 +1,5 @@
-"""Exactly one of several flags is set."""
+"""The rule that exactly one of several 0/1 columns is set."""
 
-import re
 from collections.abc import Iterator
 from typing import Literal, Self
 
@@ -9,19 +8,22 @@ import polars as pl
 
 from lookalike.errors import LookalikeError
 from lookalike.io.dtypes import DType
-from lookalike.rules.base import CONVINCING, Evidence, Rule, Words
+from lookalike.rules.base import MIN_CHANCE_VIOLATIONS, Evidence, ParsedRule, Rule
 from lookalike.schema.model import quoted
 
 
 class OneHot(Rule):
     """`one of a, b, c`. The model learns one category in place of the flags."""
 
+    pattern = r"oneof\$(,\$)+"
+    syntax = "one of a, b, c"
+
     type: Literal["one hot"] = "one hot"
     flags: dict[str, DType]
 
     @classmethod
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
-        """Groups are looked for among flags that stand side by side."""
+        """Search for groups among consecutive 0/1 columns."""
         frame = evidence.frame
         names = [name for name in frame.columns if _is_flag(evidence, name)]
         start = 0
@@ -32,26 +34,23 @@ class OneHot(Rule):
                 end += 1
             group = [name for name in names[start:end] if frame[name].cast(pl.Boolean).any()]
             commonest = max((int(evidence.sample[name].sum()) for name in group), default=0)
-            is_group = (total == 1).all() and evidence.sample.height - commonest >= CONVINCING / 2
+            is_varied = evidence.sample.height - commonest >= MIN_CHANCE_VIOLATIONS / 2
+            is_group = (total == 1).all() and is_varied
             if is_group:
                 yield [cls(flags={name: frame[name].dtype for name in group})]
             start = end if is_group else start + 1
 
     @classmethod
-    def parse(cls, words: Words, evidence: Evidence) -> list[Self]:
-        if not re.fullmatch(r"oneof\$(,\$)+", words.form):
-            return []
-        if not all(_is_flag(evidence, name) for name in words.names):
-            raise LookalikeError("it needs columns of 0 and 1, or of true and false, without gaps")
-        return [cls(flags={name: evidence.frame[name].dtype for name in words.names})]
+    def parse(cls, parsed: ParsedRule, evidence: Evidence) -> list[Self]:
+        if not all(_is_flag(evidence, name) for name in parsed.names):
+            raise LookalikeError(
+                "it needs columns of 0 and 1, or of true and false, with no missing values"
+            )
+        return [cls(flags={name: evidence.frame[name].dtype for name in parsed.names})]
 
     @property
     def text(self) -> str:
         return f"one of {', '.join(map(quoted, self.flags))}"
-
-    @property
-    def reads(self) -> list[str]:
-        return []
 
     @property
     def writes(self) -> list[str]:
@@ -64,10 +63,8 @@ class OneHot(Rule):
 
     def restore(self, drawn: pl.DataFrame) -> pl.DataFrame:
         which = drawn[self.writes[0]].cast(pl.Int64)
-        flags = enumerate(self.flags.items())
-        return drawn.with_columns(
-            (which == i).cast(dtype).alias(name) for i, (name, dtype) in flags
-        )
+        flags = [(which == i).cast(self.flags[n]).alias(n) for i, n in enumerate(self.flags)]
+        return drawn.with_columns(flags)
 
 
 def _is_flag(evidence: Evidence, name: str) -> bool:

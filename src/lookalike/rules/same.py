@@ -1,4 +1,4 @@
-"""One column repeats another, as a billing address does a customer's."""
+"""The rule that one column is a copy of another, such as a billing and a home address."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,12 +7,15 @@ from typing import Literal, Self
 import polars as pl
 
 from lookalike.columns import RealValues
-from lookalike.rules.base import CONVINCING, Evidence, Rule, Words
+from lookalike.rules.base import MIN_CHANCE_VIOLATIONS, Evidence, ParsedRule, Rule
 from lookalike.schema.model import quoted
 
 
 class Same(Rule):
-    """`target = source`, for any columns but numbers and dates, which have formulas."""
+    """`target = source`. Numbers and dates are left to `Formula`."""
+
+    pattern = r"\$==?\$"
+    syntax = "a = b"
 
     type: Literal["same"] = "same"
     target: str
@@ -20,33 +23,30 @@ class Same(Rule):
 
     @classmethod
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
-        """Columns are compared with those that have the same values in the sample."""
+        """Group columns by a hash of their sample, then compare each group's columns in full."""
         alike: defaultdict[tuple[object, bytes], list[str]] = defaultdict(list)
         for name in sorted(evidence.frame.columns, key=lambda name: name not in evidence.given):
             rows = evidence.summaries[name].levels["rows"]
-            if cls._suits(name, evidence) and rows.sum() - rows.to_numpy().max() >= CONVINCING / 2:
+            varied = rows.sum() - rows.to_numpy().max(initial=0)
+            if cls._suits(name, evidence) and varied >= MIN_CHANCE_VIOLATIONS / 2:
                 sample = evidence.sample[name]
                 alike[sample.dtype, sample.hash().to_numpy().tobytes()].append(name)
         for first, *others in alike.values():
             for name in others:
-                if name != evidence.schema.person and evidence.frame[name].equals(
-                    evidence.frame[first]
-                ):
+                is_copy = evidence.frame[name].equals(evidence.frame[first])
+                if is_copy and name != evidence.schema.person:
                     yield [cls(target=name, source=first)]
 
     @classmethod
-    def parse(cls, words: Words, evidence: Evidence) -> list[Self]:
-        if words.form not in ("$=$", "$==$"):
-            return []
-        target, source = (evidence.frame[name] for name in words.names)
+    def parse(cls, parsed: ParsedRule, evidence: Evidence) -> list[Self]:
+        target, source = (evidence.frame[name] for name in parsed.names)
         suits = cls._suits(target.name, evidence) and target.dtype == source.dtype
         return [cls(target=target.name, source=source.name)] if suits else []
 
     @staticmethod
     def _suits(name: str, evidence: Evidence) -> bool:
-        return (
-            evidence.schema.column(name).kind != "number" and evidence.frame[name].dtype != pl.Date
-        )
+        is_number = evidence.schema.column(name).kind == "number"
+        return not is_number and evidence.frame[name].dtype != pl.Date
 
     @property
     def text(self) -> str:

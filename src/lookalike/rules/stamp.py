@@ -1,4 +1,4 @@
-"""An identifier carries the year of a date, as in CA-2016-152156."""
+"""The rule that an identifier contains the year of a date, as in CA-2016-152156."""
 
 from collections.abc import Iterator
 from typing import Literal, Self
@@ -6,15 +6,18 @@ from typing import Literal, Self
 import polars as pl
 
 from lookalike.errors import LookalikeError
-from lookalike.rules.base import CONVINCING, Evidence, Rule, Words
+from lookalike.rules.base import MIN_CHANCE_VIOLATIONS, Evidence, ParsedRule, Rule
 from lookalike.schema.model import quoted
 
-# A year before the serial number, which alone keeps new identifiers apart
+# A prefix, a year and a serial number. The serial number alone keeps new identifiers distinct.
 STAMPED = r"^(\D*)((?:19|20)\d\d)(\D+\d+)$"
 
 
 class Stamp(Rule):
-    """`code carries year of date`. The year in each new identifier is written over."""
+    """`code carries year of date`. The date's year overwrites the year in each new identifier."""
+
+    pattern = r"\$carriesyearof\$"
+    syntax = "a carries year of b"
 
     type: Literal["stamp"] = "stamp"
     code: str
@@ -24,18 +27,18 @@ class Stamp(Rule):
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
         for code in evidence.names("identifier"):
             years = _years(evidence.sample[code])
-            if (years != years.shift()).sum() >= CONVINCING:
+            if (years != years.shift()).sum() >= MIN_CHANCE_VIOLATIONS:
                 ways = [cls(code=code, date=date) for date in evidence.names("time")]
                 if holding := [way for way in ways if way._holds(evidence.frame)]:
                     yield holding
 
     @classmethod
-    def parse(cls, words: Words, evidence: Evidence) -> list[Self]:
-        if words.form != "$carriesyearof$":
-            return []
-        rule = cls(code=words.names[0], date=words.names[1])
+    def parse(cls, parsed: ParsedRule, evidence: Evidence) -> list[Self]:
+        rule = cls(code=parsed.names[0], date=parsed.names[1])
         if not rule._holds(evidence.frame):
-            raise LookalikeError("it needs a code such as A-2024-17 with the year of a date")
+            raise LookalikeError(
+                "it needs a code such as A-2024-17 that holds the date's year in every row"
+            )
         return [rule]
 
     def _holds(self, frame: pl.DataFrame) -> bool:

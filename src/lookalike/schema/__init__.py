@@ -1,7 +1,7 @@
 """What columns mean: their kinds, whose rows they are, and the YAML form of both."""
 
 from lookalike.schema.infer import infer, summaries_of
-from lookalike.schema.model import Column, Detail, Kind, RelatedSchema, Schema
+from lookalike.schema.model import Column, Detail, Kind, Schema
 from lookalike.schema.yaml_form import (
     SchemaSource,
     load_related,
@@ -16,7 +16,6 @@ __all__ = [
     "Column",
     "Detail",
     "Kind",
-    "RelatedSchema",
     "Schema",
     "SchemaSource",
     "infer",

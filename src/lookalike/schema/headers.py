@@ -21,7 +21,7 @@ PEOPLE = _set(
     "passenger driver player applicant borrower buyer donor household resident subscriber tenant "
     "visitor voter worker doctor physician nurse teacher manager author contact kunde kunden mrn"
 )
-GOODS = _set(  # what is never a detail of one person, with some words of other languages
+GOODS = _set(  # things that never describe one person, in several languages
     "product item sku article drug produkt produktu produit producto produto prodotto artikel "
     "articulo artículo towar товар 商品 商品名 製品 产品 상품"
 )
@@ -37,7 +37,8 @@ THINGS = GOODS | _set(
 )
 PRICES = _set("price fare tariff distance preis prix precio prezzo preço prijs cena цена 価格 价格")
 LABELS = _set("name names label title description desc")
-# Things whose id may well be one person's, and things whose number may be, as a "hospital no" is
+# The id or number of a possession may identify one person. So may the number that a record keeper
+# gives out, as in "hospital no".
 POSSESSIONS = _set("group file device meter machine unit")
 RECORD_KEEPERS = _set("hospital clinic school plan")
 IDENTIFIERS = _set("id ids uuid guid pid uid mrn identifier subjid usubjid")
@@ -72,13 +73,13 @@ class Header:
         return cls(tuple(words))
 
     def has(self, words: frozenset[str]) -> bool:
-        """Whether the name holds one of the words, also as two words in a row."""
+        """Whether the name contains one of the words, either whole or split in two."""
         pairs = map("".join, zip(self.words, self.words[1:], strict=False))
         return not words.isdisjoint([*self.words, *pairs])
 
     @property
     def is_identifier(self) -> bool:
-        """Whether it says that the column identifies something: id, id_order, patient_no."""
+        """Whether the name says that the column is an identifier: id, id_order, patient_no."""
         if not self.words:
             return False
         numbered = self.is_numbering and self.has(PEOPLE)
@@ -86,23 +87,23 @@ class Header:
 
     @property
     def is_numbering(self) -> bool:
-        """Whether it may be an identifier, if its values are distinct: ticket_no, Unnamed: 0."""
+        """Whether the name suggests an identifier if values are distinct: ticket_no, Unnamed: 0."""
         return self.words in ((), ("unnamed",)) or self.words[-1] in NUMBERINGS
 
     @property
     def is_person(self) -> bool:
-        """Whether it is a word for a person and nothing else: patient, Subject."""
+        """Whether the name is a single word for a person: patient, Subject."""
         return len(self.words) == 1 and self.has(PEOPLE)
 
     @property
     def names_a_person(self) -> bool:
-        """Whether its last word, but for "id" or "no", is one for people: CustomerID, users."""
+        """Whether the last word, ignoring "id" or "no", means a person: CustomerID, users."""
         words = [word for word in self.words if word not in IDENTIFIERS | NUMBERINGS]
         return any(word in PEOPLE or word[:-1] in PEOPLE for word in words[-1:])
 
     @property
     def names_a_thing(self) -> bool:
-        """Whether it names something that is no person: city, ProductID, brand_name, zip."""
+        """Whether the name is of something other than a person: city, ProductID, zip."""
         words = [word for word in self.words if word not in IDENTIFIERS | NUMBERINGS | LABELS]
         is_numbered = self.has(NUMBERINGS - {"code"})
         if (is_numbered and self.has(RECORD_KEEPERS)) or (
@@ -113,7 +114,7 @@ class Header:
 
     @property
     def detail(self) -> Detail | None:
-        """The personal detail that it names."""
+        """The personal detail that the name refers to, if any."""
         words = [word for word in self.words if word not in NUMBERINGS]
         if self.has(FIRST_NAMES):
             return "first_name"
@@ -125,8 +126,5 @@ class Header:
             return "phone"
         if (words and words[-1] in PERSONAL_CODES) or self.has(_set("ipaddress cardnumber")):
             return "code"
-        return (
-            "address"
-            if words and words[-1] in ADDRESSES | {"line"} and self.has(ADDRESSES)
-            else None
-        )
+        is_address = words and words[-1] in ADDRESSES | {"line"} and self.has(ADDRESSES)
+        return "address" if is_address else None

@@ -1,4 +1,4 @@
-"""Filling in a schema from summaries of the columns."""
+"""Infer the undeclared parts of a schema from summaries of the columns."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,19 +8,20 @@ import polars as pl
 from lookalike.errors import LookalikeError
 from lookalike.io import Table
 from lookalike.schema.headers import MEASURES, PEOPLE, POSTCODES, Header
-from lookalike.schema.model import Column, Kind, Schema
+from lookalike.schema.model import Column, Columns, Kind, Schema
 from lookalike.schema.people import find_people
 from lookalike.schema.personal import personal_detail
 from lookalike.summaries import MIN_PEOPLE, People, Summary, summarise
 from lookalike.summaries.precision import is_whole
 
-FEW_LEVELS = 10  # an "id" with fewer values, of nothing in particular, is a category
+# An "id" column with fewer values is a category, unless its header names people.
+MIN_ID_VALUES = 10
 MANY_LEVELS = 50
 SERIAL_CODE = r"^[A-Za-z]{1,8}[-_ ]?\d{4,}$|^[0-9a-fA-F-]{16,}$"
 
 
 class Inferred(NamedTuple):
-    """A complete schema, a summary of each column, and whose the rows are."""
+    """A complete schema, a summary of each column, and the person that each row belongs to."""
 
     schema: Schema
     summaries: dict[str, Summary]
@@ -28,9 +29,9 @@ class Inferred(NamedTuple):
 
 
 def infer(table: Table, declared: Schema, fewest: int = MIN_PEOPLE) -> Inferred:
-    """Complete a schema, and find whose the rows are.
+    """Complete a schema, and find the person that each row belongs to.
 
-    A table with the rows of under `fewest` people is refused.
+    A table with fewer than `fewest` people is refused.
     """
     frame = table.frame
     summaries = summaries_of(frame, declared, People())
@@ -48,9 +49,8 @@ def infer(table: Table, declared: Schema, fewest: int = MIN_PEOPLE) -> Inferred:
     counted = pl.DataFrame([column for column in frame if people.counted_for([column.name])])
     summaries |= summaries_of(counted, declared, people)
     columns |= mostly_rare(columns, declared, summaries)
-    return Inferred(
-        declared.model_copy(update={"columns": columns, "person": person}), summaries, people
-    )
+    schema = declared.model_copy(update={"columns": columns, "person": person})
+    return Inferred(schema, summaries, people)
 
 
 def summaries_of(frame: pl.DataFrame, schema: Schema, people: People) -> dict[str, Summary]:
@@ -59,9 +59,9 @@ def summaries_of(frame: pl.DataFrame, schema: Schema, people: People) -> dict[st
 
 
 def mostly_rare(
-    columns: Mapping[str, Column], declared: Schema, summaries: Mapping[str, Summary]
+    columns: Columns, declared: Schema, summaries: Mapping[str, Summary]
 ) -> dict[str, Column]:
-    """The inferred categories whose values are mostly rare, as text that is to be made anew."""
+    """Reclassify as text each inferred categorical column whose cells are mostly rare."""
     return {
         name: Column(kind="text")
         for name, column in columns.items()
@@ -72,10 +72,12 @@ def mostly_rare(
 
 def _describe(name: str, column: Column, summary: Summary, is_categorical: bool) -> Column:
     header, kind = Header.of(name), column.stated_kind
-    if kind == "number" and not summary.dtype.is_numeric() and summary.filled:
-        raise LookalikeError(f"Column {name!r} is declared a number, but holds {summary.dtype}.")
-    if kind == "time" and not summary.dtype.is_temporal() and summary.filled:
-        raise LookalikeError(f"Column {name!r} is declared a time, but holds {summary.dtype}.")
+    fits = {"number": summary.dtype.is_numeric(), "time": summary.dtype.is_temporal()}
+    if kind in fits and not fits[kind] and summary.filled:
+        raise LookalikeError(
+            f"Column {name!r} is declared a {kind}, but holds {summary.dtype}. "
+            "Change its kind in the schema."
+        )
     detail = column.detail
     if kind in (None, "personal") and not detail:
         detail = personal_detail(header, summary) or ("code" if kind else None)
@@ -107,48 +109,47 @@ def _is_identifier(header: Header, summary: Summary) -> bool:
     if header.has(POSTCODES) or (header.names_a_thing and not unique):
         return False
     if header.is_identifier:
-        return unique or distinct >= FEW_LEVELS or (header.has(PEOPLE) and distinct > 2)
+        return unique or distinct >= MIN_ID_VALUES or (header.has(PEOPLE) and distinct > 2)
     if is_text:
         one_word = not values.head(1_000).str.contains(r"\S\s").any()
-        if one_word and header.is_person and distinct >= FEW_LEVELS:
+        if one_word and header.is_person and distinct >= MIN_ID_VALUES:
             return True
         serial = distinct > MANY_LEVELS and values.head(1_000).str.contains(SERIAL_CODE).all()
         digits = one_word and values.head(1_000).str.contains(r"\d").all()
         return serial or (digits and (unique or (header.is_numbering and mostly_unique)))
     if header.has(MEASURES):
         return False
-    if (header.is_numbering and mostly_unique) or (header.is_person and distinct >= FEW_LEVELS):
+    if (header.is_numbering and mostly_unique) or (header.is_person and distinct >= MIN_ID_VALUES):
         return True
-    # Unique by chance, n values in a range of r would have about n² / 2r pairs alike.
+    # Among n random values in a range of r, about n² / 2r pairs are equal. If many pairs are
+    # expected and there are none, the column is unique by design.
     least, greatest = float(values[0]), float(values[-1])
     return unique and (distinct**2 / (2 * (greatest - least + 1)) > 12 or least >= 10**14)
 
 
-def names_people(table: str, columns: Mapping[str, Column]) -> bool:
-    """Whether a table's name, or its having names or mail addresses, says that it lists people."""
+def names_people(table: str, columns: Columns) -> bool:
+    """Whether a table lists people, judging by its name or its name and email columns."""
     details = ("first_name", "last_name", "email")
     return Header.of(table).names_a_person or any(c.detail in details for c in columns.values())
 
 
 def as_index(values: pl.Series, declared: Schema) -> Column:
-    """Describe the column that orders a sequence, or refuse one that cannot."""
+    """Describe the column that orders a sequence. It must be a complete number or time column."""
     is_ordered = values.dtype.is_numeric() or values.dtype.is_temporal()
     if not is_ordered or values.has_nulls() or values.name == declared.sequence_key:
         raise LookalikeError(
             f"The sequence index {values.name!r} must be a time or a number in every row, and "
-            "another column than the key."
+            "must not be the sequence key. Choose another column, or fill in its missing values."
         )
     kind = "time" if values.dtype.is_temporal() else "number"
     return declared.column(values.name).model_copy(update={"kind": kind})
 
 
-def _check_enough_people(
-    count: int, person: str | None, columns: Mapping[str, Column], fewest: int
-) -> None:
+def _check_enough_people(count: int, person: str | None, columns: Columns, fewest: int) -> None:
     if count < fewest and not all(column.public for column in columns.values()):
         whose = f" by its column {person!r}" if person else ""
-        fix = "If that column names no people, put `person: null` in the schema." if person else ""
+        fix = "If that column is not a person, put `person: null` in the schema." if person else ""
         raise LookalikeError(
             f"The table holds the rows of {count} {'person' if count == 1 else 'people'}{whose}, "
-            f"and it takes {MIN_PEOPLE} to hide anyone. {fix or 'Give it more rows.'}"
+            f"and it takes {MIN_PEOPLE} to hide anyone. {fix or 'Use more rows.'}"
         )

@@ -1,4 +1,4 @@
-"""Finding the keys of related tables from their names and values."""
+"""Infer the keys of related tables from their column names and values."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,26 +9,31 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from lookalike.io import ForeignKey, Keys, cast_like
+from lookalike.arrays import Integers
+from lookalike.io import ForeignKey, Keys, cast_like, columns_of
 from lookalike.schema.headers import Header
-from lookalike.summaries import Integers
 from lookalike.summaries.precision import is_whole
 
 NO_PARENT, ORPHAN = -1, -2
 ENDINGS = ("id", "key", "code", "no", "nr", "num", "number", "uuid", "ref", "fk", "")
 OWN_PARENT = r"(parent|manager|supervisor|mgr)(id|key|no)"
 COUNTERS = frozenset(["line", "seq", "sequence", "position", "item", "visit", "step", "version"])
-BY_CHANCE = 5  # so many rows would repeat, were the columns not unique by design
+# Columns are unique by design if this many rows repeat once a column is resampled. The value is a
+# judgement: a lower one finds more keys in short tables, and more false keys.
+BY_CHANCE = 5
+Rank = tuple[int, int]  # the confidence in a foreign key, then the number of rows of its parent
 
 
 def parent_rows(child: pl.DataFrame, parent: pl.DataFrame) -> Integers:
-    """For each row of some key columns, the parent's row that has them, `NO_PARENT` or `ORPHAN`."""
+    """For each child row, return the index of the parent row with the same key.
+
+    The result is `NO_PARENT` where the key is missing, and `ORPHAN` where no parent row has it.
+    """
     ours, theirs = {}, {}
     for name, pair in enumerate(zip(child, parent, strict=True)):
-        is_alike = pair[0].dtype == pair[1].dtype
-        ours[str(name)], theirs[str(name)] = (
-            c if is_alike else cast_like(c, pl.String()) for c in pair
-        )
+        if pair[0].dtype != pair[1].dtype:
+            pair = cast_like(pair[0], pl.String()), cast_like(pair[1], pl.String())
+        ours[str(name)], theirs[str(name)] = pair
     keys = list(ours)
     listed = pl.DataFrame(theirs).with_row_index("row").unique(keys, keep="first")
     found = pl.DataFrame(ours).join(listed, on=keys, how="left", maintain_order="left")
@@ -36,13 +41,8 @@ def parent_rows(child: pl.DataFrame, parent: pl.DataFrame) -> Integers:
     return found.select(pl.col("row").cast(pl.Int64).fill_null(missing)).to_series().to_numpy()
 
 
-def columns_of(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """These columns, whatever their names would mean as patterns."""
-    return pl.DataFrame([frame[name] for name in names])
-
-
 def find_keys(frames: Mapping[str, pl.DataFrame], stated: Mapping[str, Keys]) -> dict[str, Keys]:
-    """The stated keys, and those that names suggest and values bear out."""
+    """Return the declared keys, plus the keys that names suggest and values confirm."""
     tables = [_Table(name, frame, stated[name]) for name, frame in frames.items()]
     found = {table.name: _single_keys(table, tables) for table in tables}
     found = {table.name: _with_pairs(table, found[table.name], tables) for table in tables}
@@ -61,7 +61,7 @@ class _Table:
 
     @cached_property
     def names_for_rows(self) -> set[str]:
-        """What a column that names its rows may be called: categoryid, for dim_categories."""
+        """Likely names of a column that refers to this table: categoryid, for dim_categories."""
         words = Header.of(self.name).words
         stems = {"".join(words), "".join(words[1:]), "".join(words[1:-1]), _bare(self.name)} - {""}
         plurals = {"s$": "", "es$": "", "ies$": "y", "people$": "person", "$": ""}
@@ -78,7 +78,7 @@ class _Table:
 
     @cached_property
     def key(self) -> str | None:
-        """The one column that tells its rows apart."""
+        """The single column that identifies the rows, if there is one."""
         if self.stated.primary_key:
             return self.stated.primary_key[0] if len(self.stated.primary_key) == 1 else None
         names = self.frame.columns
@@ -91,7 +91,7 @@ class _Table:
         return header.is_identifier or header.is_numbering or _bare(name).endswith("id")
 
     def share_found(self, names: Sequence[str], parent: "_Table", to: Sequence[str]) -> float:
-        """Of the rows with a value, the share whose value the parent has."""
+        """Among the rows with a key, the share whose key exists in the parent."""
         rows = parent_rows(columns_of(self.frame, names), columns_of(parent.frame, to))
         return float((rows >= 0).sum() / max((rows != NO_PARENT).sum(), 1))
 
@@ -116,10 +116,8 @@ def _matches_any(child: _Table, parent: _Table) -> bool:
     return stated or any(any(_matches(child, name, parent)) for name in names)
 
 
-def _matches(
-    child: _Table, name: str, parent: _Table
-) -> Iterator[tuple[tuple[float, int], ForeignKey]]:
-    """The foreign key from a column to a parent, with how plain that is, if it is one."""
+def _matches(child: _Table, name: str, parent: _Table) -> Iterator[tuple[Rank, ForeignKey]]:
+    """Yield the foreign key from a column to a parent, if it is one, with a rank to compare by."""
     if not parent.key or (child is parent and name == parent.key):
         return
     bare, key = _bare(name), _bare(parent.key)
@@ -128,25 +126,26 @@ def _matches(
     full_names = {n for n in parent.names_for_rows if n.endswith(("id", "key", "code"))}
     is_code = parent.frame[parent.key].head(100).cast(pl.String).str.contains(r"^\S*\D\S*\d$").all()
     if bare in parent.names_for_rows:
-        plainness, least = 3, 0.5 if bare in full_names else 0.9
+        confidence, least = 3, 0.5 if bare in full_names else 0.9
     elif bare.endswith(tuple(full_names)) or (child is parent and re.fullmatch(OWN_PARENT, bare)):
-        plainness, least = 2, 0.9
+        confidence, least = 2, 0.9
     elif bare == key and key not in (*ENDINGS, "name", "date", "index"):
-        plainness, least = 1, 0.9
+        confidence, least = 1, 0.9
     elif is_code and child.frame[name].dtype == parent.frame[parent.key].dtype == pl.String:
-        plainness, least = 0, 0.99
+        confidence, least = 0, 0.99
     else:
         return
     is_larger = (child.frame.height, parent.name) > (parent.frame.height, child.name)
-    if plainness < 2 and name == child.key and is_larger:  # of two such, the larger is the parent
+    # If each could refer to the other, the larger table is the parent.
+    if confidence < 2 and name == child.key and is_larger:
         return
     if child.share_found([name], parent, [parent.key]) >= least:
         found = ForeignKey(columns=(name,), table=parent.name, to=(parent.key,))
-        yield (plainness, parent.frame.height), found
+        yield (confidence, parent.frame.height), found
 
 
 def _with_pairs(table: _Table, keys: Keys, tables: list[_Table]) -> Keys:
-    """Add one-to-one keys, the pairs of a link table, and pairs such as order and line."""
+    """Add one-to-one keys, a link table's pair of keys, and pairs such as (order, line)."""
     frame, primary_key, unique = table.frame, keys.primary_key, list(keys.unique)
     if table.stated.primary_key:
         return keys
@@ -158,9 +157,8 @@ def _with_pairs(table: _Table, keys: Keys, tables: list[_Table]) -> Keys:
 
     def is_shared(pair: tuple[str, ...]) -> bool:
         others = (t for t in tables if t is not table and set(pair) <= set(t.frame.columns))
-        return any(
-            t.share_found(pair, table, pair) >= 0.9 and not t.is_distinct(*pair) for t in others
-        )
+        children = (t for t in others if t.share_found(pair, table, pair) >= 0.9)
+        return any(not child.is_distinct(*pair) for child in children)
 
     pairs = list(combinations(referring[:6], 2))
     pairs += [(a, b) for a in referring[:6] for b in frame.columns[:6] if a != b and counts(b)]
@@ -179,7 +177,7 @@ def _with_pairs(table: _Table, keys: Keys, tables: list[_Table]) -> Keys:
 
 
 def _with_composites(table: _Table, found: Mapping[str, Keys], tables: list[_Table]) -> Keys:
-    """Add the keys of several columns. Each stands for those of its single columns."""
+    """Add composite foreign keys. Each replaces the foreign keys on its individual columns."""
     keys = found[table.name]
     for parent in tables:
         pair = found[parent.name].primary_key

@@ -1,15 +1,18 @@
 """The schema: what the user declares, and what inference fills in."""
 
 import math
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import chain
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import yaml
 from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
 
 from lookalike.errors import check_columns
-from lookalike.io import Hint, Keys
+from lookalike.io import Hint, Keys, replacing
 from lookalike.records import Record
 from lookalike.summaries import MIN_PEOPLE
 
@@ -96,17 +99,26 @@ class Column(Record):
     @property
     def hint(self) -> Hint:
         """What the reader of text needs to know."""
-        match self.stated_kind:
-            case None:
-                return Hint()
-            case "number" | "time" as kind:
-                return Hint(kind, self.format, self.decimal_mark)
-            case _:
-                return Hint("label")
+        kind = self.stated_kind
+        if kind == "number" or kind == "time":
+            return Hint(kind, self.format, self.decimal_mark)
+        return Hint("label") if kind else Hint()
+
+
+Columns = Mapping[str, Column]
 
 
 class Schema(Keys):
-    """What a table means. `person=None`, when given, says that every row is another person's."""
+    """What a table means, or under `tables` what each of several means.
+
+    For one table, `person` is a column, and a stated None says that every row is another person's.
+    For several, it is the table whose rows are people.
+
+    >>> print(Schema(columns={"age": {"bounds": [0, 110]}}).to_yaml(), end="")
+    columns:
+      age:
+        bounds: [0.0, 110.0]
+    """
 
     columns: dict[str, Column] = {}
     person: Name = None
@@ -118,6 +130,22 @@ class Schema(Keys):
     rules: list[str] = []
     find_rules: bool = True
     drawn_from_data: bool = False  # marks what `inspect` wrote
+    tables: dict[str, "Schema"] = {}
+    find_keys: bool = True
+
+    def to_yaml(self) -> str:
+        """Return the schema as the text of a schema file."""
+        stated = self.model_dump(mode="json", exclude_unset=True)
+        return yaml.safe_dump(stated, default_flow_style=None, allow_unicode=True, sort_keys=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the schema file, which `--schema` and `schema=` take."""
+        with replacing(Path(path)) as scratch:
+            scratch.write_text(self.to_yaml(), encoding="utf-8")
+
+    def table(self, name: str) -> "Schema":
+        """Return what is known of one of several tables."""
+        return self.tables.get(name, Schema())
 
     def column(self, name: str) -> Column:
         """What is known of a column."""
@@ -133,16 +161,3 @@ class Schema(Keys):
         single = filter(None, [self.person, self.sequence_key, self.sequence_index])
         named = [*self.columns, *single, *self.referring, *chain(*self.distinct)]
         check_columns(named, names, "The schema names")
-
-
-class RelatedSchema(Record):
-    """What several tables mean. `person` is the table whose rows are people."""
-
-    tables: dict[str, Schema] = {}
-    person: Name = None
-    locale: Name = None
-    find_keys: bool = True
-
-    def table(self, name: str) -> Schema:
-        """What is known of a table."""
-        return self.tables.get(name, Schema())

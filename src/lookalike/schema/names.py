@@ -1,4 +1,4 @@
-"""Recognising people's names and logins in any of Faker's locales, and the places that are not."""
+"""Recognise people's names and logins in any of Faker's locales, and tell them from places."""
 
 import calendar
 import re
@@ -14,9 +14,10 @@ import polars as pl
 from lookalike.schema.model import Detail
 
 # The shares below were set on Faker's output and on the text columns of the R data sets.
-SURE = 0.8  # of a few values must be names, since some words are names by chance
-LIKELY = 0.6  # of many values, likewise
-MANY = 20  # values
+# They are the shares of values that must be known names. Few values can be names by chance.
+SHARE_AMONG_FEW = 0.8
+SHARE_AMONG_MANY = 0.6
+MANY_VALUES = 20
 PLACES = "cities|city_names|towns|states|provinces|regions|counties|prefectures|countries|"
 PLACES += "municipalities|communes|departments|districts|cantons|concelhos|villages|settlements"
 LETTERS = re.compile(r"(?:[^\W\d_]|[\u0900-\u0eff])+")  # Indic and Thai vowel signs are no letters
@@ -25,9 +26,9 @@ UNSPACED = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{2,8}")  # Chinese, Japanese
 
 
 def name_detail(texts: Sequence[str], *, is_expected: bool = False) -> Detail | None:
-    """Whether distinct texts are full names, first names, surnames or logins.
+    """Classify distinct texts as full names, first names, surnames or logins, or return None.
 
-    Less evidence is enough if a name `is_expected`, because the header speaks of a person.
+    Less evidence is needed with `is_expected`, which means that the header suggests a person.
     """
     count, texts = len(texts), [text for text in texts if len(text) <= 80 and LETTERS.search(text)]
     words = [LETTERS.findall(text) or [""] for text in _folded(texts)]
@@ -49,17 +50,17 @@ def _detail_by_lists(texts: list[str], words: list[list[str]], is_expected: bool
 
 
 def are_common_names(texts: Sequence[str]) -> list[bool]:
-    """For each text, whether it is one first name or surname, which tells nobody apart."""
+    """For each text, whether it is a single first name or surname, which identifies nobody."""
     return [text in _first_names() or text in _surnames() for text in _folded(texts)]
 
 
 def are_places(texts: Sequence[str]) -> bool:
     """Whether most of the texts are the names of known towns, regions or countries."""
-    return bool(np.mean([text in _places() for text in _folded(texts)]) > LIKELY)
+    return bool(np.mean([text in _places() for text in _folded(texts)]) > SHARE_AMONG_MANY)
 
 
 def _full_name_score(words: list[str]) -> int:
-    """2 for a known first name with a known surname, 1 for a first name with another word."""
+    """Score 2 for a known first name and surname, 1 for a first name and another word, else 0."""
     first_names, surnames, ordinary = _first_names(), _surnames(), _ordinary_words()
     if len(words) == 1 and UNSPACED.fullmatch(word := unicodedata.normalize("NFC", words[0])):
         cuts = [(word[:cut], word[cut:]) for cut in range(1, len(word))]
@@ -68,9 +69,9 @@ def _full_name_score(words: list[str]) -> int:
     if not 2 <= len(words) <= 8 or words[0] in _place_prefixes():
         return 0
     is_name = [word in first_names or word in surnames for word in words]
-    strangers = [w for w, known in zip(words, is_name, strict=True) if not known and len(w) > 3]
+    unknown = [w for w, known in zip(words, is_name, strict=True) if not known and len(w) > 3]
     given = [word for word in words if word in first_names and len(word) > 1]
-    if not given or ordinary.issuperset(words) or ordinary.intersection(strangers) - _titles():
+    if not given or ordinary.issuperset(words) or ordinary.intersection(unknown) - _titles():
         return 0
     if any(word in surnames and len(word) > 1 and given != [word] for word in words):
         return 2
@@ -78,19 +79,14 @@ def _full_name_score(words: list[str]) -> int:
 
 
 def _single_name_detail(words: list[list[str]], is_expected: bool) -> Detail | None:
-    """A first name or a surname may have a particle or a second part, as in "van Dijk"."""
+    """Classify texts as first names or surnames. A name may have several parts: "van Dijk"."""
     single = [own[-1] if len(own) <= 3 and len(own[-1].encode()) > 2 else "" for own in words]
     lists: dict[Detail, frozenset[str]] = {"first_name": _first_names(), "last_name": _surnames()}
-    shares = {
-        detail: np.mean(
-            [bool(last) and names.issuperset(own) for last, own in zip(single, words, strict=True)]
-        )
-        for detail, names in lists.items()
-    }
+    short = [own for last, own in zip(single, words, strict=True) if last]
+    shares = {kind: sum(map(names.issuperset, short)) / len(words) for kind, names in lists.items()}
     detail = max(shares, key=shares.__getitem__)
-    is_enough = len(words) >= 2 + (detail == "last_name") and shares[detail] > _least(
-        len(words), is_expected
-    )
+    required = _required_share(len(words), is_expected)
+    is_enough = len(words) >= 2 + (detail == "last_name") and shares[detail] > required
     is_plain = (
         last in _ordinary_words() or last in _places() or own[0] in _place_prefixes()
         for last, own in zip(single, words, strict=True)
@@ -98,9 +94,9 @@ def _single_name_detail(words: list[list[str]], is_expected: bool) -> Detail | N
     return detail if is_enough and sum(is_plain) <= len(words) / 2 else None
 
 
-def _least(count: int, is_expected: bool) -> float:
-    """The share of so many values that must be known as names."""
-    return 0.3 if is_expected else LIKELY if count >= MANY else SURE
+def _required_share(count: int, is_expected: bool) -> float:
+    """The share of `count` values that must be known names."""
+    return 0.3 if is_expected else SHARE_AMONG_MANY if count >= MANY_VALUES else SHARE_AMONG_FEW
 
 
 def _are_logins(words: list[list[str]], is_expected: bool) -> bool:
@@ -108,9 +104,8 @@ def _are_logins(words: list[list[str]], is_expected: bool) -> bool:
         return False
     scores = np.array([_login_score(own) for own in words])
     is_plain = len(words) >= 2 and np.mean(scores == 2) >= 0.5
-    return bool(
-        is_plain or (len(words) >= 4 and np.mean(scores > 0) > _least(len(words), is_expected))
-    )
+    required = _required_share(len(words), is_expected)
+    return bool(is_plain or (len(words) >= 4 and np.mean(scores > 0) > required))
 
 
 def _login_score(words: list[str]) -> int:
@@ -138,8 +133,8 @@ def _folded(texts: Sequence[str]) -> list[str]:
     return plain.str.replace_all(r"[\u0300-\u036f]", "").str.normalize("NFC").to_list()
 
 
-def _listed(provider: str, attributes: str) -> list[str]:
-    """The entries of those lists, in every locale of a Faker provider, whose names match."""
+def _faker_texts(provider: str, attributes: str) -> list[str]:
+    """Collect a Faker provider's lists whose names match `attributes`, over all locales."""
     package, texts = import_module(f"faker.providers.{provider}"), set[str]()
     locales = (f"{package.__name__}.{own.name}" for own in iter_modules(package.__path__))
     for module in (package, *map(import_module, locales)):
@@ -170,37 +165,36 @@ def _with_latin(words: frozenset[str]) -> frozenset[str]:
 
 @cache
 def _first_names() -> frozenset[str]:
-    return _with_latin(_words_in(_listed("person", r"(first|middle)_\w*(names|pairs)\w*")))
+    return _with_latin(_words_in(_faker_texts("person", r"(first|middle)_\w*(names|pairs)\w*")))
 
 
 @cache
 def _surnames() -> frozenset[str]:
-    return _with_latin(_words_in(_listed("person", r"\w*last_\w*(names|pairs)\w*")))
+    return _with_latin(_words_in(_faker_texts("person", r"\w*last_\w*(names|pairs)\w*")))
 
 
 @cache
 def _titles() -> frozenset[str]:
-    return _words_in(_listed("person", r"(prefixes|suffixes)\w*"))
+    return _words_in(_faker_texts("person", r"(prefixes|suffixes)\w*"))
 
 
 @cache
 def _places() -> frozenset[str]:
     from faker.providers.geo import Provider
 
-    return frozenset(
-        [*_listed("address", PLACES), *_folded([own[2] for own in Provider.land_coords])]
-    )
+    towns = _folded([own[2] for own in Provider.land_coords])
+    return frozenset([*_faker_texts("address", PLACES), *towns])
 
 
 @cache
 def _company_words() -> frozenset[str]:
-    words = _words_in(_listed("company", "company_suffixes")) - _first_names() - _surnames()
+    words = _words_in(_faker_texts("company", "company_suffixes")) - _first_names() - _surnames()
     return frozenset(word for word in words - _titles() if len(word) > 2) | {"and"}
 
 
 @cache
 def _place_prefixes() -> frozenset[str]:
-    return _words_in(_listed("address", "city_prefixes"))
+    return _words_in(_faker_texts("address", "city_prefixes"))
 
 
 @cache
@@ -210,6 +204,6 @@ def _ordinary_words() -> frozenset[str]:
     from faker.providers.lorem.en_US import Provider as English
 
     months = [*calendar.month_name, *calendar.month_abbr, *calendar.day_abbr]
-    languages = _listed("person", "language_names")
+    languages = _faker_texts("person", "language_names")
     english = [*_texts_in(list(English.parts_of_speech.values())), *Colours.all_colors, *months]
-    return _words_in([*_listed("lorem", "word_list"), *languages, *_folded(english)])
+    return _words_in([*_faker_texts("lorem", "word_list"), *languages, *_folded(english)])

@@ -1,32 +1,40 @@
-"""Settling whose the rows are, from all the ways in which they may be grouped by person."""
+"""Decide which person each row belongs to, given all candidate groupings of the rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from lookalike.arrays import Integers
+from lookalike.schema.candidates import (
+    FEW_GROUPS,
+    SHARED_GROUP_ROWS,
+    Candidate,
+    find_candidates,
+    is_relaxed,
+    typical,
+)
 from lookalike.schema.headers import PEOPLE, Header
-from lookalike.schema.model import Column, Schema
-from lookalike.schema.owners import FEW, SHARED, Owner, find_owners, is_relaxed, typical
+from lookalike.schema.model import Columns, Schema
 from lookalike.schema.repeats import FIXED, Repeats, pairs_within
-from lookalike.summaries import MIN_PEOPLE, Grouping, Integers, People
+from lookalike.summaries import MIN_PEOPLE, Grouping, People
 from lookalike.summaries.people import ids_by, lies_within
 
-NOTICED = 0.01  # of a column's cells, from which their loss in a case of doubt is announced
-MOST_BLANK_ROWS = 20  # that are taken for one person's
+MIN_REPORTED_LOSS = 0.01  # a doubtful grouping is reported if it suppresses this share of a column
+MOST_BLANK_ROWS = 20  # the most rows without an id that are counted as one person
 
 
 class Found(NamedTuple):
-    """The people, the one column that names the main kind if any does, and all that name some."""
+    """The people, the column that identifies the main kind (if any), and all identifier columns."""
 
     people: People
     person: str | None
     identifiers: list[str]
 
 
-def find_people(frame: pl.DataFrame, columns: Mapping[str, Column], declared: Schema) -> Found:
+def find_people(frame: pl.DataFrame, columns: Columns, declared: Schema) -> Found:
     """Find every kind of people among the columns that are not public.
 
     A declared person or sequence key settles the main kind, and the search goes on for others.
@@ -37,51 +45,47 @@ def find_people(frame: pl.DataFrame, columns: Mapping[str, Column], declared: Sc
     if not private:
         return Found(People(), declared.person, [])
     repeats = Repeats(pl.DataFrame(private))
-    owners = [Owner.by_value(repeats, columns, name) for name in stated if name in repeats.names]
-    owners += find_owners(repeats, columns, {name: declared.column(name) for name in columns})
-    owners = _without_twins(owners)
+    by_stated = [Candidate.by_value(repeats, columns, n) for n in stated if n in repeats.names]
+    candidates = _merge_duplicates(by_stated + find_candidates(repeats, columns, declared))
     is_denied = "person" in declared.model_fields_set and not declared.person
-    main = None if is_denied else _main_owner(owners, declared, repeats, columns)
+    main = None if is_denied else _main_candidate(candidates, declared, repeats, columns)
     others = [
-        secondary_grouping(owner, own_details_only=is_denied)
-        for owner in owners
-        if owner is not main
-        if owner.key != (declared.sequence_key,) or len(owner.examples) >= MIN_PEOPLE
+        secondary_grouping(candidate, own_details_only=is_denied)
+        for candidate in candidates
+        if candidate is not main
+        if candidate.key != (declared.sequence_key,) or len(candidate.examples) >= MIN_PEOPLE
     ]
     if not main or main.key == (declared.sequence_key,):
-        others += _constants_of_few(owners, declared, repeats, columns)
-    identifiers = [name for owner in owners for name in owner.identifiers]
+        others += _constants_of_few(candidates, declared, repeats, columns)
+    identifiers = [name for candidate in candidates for name in candidate.identifiers]
     if main is None:
         return Found(People(None, tuple(others)), None, identifiers)
     person = main.key[0] if main.key[0] in stated else _naming_column(main)
-    return Found(
-        People(_main_grouping(main, person), tuple(others)).simplified(),
-        person,
-        [*filter(None, [person]), *identifiers],
-    )
+    people = People(_main_grouping(main, person), tuple(others)).simplified()
+    return Found(people, person, [*filter(None, [person]), *identifiers])
 
 
-def _without_twins(owners: Sequence[Owner]) -> list[Owner]:
-    """Join the groupings that are of the same people, such as those by id and by mail address."""
-    kept: list[Owner] = []
-    for owner in owners:
+def _merge_duplicates(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Merge groupings of the same people, such as one by id and one by email address."""
+    kept: list[Candidate] = []
+    for candidate in candidates:
         for place, earlier in enumerate(kept):
-            if _lies_within(owner, earlier) and _lies_within(earlier, owner):
-                kept[place] = _joined(earlier, owner)
+            if _lies_within(candidate, earlier) and _lies_within(earlier, candidate):
+                kept[place] = _joined(earlier, candidate)
                 break
         else:
-            kept.append(owner)
+            kept.append(candidate)
     return kept
 
 
-def _lies_within(inner: Owner, outer: Owner, share: float = FIXED) -> bool:
-    """Whether the rows of an inner group are in one outer group, in such a share of the pairs."""
+def _lies_within(inner: Candidate, outer: Candidate, share: float = FIXED) -> bool:
+    """Whether at least `share` of the row pairs within inner groups also share an outer group."""
     first, second = pairs_within(np.where(outer.ids < 0, -1, inner.ids), inner.repeats.shuffled)
     return len(first) > 0 and bool(np.mean(outer.ids[first] == outer.ids[second]) >= share)
 
 
-def _joined(first: Owner, second: Owner) -> Owner:
-    """Rows that either grouping puts together are one person's, so one fills the other's blanks."""
+def _joined(first: Candidate, second: Candidate) -> Candidate:
+    """Merge two groupings: rows that are together in either one belong to the same person."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -90,157 +94,155 @@ def _joined(first: Owner, second: Owner) -> Owner:
     size = theirs.max() + 1
     links = coo_array((np.ones(len(ours), dtype=bool), (ours, theirs)), shape=(size, size))
     ids = connected_components(links, directed=False)[1][ours].astype(np.int64)
-    return replace(
-        first,
-        ids=np.where((first.ids < 0) & (second.ids < 0), -1, ids),
-        evidence=(*first.evidence, *second.evidence),
-    )
+    ids[(first.ids < 0) & (second.ids < 0)] = -1
+    return replace(first, ids=ids, evidence=(*first.evidence, *second.evidence))
 
 
 def _completed(ids: Integers) -> Integers:
-    """A row that is in no group gets a group of its own."""
+    """Give each ungrouped row a group of its own."""
     return np.where(ids < 0, ids.max() + np.cumsum(ids < 0), ids)
 
 
-def _main_owner(
-    owners: Sequence[Owner], declared: Schema, repeats: Repeats, columns: Mapping[str, Column]
-) -> Owner | None:
-    """Choose the kind whose rows stay together: named people first, then the outermost kind."""
-    by_key = {owner.key: owner for owner in owners}
+def _main_candidate(
+    candidates: Sequence[Candidate], declared: Schema, repeats: Repeats, columns: Columns
+) -> Candidate | None:
+    """Choose the main kind of people: named people if any, otherwise the outermost grouping."""
+    by_key = {candidate.key: candidate for candidate in candidates}
     if declared.person:
         return by_key.get((declared.person,))
     if declared.is_sequence:
-        return _owner_of_sequences(owners, by_key.get((str(declared.sequence_key),)))
+        return _person_of_sequences(candidates, by_key.get((str(declared.sequence_key),)))
+    unique = {name: columns[name].kind for name in repeats.names if repeats.sizes(name).max() == 1}
     rows_are_people = any(
-        repeats.sizes(name).max() == 1
-        and (
-            column.kind == "personal"
-            or (column.kind == "identifier" and Header.of(name).names_a_person)
-        )
-        for name, column in columns.items()
-        if name in repeats.names
+        kind == "personal" or (kind == "identifier" and Header.of(name).names_a_person)
+        for name, kind in unique.items()
     )
-    able = [
-        owner
-        for owner in owners
-        if len(owner.examples) >= (MIN_PEOPLE if owner.is_named or _is_declared_key(owner) else FEW)
-        and (typical(owner.sizes) < SHARED or not (rows_are_people or owner.crossing))
-    ]
-    if not able and not rows_are_people:  # too few people, for which the table is then refused
-        return next((owner for owner in owners if _has_header_of_people(owner)), None)
-    named = [owner for owner in able if owner.is_named]
+
+    def may_be_main(candidate: Candidate) -> bool:
+        fewest = MIN_PEOPLE if candidate.is_named or _is_declared_key(candidate) else FEW_GROUPS
+        if len(candidate.examples) < fewest:
+            return False
+        is_small = typical(candidate.sizes) < SHARED_GROUP_ROWS
+        return is_small or not (rows_are_people or candidate.crossing)
+
+    able = list(filter(may_be_main, candidates))
+    if not able and not rows_are_people:  # too few people: the caller then refuses the table
+        return next(filter(_has_header_of_people, candidates), None)
+    named = [candidate for candidate in able if candidate.is_named]
     outermost = [a for a in able if not any(b is not a and _lies_within(a, b) for b in able)]
-    return max(named or outermost or able, key=lambda owner: (owner.sizes > 1).sum(), default=None)
+    choices = named or outermost or able
+    return max(choices, key=lambda candidate: (candidate.sizes > 1).sum(), default=None)
 
 
-def _owner_of_sequences(owners: Sequence[Owner], by_key: Owner | None) -> Owner | None:
-    """Each sequence is a person's, unless a person has several, or there are only a few."""
+def _person_of_sequences(
+    candidates: Sequence[Candidate], by_key: Candidate | None
+) -> Candidate | None:
+    """Choose the people of sequence data: named owners of the sequences, or else the sequences.
+
+    Fewer than five sequences count as people only if their key's header says so.
+    """
     if by_key is None:
         return None
-    for owner in owners:
-        is_another = owner.is_named and owner is not by_key and len(owner.examples) >= MIN_PEOPLE
-        if is_another and lies_within(_completed(by_key.ids), _completed(owner.ids)):
-            return owner
+    for candidate in candidates:
+        is_people = candidate.is_named and len(candidate.examples) >= MIN_PEOPLE
+        is_another = is_people and candidate is not by_key
+        if is_another and lies_within(_completed(by_key.ids), _completed(candidate.ids)):
+            return candidate
     is_person = len(by_key.examples) >= MIN_PEOPLE or Header.of(by_key.key[0]).has(PEOPLE)
     return by_key if is_person else None
 
 
-def _is_declared_key(owner: Owner) -> bool:
-    return owner.columns[owner.key[0]].kind == "identifier"
+def _is_declared_key(candidate: Candidate) -> bool:
+    return candidate.columns[candidate.key[0]].kind == "identifier"
 
 
-def _has_header_of_people(owner: Owner) -> bool:
-    return _is_declared_key(owner) and Header.of(owner.key[0]).has(PEOPLE)
+def _has_header_of_people(candidate: Candidate) -> bool:
+    return _is_declared_key(candidate) and Header.of(candidate.key[0]).has(PEOPLE)
 
 
-def _naming_column(owner: Owner) -> str | None:
-    """The one column that tells these people apart: an identifier, or else a personal detail."""
-    return min(
-        owner.identifiers, key=lambda name: owner.columns[name].kind == "personal", default=None
-    )
+def _naming_column(candidate: Candidate) -> str | None:
+    """Choose the column that identifies these people: an identifier, or else a personal detail."""
+    names, columns = candidate.identifiers, candidate.columns
+    return min(names, key=lambda name: columns[name].kind == "personal", default=None)
 
 
-def _main_grouping(owner: Owner, person: str | None) -> Grouping:
-    spared = dict.fromkeys(owner.spared, False)
+def _main_grouping(candidate: Candidate, person: str | None) -> Grouping:
+    spared, doubtful = dict.fromkeys(candidate.spared, False), _doubtful(candidate)
     if person is None:
-        return Grouping(_completed(owner.ids), tuple(owner.fixed), spared, _doubtful(owner))
-    return Grouping(_with_blanks_grouped(owner), (person,), spared, _doubtful(owner))
+        return Grouping(_completed(candidate.ids), tuple(candidate.fixed), spared, doubtful)
+    return Grouping(_with_blanks_grouped(candidate), (person,), spared, doubtful)
 
 
-def _with_blanks_grouped(owner: Owner) -> Integers:
-    """Rows without an id that agree in all fixed columns are counted as people of many rows."""
-    ids, blank = _completed(owner.ids), np.flatnonzero(owner.ids < 0)
+def _with_blanks_grouped(candidate: Candidate) -> Integers:
+    """Return person ids. Rows without an id that agree in all fixed columns are grouped too."""
+    ids, blank = _completed(candidate.ids), np.flatnonzero(candidate.ids < 0)
     if len(blank):
-        length = int(min(np.quantile(owner.sizes, 0.95, method="higher"), MOST_BLANK_ROWS))
-        alike = owner.repeats.frame[blank].select(pl.struct(owner.fixed).hash().alias("details"))
+        length = int(min(np.quantile(candidate.sizes, 0.95, method="higher"), MOST_BLANK_ROWS))
+        details = pl.struct(candidate.fixed).hash()
+        alike = candidate.repeats.frame[blank].select(details=details)
         runs = alike.with_columns(run=pl.int_range(pl.len()).over("details") // length)
         ids[blank] = ids.max() + 1 + ids_by(runs, runs.columns)
     return ids
 
 
-def secondary_grouping(owner: Owner, *, own_details_only: bool = False) -> Grouping:
-    """A further kind of people, and the columns for which it is counted.
+def secondary_grouping(candidate: Candidate, *, own_details_only: bool = False) -> Grouping:
+    """Build the grouping of a further kind of people, with the columns that it is counted for.
 
-    It counts for its own details, for categories, and for numbers that mostly go with one of its
-    people. A handful of people count for their details alone, since nothing else could be common.
+    It is counted for its own fixed columns, for categories, and for numbers whose values mostly
+    belong to one of its people. With fewer than `FEW_GROUPS` people it is counted only for the
+    fixed columns, since almost no other value could then be common.
     """
-    repeats, counted = owner.repeats, list(owner.fixed)
-    if len(owner.examples) >= FEW and not own_details_only:
-        counted += [
-            name
-            for name in repeats.names
-            if not is_relaxed(name)
-            and (
-                owner.columns[name].kind not in ("number", "time")
-                or _lies_within(replace(owner, ids=repeats.ids([name])), owner, share=0.5)
-            )
-        ]
-    counts_for = {name: True for name in counted if name not in owner.spared}
-    return Grouping(_completed(owner.ids), owner.key, counts_for, _doubtful(owner))
+    repeats, counted = candidate.repeats, list(candidate.fixed)
+    if len(candidate.examples) >= FEW_GROUPS and not own_details_only:
+        counted += [n for n in repeats.names if not is_relaxed(n) and _may_describe(n, candidate)]
+    counts_for = {name: True for name in counted if name not in candidate.spared}
+    return Grouping(_completed(candidate.ids), candidate.key, counts_for, _doubtful(candidate))
+
+
+def _may_describe(name: str, candidate: Candidate) -> bool:
+    """Whether a column is unordered, or its values mostly belong to one of these people each."""
+    if candidate.columns[name].kind not in ("number", "time"):
+        return True
+    return _lies_within(replace(candidate, ids=candidate.repeats.ids([name])), candidate, share=0.5)
 
 
 def _constants_of_few(
-    owners: Sequence[Owner], declared: Schema, repeats: Repeats, columns: Mapping[str, Column]
+    candidates: Sequence[Candidate], declared: Schema, repeats: Repeats, columns: Columns
 ) -> list[Grouping]:
-    """What stays constant in one of a few sequences, or in one named person's table, is private.
+    """Protect the columns that are constant in each of a few sequences, or for one named person.
 
     Only a header that names a thing, such as a sensor, releases it.
     """
     key = declared.sequence_key
     if declared.is_sequence:
         ids = repeats[key] if key in repeats.names else np.zeros(repeats.frame.height, np.int64)
-    elif alone := [o for o in owners if o.is_named and not o.ids.any()]:
+    elif alone := [o for o in candidates if o.is_named and not o.ids.any()]:
         ids = alone[0].ids
     else:
         return []
     if (count := len(np.unique(ids))) >= MIN_PEOPLE:
         return []
-    constant = [
-        name
-        for name in repeats.names
-        if len(np.unique(repeats[name] * (ids.max() + 1) + ids)) == count
-    ]
+    size = ids.max() + 1
+    constant = [n for n in repeats.names if len(np.unique(repeats[n] * size + ids)) == count]
     is_named = any(columns[name].kind == "personal" for name in constant)
     if not is_named and any(Header.of(name).names_a_thing for name in ([key] if key else [])):
         return []
     private = [name for name in constant if is_named or not is_relaxed(name)]
-    doubtful = [
-        name for name in private if not columns[name].public and columns[name].kind != "personal"
-    ]
+    doubtful = [n for n in private if not columns[n].public and columns[n].kind != "personal"]
     return [Grouping(ids, (), dict.fromkeys(private, True), tuple(doubtful))] if private else []
 
 
-def _doubtful(owner: Owner) -> tuple[str, ...]:
-    """The columns that lose real values to this kind of people, unless they surely are people."""
-    if owner.is_named or any(Header.of(name).is_identifier for name in owner.identifiers):
+def _doubtful(candidate: Candidate) -> tuple[str, ...]:
+    """List the columns that lose real values to a grouping that is not certainly of people."""
+    if candidate.is_named or any(Header.of(name).is_identifier for name in candidate.identifiers):
         return ()
 
     def loses_values(name: str) -> bool:
-        rows = (codes := owner.repeats[name])[owner.ids < 0]
+        rows = (codes := candidate.repeats[name])[candidate.ids < 0]
         counts = np.bincount(codes)
-        people = np.bincount(np.r_[rows, codes[owner.examples]], minlength=len(counts))
+        people = np.bincount(np.r_[rows, codes[candidate.examples]], minlength=len(counts))
         lost = (counts >= MIN_PEOPLE) & (people < MIN_PEOPLE)
-        return bool(counts[1:][lost[1:]].sum() > NOTICED * len(codes))
+        return bool(counts[1:][lost[1:]].sum() > MIN_REPORTED_LOSS * len(codes))
 
-    names = [name for name in owner.own or owner.key if owner.columns[name].kind != "personal"]
-    return tuple(filter(loses_values, names))
+    names = candidate.own or candidate.key
+    return tuple(n for n in names if candidate.columns[n].kind != "personal" and loses_values(n))

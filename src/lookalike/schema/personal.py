@@ -1,4 +1,4 @@
-"""Recognising personal details by their content, and by their header."""
+"""Recognise columns of personal details by their content and their header."""
 
 import polars as pl
 
@@ -32,18 +32,18 @@ def personal_detail(header: Header, summary: Summary) -> Detail | None:
     if values.dtype != pl.String:
         is_long = values.dtype.is_numeric() and (values > 1e5).any()
         return header.detail if header.detail in ("phone", "code") and is_long else None
-    sample = values.gather_every(len(values) // SAMPLE_SIZE + 1).str.strip_chars()
-    if _share(sample, EMAIL) > 0.5:
+    sample = sample_of(values).str.strip_chars()
+    if share_matching(sample, EMAIL) > 0.5:
         return "email"
-    if _share(sample, f"{PHONE}|{CODES}") > 0.5 and not header.has(POSTCODES):
-        return "phone" if _share(sample, PHONE) > 0.5 else "code"
-    # "Street" may be paved or not, and "Phone" yes or no.
-    numbered = _share(sample, r"\d") > 0.5
+    if share_matching(sample, f"{PHONE}|{CODES}") > 0.5 and not header.has(POSTCODES):
+        return "phone" if share_matching(sample, PHONE) > 0.5 else "code"
+    # The header is not enough: "Street" may hold paved or gravel, and "Phone" yes or no.
+    numbered = share_matching(sample, r"\d") > 0.5
     if header.detail in ("address", "phone", "code") and (numbered or summary.rare_share > 0.5):
         return header.detail
     if header.detail in ("name", "first_name", "last_name"):
         return header.detail
-    if _share(sample, STREET) > 0.5:
+    if share_matching(sample, STREET) > 0.5:
         return "address"
     if header.names_a_thing:
         return None
@@ -53,12 +53,22 @@ def personal_detail(header: Header, summary: Summary) -> Detail | None:
     return name_detail(sample.to_list(), is_expected=is_expected)
 
 
-def _share(sample: pl.Series, pattern: str) -> float:
-    return int(sample.str.contains(pattern).sum()) / max(len(sample), 1)
+def sample_of(values: pl.Series) -> pl.Series:
+    """Take evenly spaced values, at most `SAMPLE_SIZE` of them."""
+    return values.gather_every(len(values) // SAMPLE_SIZE + 1)
+
+
+def share_matching(texts: pl.Series, pattern: str) -> float:
+    """The share of texts that match a regular expression."""
+    return int(texts.str.contains(pattern).sum()) / max(len(texts), 1)
 
 
 def _are_secrets(sample: pl.Series) -> bool:
-    """Keys, tokens, hashes and passwords keep changing between digits and letters."""
+    """Whether most texts look like keys, tokens, hashes or passwords.
+
+    Such texts switch often between digits, lower case and upper case. The limits on switches per
+    character are judgements: lower limits catch more secrets, and also more product codes.
+    """
     changes = sample.str.count_matches(RUN) / sample.str.len_chars()
     has = sample.str.contains
     is_token = has(r"[A-Za-z\d]{12}") & has(r"^\S{16,}$") & has("[A-Za-z]") & (changes >= 0.25)

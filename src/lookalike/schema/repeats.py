@@ -1,56 +1,53 @@
-"""Finding columns whose values repeat together, as one person's do over their rows.
+"""Find columns whose values repeat together, as one person's details do over their rows.
 
-This is record linkage turned round (Fellegi and Sunter 1969). Pairs of rows that agree in a key are
-compared in every other column. A column is fixed by the key if nearly all pairs agree in it. It is
-evidence only as far as rows with neighbouring keys do not agree too, so a column that is a smooth
-function of the key, such as an age band, counts for nothing. No header is read.
+This is record linkage in reverse (Fellegi and Sunter 1969). Pairs of rows that agree in a key are
+compared in every other column. A column is fixed by the key if nearly all pairs agree in it. The
+column is evidence of a person only if rows with neighbouring keys do not agree too, so a smooth
+function of the key, such as an age band, is no evidence. Headers are not used.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from lookalike.summaries import Floats, Integers
+from lookalike.arrays import Flags, Floats, Integers
 from lookalike.summaries.people import codes_of, combined
 
 # The thresholds were set on simulated tables of people and on the R data sets.
-FIXED = 0.9  # of the pairs that chance would make differ must agree
-CONVINCING = 25  # nats of evidence over all pairs
-LIFT = 3  # times the agreement of chance, for a column to be added to a key
-FREE = 2  # times the repeats of independent columns, below which columns combine freely
+FIXED = 0.9  # a column is fixed if a key removes this share of the disagreement expected by chance
+MIN_EVIDENCE_NATS = 25  # the least evidence, summed over all pairs
+LIFT = 3  # a column extends a key only if it agrees this many times as often as by chance
+MAX_INDEPENDENT_LIFT = 2  # independent columns repeat below this multiple of the chance rate
 LONGEST_KEY = 4
-EXTENDED_KEYS = 8  # the finest columns, from which keys of several columns are grown
+EXTENDED_KEYS = 8  # only this many columns, the most distinct, start keys of several columns
 PAIRS, PAIRS_EACH, SEARCHED_ROWS = 1_000, 4, 40_000
-PRECISE = 4  # significant digits
-SPARSE_DAYS = 3  # between dates on average, from which they are not simply the calendar
-UNEVEN = 0.7  # the median log ratio of successive gaps, which is 1.1 for random points
-
-Flags = NDArray[np.bool_]
+PRECISE = 4  # the significant digits that make a number precise
+SPARSE_DAYS = 3  # dates that are closer on average are just the calendar
+UNEVEN = 0.7  # the least median |log ratio| of successive spacings; random points give 1.1
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """Rows that agree in the `key` columns, and so in the `fixed` ones too."""
+    """A key, and the `fixed` columns in which rows with the same key also agree."""
 
     key: tuple[str, ...]
     fixed: tuple[str, ...]
-    evidence: tuple[str, ...]  # the fixed columns that nothing but a common owner explains
+    evidence: tuple[str, ...]  # the fixed columns that only a common owner explains
 
 
 class Repeats:
-    """The columns of a table as codes, and what is known of the rows that share them."""
+    """A table's columns as integer codes, with statistics on the rows that share values."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
         self.frame, self.names = frame, frame.columns
         self.place = {name: place for place, name in enumerate(self.names)}
         self.codes = np.array([codes_of(column) for column in frame], dtype=np.int32)
         self.counts = [np.bincount(codes) for codes in self.codes]
-        self.chance = np.array([_collision(counts) for counts in self.counts])
+        self.chance = np.array([_collision_probability(counts) for counts in self.counts])
         is_ordered = [dtype.is_numeric() or dtype.is_temporal() for dtype in frame.dtypes]
         sizes = np.array([len(counts) - 1 for counts in self.counts])
         self.nearby = np.multiply(is_ordered, sizes // 50 + (sizes >= 10))  # in ranks
@@ -73,7 +70,7 @@ class Repeats:
         ids = self[key[0]]
         for name in key[1:]:
             ids = combined(ids, self[name])
-        return np.where(self._is_telling(key[0])[self[key[0]]], ids, -1)
+        return np.where(self._may_identify(key[0])[self[key[0]]], ids, -1)
 
     def fixed_by(self, ids: Integers) -> list[str]:
         """The columns that nearly never vary within a group, but do vary in the table."""
@@ -91,8 +88,8 @@ class Repeats:
         return self._agreeing(rows[pairs], rows[pairs + 1]).sum(axis=1) / max(len(pairs), 1)
 
     def profiles(self, anchors: Sequence[str]) -> Iterator[Profile]:
-        """Those whose key begins with one of these columns, and that of whole duplicated rows."""
-        repeating = [name for name in self._finest_first if self.sizes(name).max(initial=0) > 1]
+        """Yield the profiles whose key starts with an anchor column, and one for duplicate rows."""
+        repeating = [n for n in self._most_distinct_first if self.sizes(n).max(initial=0) > 1]
         extended = [name for name in repeating if name in anchors][:EXTENDED_KEYS]
         for name in repeating:
             if name in anchors and len(self.sizes(name)) > 1:
@@ -102,10 +99,10 @@ class Repeats:
             yield Profile(tuple(repeating), (), tuple(repeating))
 
     def _grown(self, anchor: str, longest: int) -> Iterator[Profile]:
-        """Test one column as a key. Then add the column that most often repeats with it."""
+        """Test the anchor as a key, then greedily add the columns that repeat with it."""
         key, explained = [anchor], np.zeros(len(self.names))
         codes = self[anchor]
-        is_usable = self._is_telling(anchor) & (self.counts[self.place[anchor]] > 1)
+        is_usable = self._may_identify(anchor) & (self.counts[self.place[anchor]] > 1)
         stride = int(self.counts[self.place[anchor]][is_usable].sum()) // SEARCHED_ROWS + 1
         is_usable[np.flatnonzero(is_usable)[np.arange(is_usable.sum()) % stride > 0]] = False
         rows = self.shuffled[is_usable[codes[self.shuffled]]]
@@ -115,16 +112,16 @@ class Repeats:
             agreement = self._agreeing(first, second).mean(axis=1)
             expected = np.maximum(self._near_neighbours(anchor, first), explained)
             expected[[self.place[name] for name in key]] = 1
-            nats = _divergence(agreement, expected)
+            nats = _kl_divergence(agreement, expected)
             is_fixed = self._is_fixed(agreement)
             is_evidence = is_fixed & (expected < 0.7)
             strength = nats[is_evidence].sum()
-            is_clear = strength * len(first) > CONVINCING and strength > (len(key) > 1) * 0.6
+            is_clear = strength * len(first) > MIN_EVIDENCE_NATS and strength > (len(key) > 1) * 0.6
             if is_clear or lift > 10 * LIFT:
                 fixed = [name for name in self._named(is_fixed) if name not in key]
                 yield Profile(tuple(key), tuple(fixed), (*key[1:], *self._named(is_evidence)))
             gains = nats * ~is_fixed * (agreement > LIFT * expected) * len(first)
-            if len(key) == longest or gains.max() < CONVINCING:
+            if len(key) == longest or gains.max() < MIN_EVIDENCE_NATS:
                 return
             best = int(gains.argmax())
             key.append(self.names[best])
@@ -137,47 +134,42 @@ class Repeats:
         hashes = [self.frame[name].hash(seed).to_numpy() for seed, name in enumerate(names)]
         whole = np.sum(hashes, axis=0)
         count = pl.Series(whole).n_unique()
-        varied = [
-            own
-            for name, own in zip(names, hashes, strict=True)
-            if self.chance[self.place[name]] < 0.6
-        ]
+        chances = self.chance[[self.place[name] for name in names]]
+        varied = list(compress(hashes, chances < 0.6))
         others = (whole - own + own[self.shuffled] for own in varied[:EXTENDED_KEYS])
-        by_chance = len(whole) * np.prod([self.chance[self.place[name]] for name in names])
+        by_chance = len(whole) * np.prod(chances)
         is_repeated = count < 0.75 * len(whole) and by_chance < 0.3
         return is_repeated and all(pl.Series(other).n_unique() > 1.2 * count for other in others)
 
     def _near_neighbours(self, anchor: str, rows: Integers) -> Floats:
-        """How often each column is about the same in a row with the next value of the anchor."""
+        """For each column, how often a row nearly agrees with a row of the next anchor value."""
         examples, codes = self._example_rows(anchor), self[anchor][rows]
         neighbours = examples[np.where(codes + 1 < len(examples), codes + 1, codes - 1)]
-        strangers = self.shuffled[: len(rows)]
-        next_, far = (
-            np.abs(self.codes[:, rows] - self.codes[:, r]) for r in (neighbours, strangers)
-        )
+        random_rows = self.shuffled[: len(rows)]
+        ranks = self.codes[:, rows]
+        next_, far = (np.abs(ranks - self.codes[:, others]) for others in (neighbours, random_rows))
         near, by_chance = ((own <= self.nearby[:, None]).mean(axis=1) for own in (next_, far))
         same = np.maximum((next_ == 0).mean(axis=1), self.chance + np.maximum(near - by_chance, 0))
         return same.clip(1 / self.frame.height, 1)
 
     def crossing(self, names: Sequence[str], ids: Integers) -> tuple[str, ...]:
-        """Columns whose free combinations make up the groups, as origin and destination do."""
+        """Find columns that combine independently into the groups, as origin and destination do."""
         examples = example_rows(ids)
-        chance = _collision(np.bincount(ids[ids >= 0]))
+        chance = _collision_probability(np.bincount(ids[ids >= 0]))
         shared = (name for name in names if not self.tell_apart([name], examples))
-        coarse = sorted(shared, key=self._finest_first.index)[:EXTENDED_KEYS]
+        coarse = sorted(shared, key=self._most_distinct_first.index)[:EXTENDED_KEYS]
         for columns in (*combinations(coarse, 2), *combinations(coarse, 3)):
-            is_free = chance < FREE * np.prod([self.chance[self.place[n]] for n in columns])
-            if is_free and self.tell_apart(columns, examples):
+            expected = np.prod([self.chance[self.place[name]] for name in columns])
+            if chance < MAX_INDEPENDENT_LIFT * expected and self.tell_apart(columns, examples):
                 return columns
         return ()
 
     def tell_apart(self, names: Sequence[str], rows: Integers, share: float = FIXED) -> bool:
-        """Whether so large a share of these rows have their own values in these columns."""
+        """Whether these columns have distinct values in at least `share` of these rows."""
         codes = self.codes[:, rows][[self.place[name] for name in names]]
         codes = codes[:, codes.any(axis=0)]
-        return codes.size > 0 and pl.DataFrame(codes.T).n_unique() >= max(
-            share * codes.shape[1], min(len(rows), 2)
-        )
+        required = max(share * codes.shape[1], min(len(rows), 2))
+        return codes.size > 0 and pl.DataFrame(codes.T).n_unique() >= required
 
     def is_computed(self, name: str, sources: Sequence[str], rows: Integers) -> bool:
         """Whether a number is nearly a sum or a product of others, as a total is."""
@@ -189,20 +181,20 @@ class Repeats:
             return any(map(_is_linear, (plain, np.log(np.abs(plain)))))
 
     def is_precise(self, name: str) -> bool:
-        """Whether a column holds times or long numbers, scattered too thinly to repeat by chance.
+        """Whether a column holds times or long numbers that are too sparse to repeat by chance.
 
-        Values that repeat by chance fill their grid, so the gaps between them are even.
+        Values that repeat by chance fill their grid, so they are evenly spaced.
         """
         values = self.values(name)
         if not values.dtype.is_temporal() and not values.dtype.is_numeric():
             return False
         if values.dtype == pl.Datetime and values.dt.time().n_unique() == 1:
             values = values.dt.date()
-        gaps = np.diff(values.to_physical().cast(pl.Float64).to_numpy())
-        if values.dtype == pl.Date and len(gaps) and gaps.mean() < SPARSE_DAYS:
+        spacings = np.diff(values.to_physical().cast(pl.Float64).to_numpy())
+        if values.dtype == pl.Date and len(spacings) and spacings.mean() < SPARSE_DAYS:
             return False
         with np.errstate(all="ignore"):
-            is_uneven = len(gaps) < 5 or np.median(np.abs(np.diff(np.log(gaps)))) > UNEVEN
+            is_uneven = len(spacings) < 5 or np.median(np.abs(np.diff(np.log(spacings)))) > UNEVEN
         return bool(is_uneven and np.median(self._digits(name)) >= PRECISE)
 
     def _digits(self, name: str) -> Integers:
@@ -214,8 +206,8 @@ class Repeats:
         digits = digits.str.replace_all(r"e.*|\D", "").str.strip_chars("0")
         return digits.str.len_bytes().cast(pl.Int64).to_numpy()
 
-    def _is_telling(self, name: str) -> Flags:
-        """For each code, whether it may be one person's: it is no blank, and no popular zero."""
+    def _may_identify(self, name: str) -> Flags:
+        """Flag the codes that may identify a person: not missing, and no frequent placeholder."""
         sizes = self.sizes(name)
         is_popular = sizes > 10 * np.median(sizes)
         if is_popular.any():
@@ -237,13 +229,13 @@ class Repeats:
         return [self.names[place] for place in np.flatnonzero(flags)]
 
     @cached_property
-    def _finest_first(self) -> list[str]:
-        """Among the rows that have a value, the finest column is that in which fewest agree."""
-        return sorted(self.names, key=lambda name: _collision(self.sizes(name)))
+    def _most_distinct_first(self) -> list[str]:
+        """The column names, sorted by the probability that two non-missing values are equal."""
+        return sorted(self.names, key=lambda name: _collision_probability(self.sizes(name)))
 
 
 def pairs_within(ids: Integers, shuffled: Integers) -> tuple[Integers, Integers]:
-    """A sample of pairs of rows of one group. A large group gives no more than a small one."""
+    """Sample pairs of rows within groups. The number of pairs from each group is capped."""
     rows = shuffled[ids[shuffled] >= 0]
     rows = rows[pl.Series(ids[rows]).arg_sort().to_numpy()]
     starts = np.flatnonzero(np.diff(ids[rows], prepend=-1))
@@ -259,14 +251,14 @@ def example_rows(ids: Integers) -> Integers:
     return np.flatnonzero(pl.Series(ids).is_first_distinct().to_numpy() & (ids >= 0))
 
 
-def _collision(counts: Integers) -> float:
+def _collision_probability(counts: Integers) -> float:
     """The chance that two different rows share a value."""
     total = float(counts.sum())
     return float((counts * (counts - 1.0)).sum() / (total * (total - 1))) if total > 1 else 1.0
 
 
-def _divergence(seen: Floats, expected: Floats) -> Floats:
-    """The Kullback-Leibler divergence of two shares, or 0 if the seen one is the lower."""
+def _kl_divergence(seen: Floats, expected: Floats) -> Floats:
+    """KL(Bernoulli(seen) || Bernoulli(expected)) in nats, or 0 where seen <= expected."""
     p, q = seen.clip(1e-9, 1 - 1e-9), expected.clip(1e-9, 1 - 1e-9)
     return (p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q))) * (p > q)
 

@@ -1,4 +1,4 @@
-"""SDV's metadata and constraints, turned into a schema. No code that they name is ever loaded."""
+"""Convert SDV's metadata and constraints to a schema. Code that they name is never loaded."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -22,7 +22,7 @@ KINDS = {
 DETAILS = {name: name for name in ("name", "first_name", "last_name", "email", "address")}
 DETAILS |= {"street_address": "address", "phone_number": "phone"}
 CLASS_KEYS = ("class_name", "constraint_class", "constraint")
-NUDGE = 1e-5  # makes a strict bound a plain one
+NUDGE = 1e-5  # moves a strict bound inwards, since a schema's bounds are inclusive
 
 
 def is_sdv(content: object) -> bool:
@@ -40,11 +40,11 @@ def is_sdv(content: object) -> bool:
 
 @dataclass
 class Import:
-    """The schema so far, and what could not be carried over."""
+    """A schema being converted from SDV's format, and the parts that could not be converted."""
 
     name: str
-    names: Collection[str]  # of the table's columns
-    tables: Collection[str] = ()  # all that are learned together, if there are several
+    names: Collection[str]  # the table's columns
+    tables: Collection[str] = ()  # the names of all related tables, if there are several
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
     rules: list[str] = field(default_factory=list)
     others: dict[str, Any] = field(default_factory=dict)
@@ -52,11 +52,11 @@ class Import:
 
     @property
     def schema(self) -> dict[str, Any]:
-        """In the form of a schema file."""
+        """The result, in the form of a schema file."""
         return {"columns": self.columns, "rules": self.rules} | self.others
 
     def read(self, content: Any) -> None:
-        """Take in metadata, or a list of constraints."""
+        """Convert SDV metadata, or a list of SDV constraints, and add it to the result."""
         if isinstance(content, list) or any(key in content for key in CLASS_KEYS):
             for constraint in content if isinstance(content, list) else [content]:
                 self._constraint(constraint)
@@ -90,9 +90,8 @@ class Import:
         }
 
     def _own_table(self, tables: Mapping[str, Any]) -> Any:
-        alike = [
-            n for n, t in tables.items() if set(t.get("columns") or t["fields"]) == set(self.names)
-        ]
+        columns = {name: set(own.get("columns") or own["fields"]) for name, own in tables.items()}
+        alike = [name for name in tables if columns[name] == set(self.names)]
         if self.name not in tables and len(alike or tables) != 1:
             raise LookalikeError(
                 f"it has the tables {listing(tables)}. Name the file after one of them."
@@ -109,9 +108,8 @@ class Import:
         made: dict[str, Any] = {"kind": KINDS[sdtype]}
         if "int" in str(column.get("computer_representation") or column.get("subtype")).lower():
             made |= {"decimals": 0} if sdtype == "numerical" else {}
-        if form := (column.get("datetime_format") or column.get("format") or "").replace(
-            ".%f", "%.f"
-        ):
+        if form := column.get("datetime_format") or column.get("format"):
+            form = form.replace(".%f", "%.f")
             made |= {"format": form} if re.fullmatch(TIME_FORMAT, form) else {}
             self.left_out += [f"the datetime_format of {name!r}"] * ("format" not in made)
         if column.get("regex_format") or column.get("regex"):
@@ -120,18 +118,13 @@ class Import:
 
     def _constraint(self, constraint: Mapping[str, Any]) -> None:
         kind = next((constraint[key] for key in CLASS_KEYS if key in constraint), "without a class")
-        given = (
-            constraint.get("parameters") or constraint.get("constraint_parameters") or constraint
-        )
+        given = constraint.get("parameters") or constraint.get("constraint_parameters")
+        given = given or constraint
         table = given.get("table_name") or constraint.get("table_name")
-        named = [
-            v
-            for k, value in given.items()
-            if "column_name" in k
-            for v in (value if isinstance(value, list) else [value])
-        ]
+        values = (value for key, value in given.items() if "column_name" in key)
+        named = [n for value in values for n in (value if isinstance(value, list) else [value])]
         if table not in (None, self.name) and (self.tables or not set(named) <= set(self.names)):
-            return  # another table's
+            return  # the constraint is for another table
         kind = kind.rpartition(".")[2]
         if rules := list(_rules(kind, given)):
             self.rules += rules
@@ -139,10 +132,8 @@ class Import:
             self.columns.setdefault(given["column_name"], {})["step"] = given["increment_value"]
         elif bounds := _bounds(kind, given):
             column = self.columns.setdefault(given["column_name"], {})
-            column["bounds"] = [
-                old if new is None else new
-                for old, new in zip(column.get("bounds", [None] * 2), bounds, strict=True)
-            ]
+            pairs = zip(column.get("bounds", [None] * 2), bounds, strict=True)
+            column["bounds"] = [old if new is None else new for old, new in pairs]
         else:
             self.left_out.append(f"the constraint {kind}" + f" on {listing(named)}" * bool(named))
 
@@ -158,22 +149,18 @@ def _rules(kind: str, given: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _bounds(kind: str, given: Mapping[str, Any]) -> list[float | None] | None:
-    """Those of a constraint on one number."""
-    is_strict, relation = (
-        given.get("strict_boundaries", kind == "ScalarRange"),
-        given.get("relation", ""),
-    )
+    """Return [low, high] for a constraint on one number, or None for any other constraint."""
+    is_strict = given.get("strict_boundaries", kind == "ScalarRange")
+    relation, value = given.get("relation", ""), given.get("value")
     ends = {
         "Positive": (0, None),
         "Negative": (None, 0),
         "ScalarRange": (given.get("low_value"), given.get("high_value")),
-        "ScalarInequality": (given.get("value"), None)
-        if ">" in relation
-        else (None, given.get("value")),
+        "ScalarInequality": (value, None) if ">" in relation else (None, value),
     }.get(kind)
-    if not ends or any(isinstance(end, str) for end in ends):  # the latter: dates
+    # Text bounds are dates, which are not converted.
+    if not ends or any(isinstance(end, str) for end in ends):
         return None
     nudge = NUDGE * (is_strict or relation in ("<", ">"))
-    return [
-        None if end is None else end + side * nudge for end, side in zip(ends, (1, -1), strict=True)
-    ]
+    low, high = ends
+    return [None if low is None else low + nudge, None if high is None else high - nudge]

@@ -5,20 +5,22 @@ import os
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from string import Template
+from typing import Any, Self, cast
 
 import yaml
 from pydantic import ValidationError
 
 from lookalike.errors import LookalikeError, Notice, listing, naming, printable
 from lookalike.records import faults
-from lookalike.schema.model import RelatedSchema, Schema
+from lookalike.schema.model import Schema
 from lookalike.schema.sdv import Import, is_sdv
 
 MAX_BYTES = 5_000_000
-OneSource = Schema | RelatedSchema | Mapping[str, Any] | str | os.PathLike[str]
+OneSource = Schema | Mapping[str, Any] | str | os.PathLike[str]
 SchemaSource = OneSource | Sequence[OneSource] | None
-Form = TypeVar("Form", Schema, RelatedSchema)
+OF_SEVERAL = {"tables", "find_keys"}  # beside these, a schema of several tables has only:
+OF_BOTH = {"person", "locale"}
 
 
 def load_schema(source: SchemaSource, name: str = "table", columns: Collection[str] = ()) -> Schema:
@@ -26,16 +28,16 @@ def load_schema(source: SchemaSource, name: str = "table", columns: Collection[s
 
     Of several sources, the later ones add to the earlier and override them.
     """
-    return _loaded(source, Schema, lambda content: _from_sdv(content, name, columns))
+    return _loaded(source, lambda content: _from_sdv(content, name, columns), is_several=False)
 
 
-def load_related(source: SchemaSource, columns: Mapping[str, Collection[str]]) -> RelatedSchema:
-    """Likewise for several tables, given the names of their columns."""
+def load_related(source: SchemaSource, columns: Mapping[str, Collection[str]]) -> Schema:
+    """Load the schema of several tables in the same way, given the names of their columns."""
 
     def from_sdv(content: object) -> dict[str, Any]:
         return {"tables": {n: _from_sdv(content, n, own, columns) for n, own in columns.items()}}
 
-    schema = _loaded(source, RelatedSchema, from_sdv)
+    schema = _loaded(source, from_sdv, is_several=True)
     parents = (key.table for table in schema.tables.values() for key in table.foreign_keys)
     if unknown := {*schema.tables, *parents, *filter(None, [schema.person])} - set(columns):
         raise LookalikeError(
@@ -45,6 +47,26 @@ def load_related(source: SchemaSource, columns: Mapping[str, Collection[str]]) -
     return schema
 
 
+class AnnotatedSchema(Schema):
+    """An inferred schema, which keeps the YAML text that it was read from, with its remarks."""
+
+    _text: str = ""
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        """Read the text that `inspect` writes."""
+        schema = cls.model_validate(yaml.load(text, yaml.BaseLoader))
+        schema._text = text
+        return schema
+
+    def to_yaml(self) -> str:
+        is_unchanged = self.of(self._text) == self
+        return self._text if is_unchanged else super().to_yaml()
+
+    def __str__(self) -> str:
+        return self.to_yaml()
+
+
 def sources_of(source: SchemaSource) -> list[OneSource]:
     """One source, several or none, as a list."""
     if isinstance(source, Sequence) and not isinstance(source, str) and not is_sdv(source):
@@ -52,7 +74,7 @@ def sources_of(source: SchemaSource) -> list[OneSource]:
     return [] if source is None else [cast(OneSource, source)]
 
 
-def _loaded(source: SchemaSource, form: type[Form], from_sdv: Callable[[Any], object]) -> Form:
+def _loaded(source: SchemaSource, from_sdv: Callable[[Any], object], *, is_several: bool) -> Schema:
     merged: dict[str, Any] = {}
     for own in sources_of(source):
         where = f"The schema {own}" if isinstance(own, str | os.PathLike) else "The schema"
@@ -60,11 +82,16 @@ def _loaded(source: SchemaSource, form: type[Form], from_sdv: Callable[[Any], ob
         if is_sdv(content):
             with naming(where):
                 content = from_sdv(content)
-        elif form is Schema and isinstance(content, Mapping) and "tables" in content:
+        stated = _validated(content or {}, where).model_dump(exclude_unset=True)
+        if not is_several and stated.keys() & OF_SEVERAL:
             raise LookalikeError(f"{where} is of several tables, but the data is one table.")
-        stated = _validated(form, content or {}, where).model_dump(exclude_unset=True)
+        if is_several and (misplaced := sorted(stated.keys() - OF_SEVERAL - OF_BOTH)):
+            raise LookalikeError(
+                f"{where} has {listing(misplaced)} at its top, but the data is several tables. "
+                "Put that under `tables:` and the name of a table."
+            )
         merged = _merged(merged, stated)
-    return _validated(form, merged, "The schema")
+    return _validated(merged, "The schema")
 
 
 def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,9 +105,9 @@ def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _validated(form: type[Form], content: object, where: str) -> Form:
+def _validated(content: object, where: str) -> Schema:
     try:
-        return form.model_validate(content)
+        return Schema.model_validate(content)
     except ValidationError as error:
         raise LookalikeError(f"{where} is not valid. {faults(error)}.") from error
 
@@ -94,9 +121,8 @@ def _from_sdv(
     except (KeyError, TypeError, AttributeError) as error:
         raise LookalikeError(f"it is not in any form that SDV writes (at {error}).") from error
     if imported.left_out:
-        warnings.warn(
-            f"Not imported from SDV: {'; '.join(imported.left_out)}.", Notice, stacklevel=2
-        )
+        notice = f"Not imported from SDV: {'; '.join(imported.left_out)}."
+        warnings.warn(notice, Notice, stacklevel=2)
     return imported.schema
 
 
@@ -121,6 +147,18 @@ PREAMBLE = [
     "# Edit this and pass it with --schema. Whatever you delete is inferred again.",
     "# Kinds: number, category, time, identifier, personal, text.",
 ]
+TEMPLATE = Template("""\
+# Fill this in from what is publicly known, not from the data, and pass it with --schema.
+# Give each column a kind: number, category, time, identifier, personal or text.
+# Whatever else you declare need not be paid for from the budget:
+#   age: {kind: number, bounds: [0, 110], decimals: 0}
+#   sex: {kind: category, levels: [F, M]}
+#   seen: {kind: time, format: "%d/%m/%Y"}
+columns:$columns
+# If a person can have several rows, name their column and the most rows to use of each:
+# person: patient_id
+# rows_per_person: 5
+""")
 
 
 def to_yaml(
@@ -147,9 +185,7 @@ def to_yaml(
 
 
 def related_to_yaml(
-    schema: RelatedSchema,
-    remarks: Mapping[str, Mapping[str, str]],
-    notes: Mapping[str, Sequence[str]],
+    schema: Schema, remarks: Mapping[str, Mapping[str, str]], notes: Mapping[str, Sequence[str]]
 ) -> str:
     """The same for several tables, with their keys."""
     lines = [*PREAMBLE, "# `public: true` keeps a reference table as it is.", "tables:"]
@@ -168,9 +204,8 @@ def related_to_yaml(
 
 def _table_lines(schema: Schema, remarks: Mapping[str, str]) -> list[str]:
     stated = schema.model_dump(mode="json", exclude_defaults=True)
-    entries = {
-        n: f"  {_inline(n)}: {_inline(column)}" for n, column in stated.get("columns", {}).items()
-    }
+    columns = stated.get("columns", {})
+    entries = {name: f"  {_inline(name)}: {_inline(column)}" for name, column in columns.items()}
     width = min(max(map(len, entries.values()), default=0), 50)
     lines = [f"{line:{width}}  # {printable(remarks[name])}" for name, line in entries.items()]
     lines.insert(0, "columns:" if lines else "columns: {}")
@@ -202,20 +237,5 @@ def _inline(value: object) -> str:
 
 def template(names: Sequence[str]) -> str:
     """A schema to fill in by hand, which holds nothing of a table but its columns' names."""
-    return "\n".join(
-        [
-            "# Fill this in from what is publicly known, not from the data, and pass it with "
-            "--schema.",
-            "# Give each column a kind: number, category, time, identifier, personal or text.",
-            "# Whatever else you declare need not be paid for from the budget:",
-            "#   age: {kind: number, bounds: [0, 110], decimals: 0}",
-            "#   sex: {kind: category, levels: [F, M]}",
-            '#   seen: {kind: time, format: "%d/%m/%Y"}',
-            "columns:",
-            *(f"  {_inline(name)}: {{kind: }}" for name in names),
-            "# If a person can have several rows, name their column and the most rows to use of "
-            "each:",
-            "# person: patient_id",
-            "# rows_per_person: 5\n",
-        ]
-    )
+    entries = (f"\n  {_inline(name)}: {{kind: }}" for name in names)
+    return TEMPLATE.substitute(columns="".join(entries))

@@ -7,20 +7,22 @@ from typing import Self
 
 import polars as pl
 
-from lookalike.summaries.marginal import Integers
+from lookalike.arrays import Integers
 from lookalike.summaries.people import People
 
-MIN_PEOPLE = 5  # nothing is kept that fewer people share
+MIN_PEOPLE = 5  # a value that fewer people share is never stored
 BATCH_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
 class Summary:
-    """The number of `rows` for each `value`, null included, and for each `person` if known.
+    """The value counts of one column, by rows and by people.
 
-    Each further kind of people has a further column. Without any, every row is another person's.
-    A summary holds real values, so it
-    is never saved: what is built from it must leave out whatever fewer than `least` people share.
+    `counts` has the columns `value` (null included) and `rows`, and one column of person ids for
+    each kind of people. Without such columns, every row counts as a different person.
+
+    A summary holds real values, so it is never saved. Anything built from it must leave out what
+    fewer than `least` people share.
     """
 
     counts: pl.DataFrame
@@ -43,7 +45,7 @@ class Summary:
         return first._recounted(pl.concat(counts, how="vertical_relaxed"))
 
     def condensed(self) -> Self:
-        """With only `least` people named for each value, which is enough to tell if it is rare."""
+        """Keep only `least` person ids for each value, which is enough to tell if it is rare."""
         if len(self.kinds) != 1:
             return self
         person = pl.col(self.kinds[0])
@@ -51,13 +53,13 @@ class Summary:
         return self._recounted(self.counts.with_columns(named.over("value")))
 
     def once_per_value(self) -> Self:
-        """The summary in which a value also counts as one person's, however many share it."""
+        """Add the value itself as a kind of person, so that one value alone is never common."""
         own = pl.col("value").rank("dense").alias(f"person {len(self.kinds)}")
         return type(self)(self.counts.with_columns(own), self.least)
 
     @property
     def kinds(self) -> list[str]:
-        """The columns of `counts` that number people, one for each kind."""
+        """The columns of `counts` that hold person ids, one for each kind of people."""
         return [name for name in self.counts.columns if name.startswith("person")]
 
     def map(self, function: Callable[[pl.Series], pl.Series]) -> Self:
@@ -73,23 +75,23 @@ class Summary:
 
     @cached_property
     def levels(self) -> pl.DataFrame:
-        """`value`, `rows` and `people`, in ascending order with null last."""
+        """The `rows` and `people` of each distinct `value`, in ascending order with null last."""
         if kinds := self.kinds:
             people = pl.min_horizontal(pl.col(kinds).n_unique()) if len(kinds) > 1 else pl.len()
-            levels = self.counts.group_by("value").agg(pl.sum("rows"), people=people)
+            totals = self.counts.group_by("value").agg(pl.sum("rows"), people=people)
         else:
-            levels = self.counts.with_columns(people="rows")
-        return levels.sort("value", nulls_last=True)
+            totals = self.counts.with_columns(people="rows")
+        return totals.sort("value", nulls_last=True)
 
     @cached_property
     def common(self) -> pl.DataFrame:
-        """The levels that enough people share, the most frequent first."""
+        """The rows of `levels` whose value enough people share, the most frequent first."""
         shared = self.levels.filter(pl.col("people") >= self.least)
         return shared.sort("rows", descending=True, maintain_order=True)
 
     @cached_property
     def values(self) -> pl.Series:
-        """The distinct values but null, in ascending order."""
+        """The distinct non-missing values, in ascending order."""
         return self.levels["value"].drop_nulls()
 
     @property
@@ -109,7 +111,7 @@ class Summary:
 
     @property
     def closest_kind(self) -> str | None:
-        """The kind of people whose values these most nearly are."""
+        """The kind of people with the fewest (value, person) pairs, whom the column describes."""
         if len(self.kinds) < 2:
             return next(iter(self.kinds), None)
         return min(self.kinds, key=lambda kind: self.counts.n_unique(["value", kind]))
@@ -121,21 +123,19 @@ class Summary:
 
     @property
     def rare_share(self) -> float:
-        """The share of the filled rows whose value too few people have."""
+        """Among the rows with a value, the share whose value too few people have."""
         return 1 - int(self.common.drop_nulls()["rows"].sum()) / self.filled if self.filled else 0.0
 
     @property
     def missing_share(self) -> float:
-        """The share of rows without a value, or 0 if they are those of too few people."""
+        """The share of rows without a value, or 0 if those rows belong to too few people."""
         return int(self.common.filter(pl.col("value").is_null())["rows"].sum()) / self.rows
 
 
 def summarise(column: pl.Series, people: People | None = None, least: int = MIN_PEOPLE) -> Summary:
-    """Count a whole column batch by batch, by the kinds of people that count for its name."""
+    """Count a column in batches, with the kinds of people that are counted for that column."""
     names = column.struct.fields if column.dtype == pl.Struct else [column.name]
     kinds = people.counted_for(names) if people else []
     batches = (slice(at, at + BATCH_ROWS) for at in range(0, max(len(column), 1), BATCH_ROWS))
-    return Summary.merged(
-        Summary.of(column[rows], *(kind.ids[rows] for kind in kinds), least=least)
-        for rows in batches
-    )
+    parts = (Summary.of(column[own], *(k.ids[own] for k in kinds), least=least) for own in batches)
+    return Summary.merged(parts)

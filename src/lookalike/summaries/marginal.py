@@ -1,17 +1,14 @@
-"""The distribution of one column, in a form that holds nobody's own value."""
+"""The distribution of one column, in a form that stores no individual's value."""
 
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lookalike.arrays import Flags, Floats, Integers
 from lookalike.records import Record
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-
-NEARBY = 1e-4  # standard deviations, over which the density of a value without a grid is taken
+NEARBY = 1e-4  # half the window, in standard deviations, over which a density is estimated
 
 
 class Shares(Record):
@@ -25,19 +22,20 @@ class Shares(Record):
         return len(self.shares) > 1
 
     def draw(self, uniforms: Floats) -> Integers:
-        """The code that each uniform number stands for."""
+        """Map uniform numbers to codes, by the inverse distribution function."""
         return np.searchsorted(np.cumsum(self.shares)[:-1], uniforms, side="right")
 
 
 class Marginal(Record):
-    """The distribution of a column of numbers: point masses, and the rest spread between knots.
+    """The distribution of a numeric column: point masses (atoms) plus a piecewise uniform part.
 
     With F the distribution function of the values that are not missing,
 
         F(x) = (the sum of `masses` at `atoms` up to x) + (`levels` interpolated between `knots`).
 
-    Values lie on a grid of spacing `step`, or anywhere if it is 0. The spread part passes over
-    the grid points that are atoms, so that those keep exactly their mass.
+    So `levels` are the cumulative probabilities of the piecewise uniform part at the knots. Values
+    lie on a grid of spacing `step`, or anywhere if `step` is 0. The piecewise uniform part skips
+    the grid points that are atoms, so that each atom keeps exactly its mass.
     """
 
     atoms: list[float] = []
@@ -48,7 +46,7 @@ class Marginal(Record):
     step: float = 0
     origin: float = 0  # a point of the grid
     decimals: int | None = None
-    # Of the values that are not atoms, the share rounded to each unit or to a coarser one
+    # Pairs (unit, share of the non-atom values that are rounded to this unit or a coarser one).
     roundness: list[tuple[float, float]] = []
 
     @property
@@ -64,12 +62,12 @@ class Marginal(Record):
 
     @cached_property
     def moments(self) -> tuple[float, float]:
-        """The mean and the standard deviation, or 1 in its place if there is only one value."""
+        """The mean and the standard deviation. The latter is 1 for a constant column."""
         values = self.typical(20_000)
         return float(values.mean()), float(values.std()) if values[0] < values[-1] else 1.0
 
     def typical(self, count: int) -> Floats:
-        """So many values in ascending order, at evenly spaced levels."""
+        """Return `count` quantiles at evenly spaced probabilities, in ascending order."""
         return self.quantile((np.arange(count) + 0.5) / count)
 
     def interval(self, values: Floats) -> tuple[Floats, Floats]:
@@ -81,7 +79,7 @@ class Marginal(Record):
         return lower, np.where(self._atoms[passed] == values, lower + self._masses[passed], upper)
 
     def log_probability(self, values: Floats) -> Floats:
-        """That of each value, or of a gap. Off a grid, a value that is no atom has a density."""
+        """The log probability of each value or NaN. Without a grid, non-atoms get a log density."""
         lower, upper = self.interval(values)
         chances = upper - lower
         if not self.step:
@@ -91,34 +89,32 @@ class Marginal(Record):
         chances = np.where(np.isnan(values), self.missing, chances * (1 - self.missing))
         return np.log(chances.clip(1e-30))
 
-    def quantile(self, levels: Floats, *, on_grid: bool = True) -> Floats:
-        """The least value x with P(X <= x) at or above each level."""
+    def quantile(self, q: Floats, *, on_grid: bool = True) -> Floats:
+        """For each probability q, the least value x with P(X <= x) >= q."""
         starts, ends = self._atom_intervals
-        passed = np.searchsorted(starts, levels, side="right")
+        passed = np.searchsorted(starts, q, side="right")
         atoms: Floats = self._atoms[passed - 1]
         if not self.knots:
             return atoms
-        spread = np.interp(levels - self._mass_below[passed], self._levels, self.squeezed)
+        spread = np.interp(q - self._mass_below[passed], self._cdf_values, self.squeezed)
         spread += self.step * passed
-        return np.where(
-            levels <= ends[passed - 1], atoms, self.on_grid(spread) if on_grid else spread
-        )
+        return np.where(q <= ends[passed - 1], atoms, self.on_grid(spread) if on_grid else spread)
 
     @cached_property
     def bends(self) -> Floats:
-        """The levels between which `quantile` is linear, off the grid."""
+        """The probabilities between which `quantile(on_grid=False)` is linear."""
         starts, ends = self._atom_intervals
-        at_knots = self._levels + self._mass_below[np.searchsorted(self.atoms, self.knots)]
+        at_knots = self._cdf_values + self._mass_below[np.searchsorted(self.atoms, self.knots)]
         return np.r_[0, 1, starts, ends[:-1], at_knots].clip(0, 1)
 
     def draw(self, uniforms: Floats) -> Floats:
-        """The value, or NaN, that each uniform number stands for."""
+        """Map uniform numbers to values or NaN, by the inverse distribution function."""
         present = 1 - self.missing
         values = self.quantile(uniforms / present) if present else uniforms
         return np.where(uniforms < present, values, np.nan)
 
     def on_grid(self, values: Floats) -> Floats:
-        """The nearest values of the column's precision."""
+        """Round values to the column's grid."""
         if self.decimals is None:
             return values
         steps = np.round((values - self.origin) / self.step)
@@ -128,10 +124,8 @@ class Marginal(Record):
         """Halfway from the grid point at or below each value to the next."""
         if not self.step:
             return values
-        return (
-            self.origin
-            + (np.floor(np.round((values - self.origin) / self.step, 6)) + 0.5) * self.step
-        )
+        steps = np.floor(np.round((values - self.origin) / self.step, 6))
+        return self.origin + (steps + 0.5) * self.step
 
     def nearest(self, values: Floats) -> Floats:
         """The nearest values that can be drawn. NaN stays NaN."""
@@ -142,52 +136,50 @@ class Marginal(Record):
         return np.where(np.isnan(values), np.nan, nearest)
 
     def edge_above(self, values: Floats) -> Floats:
-        """For each x, the point up to which `nearest` gives x or less."""
+        """For each x, the largest number that `nearest` maps to x or less."""
         if not self.knots:
             atoms = self._atoms[:-1]
             edges = np.r_[-np.inf, (atoms[1:] + atoms[:-1]) / 2, np.inf]
             return edges[np.searchsorted(atoms, values, side="right")]
         low, high = self.bounds
-        return np.select(
-            [values < low, values >= high], [-np.inf, np.inf], self.half_step_above(values)
-        )
+        edges = self.half_step_above(values)
+        return np.select([values < low, values >= high], [-np.inf, np.inf], edges)
 
     def rounded(self, values: Floats, uniforms: Floats) -> Floats:
-        """Round some of the values that are not atoms, as people round prices."""
+        """Round non-atom values to coarser units in the shares of `roundness`, as for prices."""
         if not self.roundness:
             return values
         units, shares = np.array([(np.inf, 1), *self.roundness]).T
         unit = units[np.searchsorted(-shares, -uniforms, side="right") - 1]
         chosen = np.flatnonzero(unit <= np.abs(values))
         chosen = chosen[~self._is_atom(values[chosen])]
-        coarse = np.round(
-            np.round(values[chosen] / unit[chosen]) * unit[chosen], self.decimals or 12
-        )
+        multiples = np.round(values[chosen] / unit[chosen])
+        coarse = np.round(multiples * unit[chosen], self.decimals or 12)
         inside = (self.bounds[0] <= coarse) & (coarse <= self.bounds[1]) & ~self._is_atom(coarse)
         values = values.copy()
         values[chosen[inside]] = coarse[inside]
         return values
 
     def flattened(self, cap: float) -> Self:
-        """This distribution with no atom heavier than `cap`, scaled to sum to one again."""
+        """Cap each atom's mass at `cap`, and renormalise the distribution."""
         masses = np.minimum(self.masses, cap)
         total = masses.sum() + (self.levels[-1] if self.levels else 0)
-        return self.reweighted(masses / total, self._levels / total)
+        return self.reweighted(masses / total, self._cdf_values / total)
 
-    def reweighted(self, masses: Floats, levels: Floats) -> Self:
+    def reweighted(self, masses: Floats, cdf_values: Floats) -> Self:
         """The same atoms and knots with other weights."""
-        changed = {"masses": masses.tolist(), "levels": levels.tolist()}
+        changed = {"masses": masses.tolist(), "levels": cdf_values.tolist()}
         return self.model_construct(**self.model_dump() | changed)
 
-    def _is_atom(self, values: Floats) -> NDArray[np.bool_]:
+    def _is_atom(self, values: Floats) -> Flags:
         return np.equal(self._atoms[np.searchsorted(self._atoms[:-1], values)], values)
 
     def _spread(self, squeezed: Floats) -> Floats:
         if not self.knots:
             return np.zeros_like(squeezed)
-        return np.interp(squeezed, self.squeezed, self._levels)
+        return np.interp(squeezed, self.squeezed, self._cdf_values)
 
-    # The arrays below end in one more entry, which stands for "no atom".
+    # `_atoms`, `_masses` and the interval ends have an extra last entry that means "no atom".
 
     @cached_property
     def _atoms(self) -> Floats:
@@ -207,10 +199,10 @@ class Marginal(Record):
         return starts, np.append(ends, -1)
 
     @cached_property
-    def _levels(self) -> Floats:
+    def _cdf_values(self) -> Floats:
         return np.array(self.levels)
 
     @cached_property
     def squeezed(self) -> Floats:
-        """The knots on an axis from which the atoms' grid points are cut out."""
+        """The knots on an axis from which the atoms' grid points have been removed."""
         return np.array(self.knots) - self.step * np.searchsorted(self.atoms, self.knots)

@@ -1,4 +1,4 @@
-"""Whose the rows of a table are."""
+"""Which person each row of a table belongs to."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -7,18 +7,18 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from lookalike.summaries.marginal import Integers
+from lookalike.arrays import Integers
 
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
     """One kind of people in a table, such as its patients or its doctors."""
 
-    ids: Integers  # for each row, the number of its person
+    ids: Integers  # the person id of each row
     key: tuple[str, ...] = ()  # the columns in which one person's rows agree
-    # Whether these people are counted for a column. By default only the main kind is.
+    # Whether these people are counted for each column. By default only the main kind is counted.
     counts_for: Mapping[str, bool] = field(default_factory=dict)
-    doubtful: tuple[str, ...] = ()  # columns that it protects, though they may describe things
+    doubtful: tuple[str, ...] = ()  # protected columns that may describe things and not people
 
     @property
     def size(self) -> int:
@@ -28,10 +28,10 @@ class Grouping:
 
 @dataclass(frozen=True, eq=False)
 class People:
-    """The kinds of people in a table. A value is common only if it is so among each kind.
+    """The kinds of people in a table. A value is common only if it is common among each kind.
 
-    Holdouts keep each `main` person's rows together. Without a main kind, every row is another
-    person's. Indexing selects rows, as it does for an array.
+    Holdout splits keep each `main` person's rows together. Without a main kind, every row counts as
+    a different person. Indexing selects rows, as it does for an array.
     """
 
     main: Grouping | None = None
@@ -43,7 +43,7 @@ class People:
 
     @classmethod
     def of(cls, ids: Integers) -> Self:
-        """People of one kind, given the number of each row's person."""
+        """Build people of one kind from the person id of each row."""
         return cls(Grouping(ids))
 
     @property
@@ -52,28 +52,27 @@ class People:
         return [*filter(None, [self.main]), *self.others]
 
     def simplified(self) -> Self:
-        """Leave out each kind that only divides the main people, as their orders do."""
+        """Drop each kind whose groups are nested within the main people, such as their orders."""
         if not (main := self.main) or not all(main.counts_for.values()):
             return self
-        return replace(
-            self, others=tuple(o for o in self.others if not lies_within(o.ids, main.ids))
-        )
+        others = tuple(other for other in self.others if not lies_within(other.ids, main.ids))
+        return replace(self, others=others)
 
     def ids(self, rows: int) -> Integers:
-        """The number of each row's main person, in a table of so many rows."""
+        """Return each row's main person id. Without a main kind, the ids are 0 to `rows` - 1."""
         return self.main.ids if self.main else np.arange(rows)
 
     def counted_for(self, columns: Collection[str]) -> list[Grouping]:
         """The kinds that must share a value of these columns for it to be common."""
-        return [
-            own
-            for own in self.groupings
-            if any(own.counts_for.get(name, own is self.main) for name in columns)
-        ]
+
+        def is_counted(kind: Grouping) -> bool:
+            return any(kind.counts_for.get(name, kind is self.main) for name in columns)
+
+        return list(filter(is_counted, self.groupings))
 
 
 def ids_by(frame: pl.DataFrame, key: Collection[str]) -> Integers:
-    """Number the combinations of some columns. A row in which all are blank gets its own number."""
+    """Give each combination of the `key` columns an id. An all-missing row gets its own id."""
     ids, is_blank = np.zeros(frame.height, dtype=np.int64), np.ones(frame.height, dtype=bool)
     for name in key:
         ids = combined(ids, codes := codes_of(frame[name]))

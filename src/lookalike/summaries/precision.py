@@ -1,10 +1,11 @@
-"""The grid that a column's numbers lie on, and how often they are rounder than that."""
+"""The grid that a column's numbers lie on, and how often they are rounded more coarsely."""
 
 import numpy as np
 import polars as pl
 
+from lookalike.arrays import Floats
 from lookalike.summaries.counts import Summary
-from lookalike.summaries.marginal import Floats, Marginal
+from lookalike.summaries.marginal import Marginal
 
 MAX_DECIMALS = 12
 SAMPLE_SIZE = 20_000
@@ -18,7 +19,7 @@ def is_whole(values: pl.Series) -> bool:
 
 
 def decimals_of(values: Floats, exceptions: int = 0) -> int | None:
-    """The decimals that all values but a few exceptions need, or None for full precision."""
+    """The fewest decimals that fit all but `exceptions` values, or None for full precision."""
     for decimals in range(MAX_DECIMALS + 1):
         if (~_is_multiple(values, 10.0**-decimals)).sum() <= exceptions:
             return decimals
@@ -26,17 +27,17 @@ def decimals_of(values: Floats, exceptions: int = 0) -> int | None:
 
 
 def grid_of(summary: Summary, decimals: int | None) -> Marginal:
-    """The precision and fixed step of floats. One person's extra digits do not set them."""
-    levels = summary.levels.gather_every(summary.levels.height // SAMPLE_SIZE + 1)
-    holders = levels["people"].clip(upper_bound=summary.least).to_numpy()
-    values = np.repeat(levels["value"].to_numpy(), holders)
+    """Infer the decimals and the step of floats. One person's extra digits are ignored."""
+    counts = summary.levels.gather_every(summary.levels.height // SAMPLE_SIZE + 1)
+    holders = counts["people"].clip(upper_bound=summary.least).to_numpy()
+    values = np.repeat(counts["value"].to_numpy(), holders)
     if decimals is None:
         decimals = decimals_of(values, exceptions=min(summary.least - 1, len(values) // 10))
     if decimals is None or np.median(np.abs(values)) * 10.0**decimals > 2**50:
         return Marginal()
     units = np.round(summary.values.to_numpy() * 10.0**decimals)
     units = units[np.abs(units) < 2**53].astype(np.int64)
-    # Among few values a common divisor is chance, or is one of the values itself.
+    # With few values, a common divisor may be a coincidence, or may reveal one of the values.
     if len(units) < 2 * summary.least:
         return Marginal(step=1 / 10**decimals, decimals=decimals)
     multiple = max(int(np.gcd.reduce(units - units[0])), 1)  # 2, 7, 12... have a step of 5
@@ -45,10 +46,10 @@ def grid_of(summary: Summary, decimals: int | None) -> Marginal:
 
 
 def with_roundness(grid: Marginal, values: Floats) -> Marginal:
-    """The grid, with the share of values rounded to each unit of 5, 10, 50, 100... or coarser.
+    """Add to a grid the share of values rounded to each unit (5, 10, 50, 100...) or coarser.
 
-    If a share m of them are multiples of a unit, m' of the unit before it, and r is the ratio of
-    the two units, then that share is c in m = c + (m' - c) r.
+    Let m be the share of values that are multiples of a unit, m' that share for the next finer
+    unit, and r the finer unit divided by this one. The rounded share c solves m = c + (m' - c) r.
     """
     if grid.origin:
         return grid

@@ -1,8 +1,8 @@
-"""Turning a summary of numbers into a `Marginal` that holds no lone value.
+"""Build a `Marginal` from a summary of numbers, without storing any individual's value.
 
-An atom is a value that at least five people have. A knot is the mean of the values of five
-people, moved between two grid points so that it equals nobody's value. The five outermost values
-are first pulled in to a fence set by the values inside them, so an outlier moves no knot.
+An atom is a value that at least five people have. A knot is the mean of five people's values, moved
+halfway between two grid points so that it equals nobody's value. The five outermost values at each
+end are first clipped to a fence computed from the next five, so an outlier moves no knot.
 """
 
 from collections.abc import Iterator
@@ -10,29 +10,30 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from lookalike.arrays import Floats, Integers
 from lookalike.summaries.counts import Summary
-from lookalike.summaries.marginal import Floats, Integers, Marginal
+from lookalike.summaries.marginal import Marginal
 from lookalike.summaries.precision import decimals_of, grid_of, with_roundness
-from lookalike.summaries.smoothing import smoothed
+from lookalike.summaries.smoother import smoothed
 
+# These limits are judgements. More atoms and knots give more detail, and a larger model file.
 MAX_ATOMS = 2_000
 MAX_KNOTS = 200
-GAPS = 16  # the widest gaps between values each get a knot on both sides
-FEW_VALUES = 32  # so few values, unevenly spaced, are taken for codes: they gain no new ones
+WIDEST_INTERVALS = 16  # this many of the widest empty intervals get a knot on both sides
+FEW_VALUES = 32  # up to this many unevenly spaced values are codes, and no new ones are made
 
 
 def protected_marginal(
     summary: Summary, decimals: int | None = None, step: float | None = None
 ) -> Marginal:
-    """The distribution of a summary of floats, at the given precision or step, or at its own."""
+    """Fit the marginal of a summary of floats. The grid is inferred unless it is given."""
     missing, summary = summary.missing_share, summary.present()
     if summary.people < summary.least:
         return Marginal(missing=1)
-    grid = (
-        Marginal(step=step, decimals=decimals_of(np.array([step])))
-        if step
-        else grid_of(summary, decimals)
-    )
+    if step:
+        grid = Marginal(step=step, decimals=decimals_of(np.array([step])))
+    else:
+        grid = grid_of(summary, decimals)
     exact = summary.values.to_numpy()
     if (grid.on_grid(exact) != exact).any():
         summary = summary.map(lambda values: pl.Series(grid.on_grid(values.to_numpy())))
@@ -55,10 +56,7 @@ def protected_marginal(
         knots=knots.tolist(),
         levels=(ranks * len(values) / summary.rows).tolist(),
         missing=missing,
-        step=grid.step,
-        origin=grid.origin,
-        decimals=grid.decimals,
-        roundness=grid.roundness,
+        **grid.model_dump(include={"step", "origin", "decimals", "roundness"}),
     )
     return smoothed(marginal, summary.rows)
 
@@ -70,7 +68,7 @@ def _is_coded(summary: Summary, grid: Marginal) -> bool:
 
 
 def _other_rows(summary: Summary, atoms: pl.Series) -> tuple[Floats, Integers]:
-    """The value and the person of each row that is at no atom, in ascending order."""
+    """Return the value and the person id of each row that is not at an atom, sorted by value."""
     kind = summary.closest_kind
     counts = summary.counts.sort("value", kind) if kind else summary.levels
     others = counts.filter(~pl.col("value").is_in(atoms.implode()))
@@ -80,12 +78,12 @@ def _other_rows(summary: Summary, atoms: pl.Series) -> tuple[Floats, Integers]:
 
 
 def _knots(values: Floats, people: Integers, least: int, grid: Marginal) -> tuple[Floats, Floats]:
-    """Means of `least` people's values, closest together in the tails, and their ranks in 0..1."""
+    """Return the knots, which are densest in the tails, and the share of values below each."""
     count = len(values)
     lowest = list(_one_each(people, range(count), 2 * least))
     highest = list(_one_each(people, range(count - 1, -1, -1), 2 * least))
     if len(lowest) < 2 * least:
-        return _outer_edges(_even_spread(values[lowest]), grid), np.array([0.0, 1.0])
+        return _outer_edges(_uniform_range(values[lowest]), grid), np.array([0.0, 1.0])
     inner_low, inner_high = values[lowest[least - 1]], values[highest[least - 1]]
     low_fence = inner_low - 2 * (values[lowest[-1]] - inner_low)
     high_fence = inner_high + 2 * (inner_high - values[highest[-1]])
@@ -93,21 +91,21 @@ def _knots(values: Floats, people: Integers, least: int, grid: Marginal) -> tupl
     low, high = _outer_edges(values[[lowest[:least], highest[:least]]].mean(axis=1), grid)
 
     evenly = (1 - np.cos(np.linspace(0, np.pi, MAX_KNOTS))) / 2 * count
-    gaps = np.argsort(np.diff(values), kind="stable")[::-1][: GAPS * (count > MAX_KNOTS)] + 1
+    by_width = np.argsort(np.diff(values), kind="stable")[::-1] + 1
+    widest = by_width[: WIDEST_INTERVALS * (count > MAX_KNOTS)]
     means, used = [], lowest[least - 1]
-    for start in np.unique(np.r_[evenly, gaps, gaps - least].astype(int)):
+    for start in np.unique(np.r_[evenly, widest, widest - least].astype(int)):
         group = list(_one_each(people, range(start, highest[least - 1]), least))
         if start > used and len(group) == least:
             means.append(values[group].mean())
             used = group[-1]
-    inner = np.array(means)
-    inner = np.unique(grid.half_step_above(inner))
+    inner = np.unique(grid.half_step_above(np.array(means)))
     inner = inner[(low < inner - grid.step / 2) & (inner + grid.step / 2 < high)]
     return np.r_[low, inner, high], np.r_[0, np.searchsorted(values, inner) / count, 1]
 
 
 def _outer_edges(ends: Floats, grid: Marginal) -> Floats:
-    """Half a step beyond the first and the last grid point between two ends."""
+    """Return the points half a step outside the first and last grid point between `ends`."""
     if not grid.step:
         return ends
     in_steps = np.round((ends - grid.origin) / grid.step, 6)
@@ -116,7 +114,7 @@ def _outer_edges(ends: Floats, grid: Marginal) -> Floats:
 
 
 def _one_each(people: Integers, positions: range, wanted: int) -> Iterator[int]:
-    """The first position of each of the first `wanted` people met."""
+    """Yield the first position of each person in `positions`, up to `wanted` people."""
     met: set[int] = set()
     for position in positions:
         if people[position] not in met:
@@ -126,8 +124,8 @@ def _one_each(people: Integers, positions: range, wanted: int) -> Iterator[int]:
                 return
 
 
-def _even_spread(values: Floats) -> Floats:
-    """For under ten people: a range with their mean and spread, the two extremes pulled in."""
-    pulled = values.clip(values[1], values[-2]) if len(values) > 2 else values
-    ends: Floats = pulled.mean() + 3**0.5 * pulled.std() * np.array([-1, 1])
+def _uniform_range(values: Floats) -> Floats:
+    """For under ten people: a uniform range with their winsorised mean and standard deviation."""
+    winsorised = values.clip(values[1], values[-2]) if len(values) > 2 else values
+    ends: Floats = winsorised.mean() + 3**0.5 * winsorised.std() * np.array([-1, 1])
     return ends.clip(0) if values[0] >= 0 else ends

@@ -1,18 +1,8 @@
-"""Schema, codecs, rules and a model put together: the fitted object and its file."""
+"""Encoders and generative models put together: fitting, sampling, completing and saving."""
 
-from lookalike.synthesis.fitting import fit_described, fit_privately, settle_method
-from lookalike.synthesis.plan import Plan
-from lookalike.synthesis.real import RealTable, describe, read_with_schema
-from lookalike.synthesis.synthesizer import Synthesizer, restore
+from lookalike.synthesis.fit import fit_dataset, plan_dataset, settle_method
+from lookalike.synthesis.request import Request
+from lookalike.synthesis.synthesizer import Synthesizer
+from lookalike.synthesis.table_model import TableModel
 
-__all__ = [
-    "Plan",
-    "RealTable",
-    "Synthesizer",
-    "describe",
-    "fit_described",
-    "fit_privately",
-    "read_with_schema",
-    "restore",
-    "settle_method",
-]
+__all__ = ["Request", "Synthesizer", "TableModel", "fit_dataset", "plan_dataset", "settle_method"]

@@ -1,44 +1,34 @@
-"""Filling in the gaps of a table, and predicting one of its columns."""
+"""Filling in the missing values of a table, and predicting one of its columns."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from lookalike.columns import NumberCodec, from_numbers
-from lookalike.errors import LookalikeError, check_columns, listing
-from lookalike.models import Conditional, Progress
-from lookalike.synthesis.plan import Plan
-from lookalike.synthesis.posterior import Posterior, draws_for, posteriors
+from lookalike.errors import LookalikeError
+from lookalike.models import Progress
+from lookalike.synthesis.posterior import Posterior, Scorer, draws_for, posteriors
 
 
 @dataclass(frozen=True)
-class Completion:
-    """A model at work on rows in its own dtypes."""
-
-    plan: Plan
-    model: Conditional
-    rng: np.random.Generator
+class Completion(Scorer):
+    """Imputes and predicts the columns of one table, whose rows are in the model's own dtypes."""
 
     def imputed(
-        self,
-        frame: pl.DataFrame,
-        columns: Sequence[str] | None,
-        draws: int | None,
-        progress: Progress,
+        self, frame: pl.DataFrame, wanted: Sequence[str], draws: int | None, progress: Progress
     ) -> list[pl.DataFrame]:
-        """The rows with their best guesses, or so many times with draws."""
-        self._check_learned(columns or [])
-        wanted = [name for name in columns or self.plan.kinds if name not in self.plan.remarks]
+        """Return the rows with best guesses for missing values, or so many copies with draws."""
         deduced = self._deduced(frame)
         start = frame.with_columns(deduced[name] for name in wanted)
         rows = np.flatnonzero(np.any([start[name].is_null() for name in wanted], axis=0))
         if not len(rows):
             return [start] * (draws or 1)
         open_names = [name for name in wanted if start[name].has_nulls()]
-        count, parts, done = max(draws_for(len(rows), self.plan), 4 * (draws or 0)), [], 0
-        for posterior in posteriors(self.plan, self.model, deduced[rows], wanted, count, self.rng):
+        count, parts, done = max(draws_for(len(rows), self.encoder), 4 * (draws or 0)), [], 0
+        scorer = replace(self, context=None if self.context is None else self.context[rows])
+        for posterior in posteriors(scorer, deduced[rows], wanted, count):
             parts.append(
                 posterior.resampled(draws, self.rng)
                 if draws
@@ -57,26 +47,24 @@ class Completion:
         return tables
 
     def predicted(self, frame: pl.DataFrame, name: str) -> pl.Series:
-        """A column's likeliest level or its mean, given the others."""
+        """Return a column's likeliest category or its mean, given the other columns."""
         return pl.concat([self._best(found, [name])[name] for found in self._without(frame, name)])
 
     def probabilities(self, frame: pl.DataFrame, name: str) -> pl.DataFrame:
-        """One column of probabilities for each level of a category, in the order of their names."""
-        self._check_learned([name])
-        if self.plan.kinds[name] != "category":
+        """Return a column of probabilities for each category, in the order of their names."""
+        if self.encoder.kinds[name] != "category":
             raise LookalikeError(
-                f"{name!r} is no category, so it has no levels. Ask for quantiles."
+                f"{name!r} is no category, so it has no probabilities. Ask for quantiles."
             )
-        found, codec = list(self._without(frame, name)), self.plan.own_codec(name)
+        found, codec = list(self._without(frame, name)), self.encoder.own_codec(name)
         seen = codec.examples if codec else pl.concat([part.drawn[name].unique() for part in found])
         levels = seen.drop_nulls().unique().sort()
         chances = np.vstack([part.chances(name, levels) for part in found])
         return pl.DataFrame(chances, schema=levels.cast(pl.String).to_list(), orient="row")
 
     def quantiles(self, frame: pl.DataFrame, name: str, levels: Sequence[float]) -> pl.DataFrame:
-        """One column for each level, of a number or a time."""
-        self._check_learned([name])
-        if not self.plan.is_ordered(name):
+        """Return a column for each quantile of a number or a time."""
+        if not self.encoder.is_ordered(name):
             raise LookalikeError(
                 f"{name!r} has no order, so it has no quantiles. Ask for probabilities."
             )
@@ -89,43 +77,35 @@ class Completion:
         return pl.concat(map(pl.DataFrame, parts))
 
     def _without(self, frame: pl.DataFrame, name: str) -> Iterator[Posterior]:
-        self._check_learned([name])
         hidden = self._deduced(frame.with_columns(frame[name].clear(frame.height)))
         by_level = name if hidden[name].null_count() == frame.height else None
-        draws = 2 * draws_for(frame.height, self.plan)
-        return posteriors(self.plan, self.model, hidden, [name], draws, self.rng, by_level)
+        draws = 2 * draws_for(frame.height, self.encoder)
+        return posteriors(self, hidden, [name], draws, by_level)
 
     def _settled(self, start: pl.DataFrame, filled: pl.DataFrame) -> pl.DataFrame:
-        """Guesses moved so that the rules hold, or taken back where only the gap kept a rule."""
+        """Move guesses so that the rules hold, and take back any guess that still breaks one."""
         guessed = pl.DataFrame([c.is_null() & filled[c.name].is_not_null() for c in start])
-        for rule in self.plan.rules:
+        for rule in self.encoder.rules:
             filled = rule.settle(filled, guessed)
-        for rule in self.plan.rules:
+        for rule in self.encoder.rules:
             spoilt = pl.Series(rule.is_broken(filled) & ~rule.is_broken(start))
             names = dict.fromkeys([*rule.reads, *rule.writes])
             filled = filled.with_columns(start[n].zip_with(spoilt, filled[n]) for n in names)
         return filled
 
     def _deduced(self, frame: pl.DataFrame) -> pl.DataFrame:
-        for rule in (*self.plan.rules, *self.plan.rules[::-1]):
+        for rule in (*self.encoder.rules, *self.encoder.rules[::-1]):
             frame = rule.deduce(frame)
         return frame
 
     def _best(self, posterior: Posterior, names: Collection[str]) -> pl.DataFrame:
-        """Means, rounded to values that the column can have, and the likeliest levels."""
-        best = posterior.likeliest([name for name in names if not self.plan.is_ordered(name)])
-        for name in filter(self.plan.is_ordered, names):
-            codec = self.plan.own_codec(name)
+        """Return the likeliest categories, and means rounded to values that can occur."""
+        best = posterior.likeliest([name for name in names if not self.encoder.is_ordered(name)])
+        for name in filter(self.encoder.is_ordered, names):
+            codec = self.encoder.own_codec(name)
             if isinstance(codec, NumberCodec):
                 mean = from_numbers(codec.marginal.nearest(posterior.mean(name)), best[name].dtype)
             else:  # its precision is not known, but a median is one of the draws
                 mean = posterior.quantile(name, 0.5)
             best = best.with_columns(mean.alias(name))
         return best
-
-    def _check_learned(self, names: Sequence[str]) -> None:
-        check_columns(names, self.plan.kinds, "You name")
-        if unlearned := [name for name in names if name in self.plan.remarks]:
-            raise LookalikeError(
-                f"The values of {listing(unlearned)} are not learned, so they cannot be guessed."
-            )

@@ -1,5 +1,6 @@
 """The distribution of one column under a fitted model."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -9,12 +10,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from lookalike.arrays import Floats
 from lookalike.columns import NumberCodec, from_numbers, to_numbers
 from lookalike.errors import LookalikeError, check_columns
-from lookalike.models import Model, Quantiles
-from lookalike.summaries import Floats, Marginal
-from lookalike.synthesis.drawing import Rows, Stream
-from lookalike.synthesis.plan import Plan
+from lookalike.models import Quantiles
+from lookalike.summaries import Marginal
+from lookalike.synthesis.request import Request
+from lookalike.synthesis.table_model import TableModels, model_columns
 
 BISECTIONS = 40
 MEASURED_ROWS = 50_000
@@ -32,16 +34,16 @@ class Modelled:
     function: Callable[[Floats], Floats]
 
     def cdf(self, values: Floats) -> Floats:
-        """P(X <= x)."""
+        """Return P(X <= x) for each value x."""
         edges = self.marginal.edge_above(values)
         return np.where(np.isinf(edges), edges > 0, self.function(edges))
 
-    def quantile(self, levels: Floats) -> Floats:
-        """The least x with P(X <= x) at or above each level."""
-        low, high = (np.full(len(levels), end) for end in self.marginal.bounds)
+    def quantile(self, q: Floats) -> Floats:
+        """Return the least x with P(X <= x) at or above each probability q."""
+        low, high = (np.full(len(q), end) for end in self.marginal.bounds)
         for _ in range(BISECTIONS):
             middle = (low + high) / 2
-            reached = self.function(middle) >= levels
+            reached = self.function(middle) >= q
             low, high = np.where(reached, low, middle), np.where(reached, middle, high)
         return self.marginal.nearest(high)
 
@@ -53,24 +55,23 @@ class Sampled:
     values: Floats
 
     def cdf(self, values: Floats) -> Floats:
-        """P(X <= x)."""
+        """Return P(X <= x) for each value x."""
         return np.searchsorted(self.values, values, side="right") / len(self.values)
 
-    def quantile(self, levels: Floats) -> Floats:
-        """The least x with P(X <= x) at or above each level."""
-        return np.quantile(self.values, levels, method="inverted_cdf")
+    def quantile(self, q: Floats) -> Floats:
+        """Return the least x with P(X <= x) at or above each probability q."""
+        return np.quantile(self.values, q, method="inverted_cdf")
 
 
 @dataclass(frozen=True)
 class Distributions:
-    """Those of all numbers and times, for single values or arrays of them."""
+    """The distributions of all of a model's numbers and times, for single values or arrays."""
 
-    plan: Plan
-    model: Model
+    tables: TableModels
 
     def cdf(self, column: str, value: ArrayLike) -> Any:
-        """P(X <= x)."""
-        distribution, dtype = self._of(column), self.plan.dtypes[column]
+        """Return P(X <= x) for each value x."""
+        distribution, dtype = self._of(column)
         given = pl.Series(np.ravel(value).tolist(), strict=False)
         is_alike = given.dtype.is_temporal() if dtype.is_temporal() else given.dtype.is_numeric()
         if given.has_nulls() or not is_alike:
@@ -79,25 +80,36 @@ class Distributions:
         shares = np.where(np.isnan(numbers), np.nan, distribution.cdf(np.nan_to_num(numbers)))
         return shares.reshape(np.shape(value)) if np.ndim(value) else shares.item()
 
-    def quantile(self, column: str, level: ArrayLike) -> Any:
-        """The least x with P(X <= x) at or above each level."""
-        levels = np.ravel(level)
-        if levels.dtype.kind not in "fi" or not ((levels >= 0) & (levels <= 1)).all():
-            raise LookalikeError(f"A level lies from 0 to 1, but got {level!r}.")
-        values = from_numbers(self._of(column).quantile(levels), self.plan.dtypes[column])
-        return values.to_numpy().reshape(np.shape(level)) if np.ndim(level) else values.item()
+    def quantile(self, column: str, q: ArrayLike) -> Any:
+        """Return the least x with P(X <= x) at or above each probability q."""
+        shares = np.ravel(q)
+        if shares.dtype.kind not in "fi" or not ((shares >= 0) & (shares <= 1)).all():
+            raise LookalikeError(f"A quantile's level lies from 0 to 1, but got {q!r}.")
+        distribution, dtype = self._of(column)
+        values = from_numbers(distribution.quantile(shares), dtype)
+        return values.to_numpy().reshape(np.shape(q)) if np.ndim(q) else values.item()
 
-    def _of(self, column: str) -> Modelled | Sampled:
-        plan = self.plan
-        check_columns([column], plan.kinds, "The column is")
-        if not plan.is_ordered(column) or column in plan.remarks:
-            raise LookalikeError(f"Column {column!r} holds no learned numbers or times.")
-        codec = plan.own_codec(column)
-        is_free = column in plan.owners and all(column not in rule.writes for rule in plan.rules)
-        if is_free and isinstance(self.model, Quantiles) and isinstance(codec, NumberCodec):
-            return Modelled(codec.marginal, partial(self.model.cdf, plan.first_part(column)))
-        return Sampled(np.sort(to_numbers(self._measured[column].drop_nulls())))
+    def _of(self, name: str) -> tuple[Modelled | Sampled, pl.DataType]:
+        check_columns([name], columns := model_columns(self.tables), "The column is")
+        column = columns[name]
+        if not column.is_ordered or column.is_generated:
+            raise LookalikeError(f"Column {name!r} holds no learned numbers or times.")
+        table = self.tables[column.holder]
+        if isinstance(table.model, Quantiles) and isinstance(column.codec, NumberCodec):
+            encoder, is_root = table.encoder, not table.owner and not table.is_head
+            is_free = all(column.name not in rule.writes for rule in encoder.rules)
+            if is_root and is_free and column.name in encoder.feature_columns:
+                function = partial(table.model.cdf, encoder.first_part(column.name))
+                return Modelled(column.codec.marginal, function), column.dtype
+        values = self._measured[column.table][column.name].drop_nulls()
+        return Sampled(np.sort(to_numbers(values))), column.dtype
 
     @cached_property
-    def _measured(self) -> pl.DataFrame:
-        return Rows(Stream(self.plan, self.model, key=0).blocks()).take(MEASURED_ROWS)
+    def _measured(self) -> dict[str, pl.DataFrame]:
+        request = Request(
+            scale=MEASURED_ROWS / max(own.rows for own in self.tables.values()), seed=0
+        )
+        return {
+            name: next(own).frame
+            for name, own in request.batches(self.tables, size=sys.maxsize).items()
+        }

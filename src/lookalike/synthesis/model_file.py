@@ -3,36 +3,33 @@
 import json
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
 from lookalike import io
+from lookalike.data.static_tables import packed, unpacked
 from lookalike.errors import LookalikeError
+from lookalike.models import NoColumns
+from lookalike.synthesis.migration import from_format_2
+from lookalike.synthesis.table_model import TableModel, TableModels
 
 FORMAT_VERSION = 3
-READABLE_VERSIONS = ("2", "3")  # the later one only has further fields
+READABLE_VERSIONS = ("2", "3")
 
 
-@dataclass(frozen=True)
-class StoredTable:
-    """One table of a model file."""
-
-    description: dict[str, Any]
-    arrays: Mapping[str, np.ndarray]
-
-
-def write(path: Path, tables: Mapping[str, StoredTable], sources: Iterable[io.Input]) -> None:
+def write(path: Path, tables: TableModels, sources: Iterable[io.Input]) -> None:
     """Write the file whole or not at all. Each array is named after its table's position."""
-    described = json.dumps({name: table.description for name, table in tables.items()})
+    described = json.dumps({name: table.model_dump(mode="json") for name, table in tables.items()})
+    states = (
+        t.model.state() if t.plan else {"rows": packed(t.static_rows)} for t in tables.values()
+    )
     arrays = {
         f"{index}/{name}": np.ascontiguousarray(array)
-        for index, table in enumerate(tables.values())
-        for name, array in table.arrays.items()
+        for index, state in enumerate(states)
+        for name, array in state.items()
     }
     header = {
         "format": "lookalike",
@@ -45,8 +42,8 @@ def write(path: Path, tables: Mapping[str, StoredTable], sources: Iterable[io.In
         scratch.write_bytes(safetensors.numpy.save(arrays, header))
 
 
-def read(path: Path) -> tuple[dict[str, StoredTable], list[io.Fingerprint]]:
-    """The tables of a model file by name, and the fingerprints of its sources."""
+def read(path: Path) -> tuple[dict[str, TableModel], list[io.Input]]:
+    """Read the tables of a model file by name, and the fingerprints of its sources."""
     if not path.is_file():
         raise LookalikeError(f"There is no model file {path}. `lookalike fit` writes one.")
     foreign = f"{path} is not a lookalike model, or it is cut short. `lookalike fit` writes one."
@@ -61,18 +58,33 @@ def read(path: Path) -> tuple[dict[str, StoredTable], list[io.Fingerprint]]:
     except OSError as error:
         raise LookalikeError(f"Cannot read {path}: {error}") from error
     if (version := header.get("version")) not in READABLE_VERSIONS:
-        fix = "Fit the model again." if version == "1" else "Upgrade lookalike."
         raise LookalikeError(
             f"{path} has format version {version}, and this lookalike reads "
-            f"{' and '.join(READABLE_VERSIONS)}. {fix}"
+            f"{' and '.join(READABLE_VERSIONS)}. Upgrade lookalike."
         )
+    damaged = LookalikeError(f"{path} is a damaged model file. Fit the model again.")
     if header.get("checksum") != _checksum(header.get("tables", ""), arrays):
-        raise LookalikeError(f"{path} is a damaged model file. Fit the model again.")
-    tables = {
-        name: StoredTable(description, _under(f"{index}/", arrays))
-        for index, (name, description) in enumerate(json.loads(header["tables"]).items())
-    }
-    return tables, list(map(io.Fingerprint, header.get("sources", "").split()))
+        raise damaged
+    try:
+        described = json.loads(header["tables"])
+        described = from_format_2(described) if version == "2" else described
+        tables = {
+            name: _restored(TableModel.model_validate(own), _under(f"{index}/", arrays))
+            for index, (name, own) in enumerate(described.items())
+        }
+    except (ValueError, TypeError, LookupError, RuntimeError) as error:
+        raise damaged from error
+    origins = [table.layout.origin for table in tables.values() if table.layout.origin]
+    return tables, list(map(io.Fingerprint, header.get("sources", "").split() + origins))
+
+
+def _restored(table: TableModel, arrays: Mapping[str, np.ndarray]) -> TableModel:
+    if not table.plan or not table.method:
+        return table.changed(static_rows=unpacked(arrays["rows"]))
+    has_features = bool(table.plan.feature_columns)
+    return table.changed(
+        model=table.method.restore(table.domain, arrays) if has_features else NoColumns()
+    )
 
 
 def _under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

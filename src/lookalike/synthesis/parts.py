@@ -6,17 +6,17 @@ from pathlib import Path
 
 from lookalike import io
 from lookalike.models import Progress, Workers
-from lookalike.synthesis.drawing import Rows, Stream
+from lookalike.synthesis.request import BATCH_ROWS
+from lookalike.synthesis.row_stream import RowBuffer, RowStream
 
 MOST_BLOCKS = 64  # in a part
 FEWEST_PARTS = 16
-BATCH_ROWS = 131_072
 
 
 def write_parts(
-    stream: Stream, rows: int, folder: Path, workers: Workers, progress: Progress
+    stream: RowStream, rows: int, folder: Path, workers: Workers, progress: Progress
 ) -> None:
-    """In the order of their names the files hold the stream's first rows. All appear at once."""
+    """Write a stream's first rows as files that are in order by name and appear all at once."""
     blocks = bisect_left(range(rows + 1), rows, lo=1, key=stream.start_of)
     each = min(blocks // FEWEST_PARTS + 1, MOST_BLOCKS)
     parts = [(first, min(stream.start_of(first + each), rows)) for first in range(0, blocks, each)]
@@ -25,10 +25,10 @@ def write_parts(
             progress(done / len(parts))
 
 
-def _write_part(stream: Stream, folder: Path, part: tuple[int, int]) -> None:
-    """From the start of a block up to a position."""
-    source, rows = Rows(stream.blocks(part[0])), part[1] - stream.start_of(part[0])
+def _write_part(stream: RowStream, folder: Path, part: tuple[int, int]) -> None:
+    """Write the rows from the start of one block up to a position."""
+    source, rows = RowBuffer(stream.blocks(part[0])), part[1] - stream.start_of(part[0])
     sizes = [min(BATCH_ROWS, rows - start) for start in range(0, max(rows, 1), BATCH_ROWS)]
-    tables = (io.Table("part", source.take(size), stream.plan.layout) for size in sizes)
+    tables = (io.Table("part", source.take(size), stream.encoder.layout) for size in sizes)
     with io.written(tables, folder / f"part-{part[0]:08}.parquet"):
         pass

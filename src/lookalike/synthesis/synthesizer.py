@@ -1,243 +1,239 @@
-"""The fitted object: sampling, saving and loading."""
+"""The fitted model, as a user holds it."""
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, Generic, Unpack, cast, overload
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from pydantic import BeforeValidator, SerializeAsAny
+from typing_extensions import TypeVar
 
 from lookalike import io
+from lookalike.arrays import Floats
 from lookalike.cluster import workers_at
 from lookalike.columns import Draw
-from lookalike.errors import LookalikeError, whole_number
-from lookalike.models import (
-    Conditional,
-    Latent,
-    Method,
-    Model,
-    NoColumns,
-    Outcome,
-    Progress,
-    method_named,
-)
+from lookalike.encoding import TableEncoder
+from lookalike.errors import LookalikeError, as_list, check_columns, listing, whole_number
+from lookalike.models import Conditional, Latent, Method, Outcome, Progress
 from lookalike.private import Guarantee
-from lookalike.records import Record
-from lookalike.summaries import Floats
 from lookalike.synthesis import model_file
-from lookalike.synthesis.completion import Completion
-from lookalike.synthesis.conditions import Where, conditions_of
+from lookalike.synthesis.conditions import Where
 from lookalike.synthesis.distributions import Distributions
-from lookalike.synthesis.drawing import Rows, Shares, Stream, draw_rows, strata_of
-from lookalike.synthesis.observing import read_rows, understand, whole
-from lookalike.synthesis.parts import BATCH_ROWS, write_parts
-from lookalike.synthesis.plan import Plan
-from lookalike.synthesis.posterior import log_probabilities
+from lookalike.synthesis.observed import (
+    Observed,
+    conform,
+    encoded_rows,
+    impute_tables,
+    read_tables,
+    with_types,
+)
+from lookalike.synthesis.parts import write_parts
 from lookalike.synthesis.real_values import ByTable, as_frame
+from lookalike.synthesis.request import BATCH_ROWS, Request, SampleOptions, key_of
+from lookalike.synthesis.row_stream import WantedShares
+from lookalike.synthesis.table_model import (
+    ModelColumn,
+    TableModel,
+    TableModels,
+    model_columns,
+    stored_values,
+    user_tables,
+)
+from lookalike.synthesis.temporal.forecast import forecast_table
 
+# What a model hands back: the kind of frame, or the dict of frames, that it was given
+Data = TypeVar("Data", default=Any)
+Given = TypeVar("Given", default=Any)
+Place = str | os.PathLike[str]
 MOST_DRAWS = 1_000
 
 
-def _saved_method(saved: Any) -> Method:
-    return saved if isinstance(saved, Method) else method_named(saved["name"], saved)
-
-
-class FittedTable(Record):
-    """What a model file says of one table."""
-
-    plan: Plan
-    method: Annotated[SerializeAsAny[Method], BeforeValidator(_saved_method)]
-    outcome: Outcome
-    guarantee: Guarantee | None = None
-
-
 @dataclass(frozen=True, repr=False, eq=False)
-class Synthesizer:
-    """A fitted model of a table, from `lookalike.fit` or `lookalike.load`."""
+class Synthesizer(Generic[Data]):
+    """A fitted model of a table, of sequences or of related tables, from `fit` or `load`.
 
-    name: str
-    _fitted: FittedTable
-    model: Model  # works on arrays
+    A model of related tables takes and returns dicts of frames. Its columns are named as
+    `table.column`, or by their bare name if only one table has it.
+
+    >>> import lookalike as ll
+    >>> model = ll.fit(ll.example_table(300), "copula", seed=0)
+    >>> model
+    <Synthesizer of 'table' (300 rows), copula>
+    >>> model.sample(5, where="age >= 65", seed=0)["age"].min() >= 65
+    True
+    """
+
+    tables: TableModels
     sources: Sequence[io.Input] = ()  # what it was fitted to, which it never overwrites
 
     def __repr__(self) -> str:
-        size = f"{self.plan.rows:,} rows by {len(self.plan.kinds)} columns"
-        return f"<Synthesizer of {self.name!r}, {size}, {self.method.name}>"
+        tables = (f"{name!r} ({own.rows:,} rows)" for name, own in user_tables(self.tables).items())
+        return (
+            f"<Synthesizer of {', '.join(tables)}{f', {self.method.name}' if self.method else ''}>"
+        )
 
     @property
-    def plan(self) -> Plan:
-        """The kinds, person, rules and codecs that were settled on."""
-        return self._fitted.plan
+    def plan(self) -> TableEncoder:
+        """The kinds, person, rules and codecs of a single table that is not a sequence."""
+        return self._only("`plan`").encoder
 
     @property
-    def layouts(self) -> dict[str, io.Layout]:
-        """How its one table arrived."""
-        return {self.name: self.plan.layout}
-
-    @property
-    def method(self) -> Method:
-        """The method, with all its settings."""
-        return self._fitted.method
+    def method(self) -> Method | None:
+        """The method with all its settings, or None if every table is kept as it is."""
+        return next((table.method for table in self.tables.values() if table.method), None)
 
     @property
     def outcome(self) -> Outcome:
-        """How training ended."""
-        return self._fitted.outcome
+        """How training ended, over all the tables."""
+        each = [table.outcome for table in self.tables.values()]
+        deciding = max(each, key=lambda outcome: (outcome.cut_short, outcome.steps))
+        return deciding.model_copy(update={"steps": sum(outcome.steps for outcome in each)})
 
     @property
     def guarantee(self) -> Guarantee | None:
-        """The epsilon, the delta, the unit protected and what each step spent, if it has them."""
-        return self._fitted.guarantee
+        """Under differential privacy: epsilon, delta, the unit protected, and each step's cost."""
+        return next(iter(self.tables.values())).guarantee
 
     @property
     def real_values(self) -> pl.DataFrame:
         """For each column: whether real values can come out, how many, and the fewest people."""
-        return as_frame(self.stored_values)
+        return as_frame(real_values_by_table(self))
 
     @property
-    def stored_values(self) -> ByTable:
-        """The same list, by table and column."""
-        return {self.name: self.plan.real_values}
+    def layouts(self) -> dict[str, io.Layout]:
+        """How each table was written, with parents before their children."""
+        return {name: table.layout for name, table in user_tables(self.tables).items()}
 
     def sample(
         self,
         rows: int | None = None,
         *,
+        scale: float | None = None,
         seed: int | None = None,
+        length: int | None = None,
         where: Where = None,
-        shares: Shares | None = None,
+        shares: WantedShares | None = None,
         balance: str | None = None,
-    ) -> Any:
-        """New rows, as the kind of frame that was fitted. A file gives a Polars frame.
+    ) -> Data:
+        """Draw new rows, as the kind of frame that was fitted. A file gives a Polars frame.
 
-        A row depends only on the model, the request, the seed and its position, so a larger sample
-        begins with a smaller one.
+        In a single table that is not a sequence, a row depends only on the model, the request, the
+        seed and its position, so a larger sample begins with a smaller one.
 
         Args:
-            rows: How many. By default, as many as the real table has.
+            rows: The number of rows of a single table. By default, as many as the real table has.
+                The last sequence is cut to fit.
+            scale: The size beside the real data, such as 2 for twice as many people.
             seed: The same seed gives the same rows.
+            length: The number of rows in every sequence, in place of a drawn number.
             where: What every row must meet: texts such as `"age >= 65"`, or a mapping from columns
-                to a value, a list of values, None for a gap, or a tuple `(low, high)`.
+                to a value, a list of values, None for a missing value, or a tuple `(low, high)`.
+                A condition on a parent gives those parents with their children.
             shares: The shares of some values of one column, as in `{"ward": {"Maternity": 0.5}}`.
-            balance: A category whose levels are to be equally frequent.
+            balance: A category whose values are to be equally frequent.
         """
-        return io.to_frame(
-            self.sample_table(rows, seed=seed, where=where, shares=shares, balance=balance)
+        request = Request(rows, scale, seed, length, where, shares, balance)
+        batches = request.batches(self.tables, size=sys.maxsize)
+        return cast(
+            Data, self._as_given({name: io.to_frame(next(own)) for name, own in batches.items()})
         )
 
+    def batches(
+        self, rows: int | None = None, *, size: int = BATCH_ROWS, **request: Unpack[SampleOptions]
+    ) -> Iterator[Data]:
+        """Draw a single table as `sample` does, in frames of `size` rows, which changes no row."""
+        if not self._is_alone:
+            raise LookalikeError("Related tables are drawn whole. Use `sample` or `write`.")
+        (batches,) = Request(rows, **request).batches(self.tables, size=size).values()
+        return map(io.to_frame, batches)
+
     def write(
-        self, out: io.Place, rows: int | None = None, *, replace: bool = False, **request: Any
+        self,
+        out: Place,
+        rows: int | None = None,
+        *,
+        replace: bool = False,
+        size: int = BATCH_ROWS,
+        **request: Unpack[SampleOptions],
     ) -> None:
-        """Write what `sample` gives to a file. In a folder or a database it may `replace` one."""
+        """Write what `sample` gives to a file, a folder or a database, `size` rows at a time.
+
+        A file in a folder, or a table in a database, is overwritten only with `replace`.
+        """
         output = io.Output.of(out, self.layouts, self.sources, replace=replace)
-        output.write({self.name: self.tables(rows, **request)})
+        output.write(Request(rows, **request).batches(self.tables, size=size))
 
     def write_parts(
         self,
-        folder: str | os.PathLike[str],
+        folder: Place,
         rows: int | None = None,
         *,
         seed: int | None = None,
         ray: str | None = None,
         progress: Progress = lambda _: None,
     ) -> None:
-        """Write what `sample` gives as Parquet files in a new folder, on a Ray cluster if any."""
-        rows = self.plan.rows if rows is None else whole_number(rows, "The number of rows")
+        """Write what `sample` gives as Parquet files in a new folder, on a Ray cluster if named."""
+        table, request = self._only("A folder of parts"), Request(rows, seed=seed)
+        stream = request.sampler(self.tables).stream(next(iter(self.tables)))
         with workers_at(ray) as workers:
-            write_parts(
-                Stream(self.plan, self.model, key_of(seed)), rows, Path(folder), workers, progress
-            )
+            write_parts(stream, request.size(table.rows), Path(folder), workers, progress)
 
-    def batches(
-        self, rows: int | None = None, *, size: int = BATCH_ROWS, **request: Any
-    ) -> Iterator[Any]:
-        """What `sample` gives, in frames of so many rows. Their size changes no row."""
-        return map(io.to_frame, self.tables(rows, size=size, **request))
-
-    def sample_table(self, rows: int | None = None, **request: Any) -> io.Table:
-        """New rows in the working dtypes."""
-        return next(self.tables(rows, size=sys.maxsize, **request))
-
-    def tables(
+    @overload
+    def impute(
         self,
-        rows: int | None = None,
+        data: Given | Place,
         *,
-        size: int = BATCH_ROWS,
+        columns: Collection[str] | None = None,
+        draws: None = None,
         seed: int | None = None,
-        where: Where = None,
-        shares: Shares | None = None,
-        balance: str | None = None,
-        progress: Progress = lambda _: None,
-    ) -> Iterator[io.Table]:
-        """At least one batch, in the working dtypes. The request is checked before any is drawn."""
-        total = self.plan.rows if rows is None else whole_number(rows, "The number of rows")
-        if not whole_number(size, "The size of a batch"):
-            raise LookalikeError("The size of a batch must be 1 or more.")
-        stream = Stream(self.plan, self.model, key_of(seed), conditions_of(where, self.plan))
-        source = Rows(draw_rows(stream, strata_of(shares, balance, self.plan)))
-
-        def batch(start: int) -> io.Table:
-            frame = source.take(
-                min(size, total - start), lambda ready: progress((start + ready) / max(total, 1))
-            )
-            return io.Table(self.name, frame, self.plan.layout)
-
-        return map(batch, range(0, max(total, 1), size))
-
+    ) -> Given: ...
+    @overload
+    def impute(
+        self,
+        data: Given | Place,
+        *,
+        columns: Collection[str] | None = None,
+        draws: int,
+        seed: int | None = None,
+    ) -> list[Given]: ...
     def impute(
         self,
         data: object,
         *,
-        columns: Sequence[str] | None = None,
+        columns: Collection[str] | None = None,
         draws: int | None = None,
         seed: int | None = None,
     ) -> Any:
-        """The same rows in the same kind of frame, with gaps filled and all else untouched.
+        """Return the same rows in the same kind of frame, with missing values filled in.
 
-        A gap gets its expected value or its likeliest level, given the rest of its row. It stays
-        where a rule wants one, and in identifiers, personal details and free text.
+        A missing value gets its expected value or its likeliest category, given the rest of its
+        row, its parent and the rows before it. It stays missing where a rule says so, and in keys,
+        identifiers, personal details and free text.
 
         Args:
-            data: A path or a frame with the model's columns.
+            data: A path or a frame with the model's columns, or for related tables a dict of them.
             columns: The only columns to fill in.
-            draws: Give a list of so many frames, in which the gaps are drawn at random instead.
-                Unlike best guesses, draws keep the spread of the data.
+            draws: Return a list of so many copies, in which the values are drawn at random. Unlike
+                best guesses, draws keep the spread of the data.
             seed: The same seed gives the same values.
         """
-        tables = self.impute_table(io.read(data), columns=columns, draws=draws, seed=seed)
-        frames = [io.with_index_of(data, io.to_frame(self.typed(table))) for table in tables]
-        return frames[0] if draws is None else frames
-
-    def impute_table(
-        self,
-        given: io.Table,
-        *,
-        columns: Sequence[str] | None = None,
-        draws: int | None = None,
-        seed: int | None = None,
-        progress: Progress = lambda _: None,
-    ) -> list[io.Table]:
-        """Filled copies of a table as it was read, so that a text file keeps its exact cells."""
-        if draws is not None and not 0 < whole_number(draws, "The number of draws") <= MOST_DRAWS:
-            raise LookalikeError(f"The number of draws must be from 1 to {MOST_DRAWS:,}.")
-        given = io.named_like(given, self.plan.dtypes)
-        completion, understood = self._completion(seed), understand(self.plan, given)
-        columns = [columns] if isinstance(columns, str) else columns
-        filled = completion.imputed(whole(self.plan, understood.frame), columns, draws, progress)
-        return [io.fill_in(given, understood, frame) for frame in filled]
-
-    def typed(self, table: io.Table) -> io.Table:
-        """A table from a text file with its numbers and times read. Any other has types already."""
-        if not table.layout.is_text:
-            return table
-        understood = understand(self.plan, table)
-        return replace(understood, frame=table.frame.with_columns(understood.frame))
+        copies = [
+            self._as_given(
+                {
+                    name: io.with_index_of(
+                        _part(data, name), io.to_frame(with_types(self.tables, name, own))
+                    )
+                    for name, own in copy.items()
+                }
+            )
+            for copy in imputed(self, read_tables(self.tables, data), columns, draws, seed)
+        ]
+        return copies[0] if draws is None else copies
 
     def predict(
         self,
@@ -245,94 +241,187 @@ class Synthesizer:
         column: str,
         *,
         probabilities: bool = False,
-        quantiles: Sequence[float] | None = None,
+        quantiles: ArrayLike | None = None,
     ) -> Any:
-        """Each row's likeliest level or expected value of a column, given its other columns.
+        """Predict each row's likeliest category or expected value of a column from its others.
 
-        The result is of the kind of frame that was given. With `probabilities` it has a column for
-        each level, and with `quantiles` one for each of those, such as `[0.05, 0.5, 0.95]`.
+        The result is a column of the kind of frame that was given. With `probabilities` it is a
+        frame with a column for each category, and with `quantiles`, such as `[0.05, 0.5, 0.95]`, a
+        frame with a column for each quantile.
         """
-        completion, frame = self._completion(0), read_rows(self.plan, data, optional=[column])
-        if probabilities:
-            return io.as_kind_of(data, completion.probabilities(frame, column))
-        if quantiles is not None:
-            return io.as_kind_of(data, completion.quantiles(frame, column, quantiles))
-        return io.as_kind_of(data, completion.predicted(frame, column))
+        if probabilities and quantiles is not None:
+            raise LookalikeError("Ask for probabilities or for quantiles, not for both.")
+        (own,) = _learned_columns(self, [column])
+        observed = self._observed(data, own)
+        levels = None if quantiles is None else as_list(quantiles)
+        return io.as_kind_of(
+            _part(data, own.table), observed.predicted(own, levels, probabilities=probabilities)
+        )
 
-    def log_prob(self, data: object) -> Floats:
-        """The natural logarithm of each row's probability. The lowest are the most unusual."""
-        return log_probabilities(self.plan, self._completion(0).model, read_rows(self.plan, data))
+    def predict_proba(self, data: object, column: str) -> Any:
+        """Return a frame with the probability of each category of a column, for each row."""
+        return self.predict(data, column, probabilities=True)
 
-    def _completion(self, seed: int | None) -> Completion:
-        if not isinstance(self.model, Conditional):
-            raise LookalikeError(
-                f"This {self.method.name} model cannot tell some columns from the others. "
-                "That takes the default method, and a table whose values vary."
-            )
-        return Completion(self.plan, self.model, np.random.default_rng(key_of(seed)))
+    @overload
+    def log_prob(self, data: Mapping[str, object]) -> dict[str, Floats]: ...  # type: ignore[overload-overlap]
+    @overload
+    def log_prob(self, data: object) -> Floats: ...
+    def log_prob(self, data: object) -> Any:
+        """Return the natural logarithm of each row's probability. The lowest are the most unusual.
+
+        A row is scored given its parent and the rows before it, so the scores of a sequence add up
+        to that of the whole sequence. Related tables give a dict, with each table that is learned.
+        """
+        observed = self._observed(data)
+        names = [name for name, table in user_tables(self.tables).items() if table.plan]
+        return self._as_given({name: observed.log_probabilities(name) for name in names})
+
+    def forecast(
+        self,
+        data: Given | Place,
+        steps: int,
+        *,
+        paths: int | None = None,
+        quantiles: ArrayLike | None = None,
+        seed: int | None = None,
+    ) -> Given:
+        """Draw the next rows of each given sequence, under its own key, in the same kind of frame.
+
+        Args:
+            data: A path or a frame with the sequences so far.
+            steps: How many rows to add to each sequence.
+            paths: Draw so many continuations, numbered in a column `path`.
+            quantiles: Return these quantiles, such as `[0.1, 0.5, 0.9]`, of each number and time at
+                each step, named in a column `quantile`. A category has its likeliest value.
+            seed: The same seed gives the same rows.
+        """
+        table = forecast_table(self.tables, io.read(data), steps, paths, as_list(quantiles), seed)
+        return cast(Given, io.to_frame(table))
 
     def cdf(self, column: str, value: ArrayLike) -> Any:
-        """The chance that a number or time which is not missing is at most each value.
+        """Return the chance that a number or a time which is not missing is at most each value.
 
-        `distvae` computes it from its prior. Other methods, times, and columns that a rule sets
-        are measured on 50,000 drawn rows.
+        `distvae` computes it from its prior. Otherwise it is measured on about 50,000 drawn rows.
         """
         return self._distributions.cdf(column, value)
 
     def quantile(self, column: str, level: ArrayLike) -> Any:
-        """The least value at which `cdf` reaches each level from 0 to 1."""
+        """Return the least value at which `cdf` reaches each probability from 0 to 1."""
         return self._distributions.quantile(column, level)
 
-    @cached_property
-    def _distributions(self) -> Distributions:
-        return Distributions(self.plan, self.model)
-
     def encode(self, data: object) -> Floats:
-        """The mean latent vector of each row of a path or a frame, as an array (row, dimension)."""
-        model = self._latent_model()
-        return model.encode(self.plan.encode(read_rows(self.plan, data), np.random.default_rng(0)))[
-            0
-        ].T
+        """Return the mean latent vector of each row of a path or a frame, as (row, dimension)."""
+        return self._latent_model().encode(encoded_rows(self.tables, data))[0].T
 
-    def decode(self, latents: ArrayLike, *, seed: int | None = None) -> Any:
-        """One row drawn given each latent vector, in their order."""
+    def decode(self, latents: ArrayLike, *, seed: int | None = None) -> Data:
+        """Draw one row given each latent vector, in their order."""
         model, vectors = self._latent_model(), np.asarray(latents)
         is_matrix = vectors.ndim == 2 and vectors.dtype.kind in "fi" and len(vectors) > 0
         if not is_matrix or vectors.shape[1] != model.dimensions or not np.isfinite(vectors).all():
             raise LookalikeError(
-                "Latent vectors are finite numbers in an array of shape (rows, "
-                f"{model.dimensions})."
+                f"Latent vectors are finite numbers, in the shape (rows, {model.dimensions})."
             )
         key = key_of(seed)
         draw = Draw(np.arange(len(vectors)), key, np.random.default_rng(key))
         frame = self.plan.decode(
             model.decode(vectors.T.astype(float), draw.rng), draw, in_order=True
         )
-        return io.to_frame(io.Table(self.name, frame, self.plan.layout))
+        return cast(Data, io.to_frame(io.Table("decoded", frame, self.plan.layout)))
+
+    def save(self, path: Place) -> None:
+        """Write the model to one file. It holds no code, and no rows but those of public tables."""
+        if self.method:
+            self.method.check_can_be_saved()
+        io.check_writable(Path(path), self.sources)
+        model_file.write(Path(path), self.tables, self.sources)
+
+    @property
+    def _is_alone(self) -> bool:
+        return all(table.is_alone for table in self.tables.values())
+
+    def _as_given(self, by_table: dict[str, Any]) -> Any:
+        return next(iter(by_table.values())) if self._is_alone else by_table
+
+    def _only(self, feature: str) -> TableModel:
+        if len(self.tables) > 1 or not self._is_alone:
+            raise LookalikeError(f"{feature} is for a single table that is not a sequence.")
+        return next(iter(self.tables.values()))
+
+    def _observed(self, data: object, hidden: ModelColumn | None = None) -> Observed:
+        _check_conditional(self)
+        given = read_tables(self.tables, data)
+        typed = {
+            name: conform(
+                self.tables,
+                name,
+                given[name],
+                [hidden.name] if hidden and hidden.table == name else [],
+            ).frame
+            for name, table in user_tables(self.tables).items()
+            if table.plan
+        }
+        return Observed.of(self.tables, typed, np.random.default_rng(key_of(0)))
 
     def _latent_model(self) -> Latent:
-        if not isinstance(self.model, Latent):
-            raise LookalikeError(f"{self.method.name} has no latent vectors. Use distvae or tvae.")
-        return self.model
+        table = self._only("A latent vector")
+        if not isinstance(table.model, Latent):
+            raise LookalikeError(
+                f"{table.method and table.method.name} has no latent vectors. Use distvae or tvae."
+            )
+        return table.model
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, which holds no real row and no code."""
-        self.method.check_can_be_saved()
-        io.check_writable(Path(path), self.sources)
-        table = model_file.StoredTable(self._fitted.model_dump(mode="json"), self.model.state())
-        model_file.write(Path(path), {self.name: table}, self.sources)
-
-
-def key_of(seed: int | None) -> int:
-    """The number that all of a sample's randomness comes from."""
-    seed = None if seed is None else whole_number(seed, "The seed")
-    return int(np.random.default_rng(seed).integers(2**62))
+    @cached_property
+    def _distributions(self) -> Distributions:
+        return Distributions(self.tables)
 
 
-def restore(stored: Mapping[str, model_file.StoredTable]) -> Synthesizer:
-    """The model whose one table was saved."""
-    ((name, table),) = stored.items()
-    fitted = FittedTable.model_validate(table.description)
-    if not fitted.plan.owners:
-        return Synthesizer(name, fitted, NoColumns())
-    return Synthesizer(name, fitted, fitted.method.restore(fitted.plan.domain, table.arrays))
+def real_values_by_table(model: Synthesizer) -> ByTable:
+    """List the real values that can come out of a model, by table and column."""
+    return {name: stored_values(name, model.tables) for name in model.layouts}
+
+
+def imputed(
+    model: Synthesizer,
+    given: Mapping[str, io.Table],
+    columns: Collection[str] | None,
+    draws: int | None,
+    seed: int | None,
+    progress: Progress = lambda _: None,
+) -> list[dict[str, io.Table]]:
+    """Do the work of `Synthesizer.impute` on tables that are already read, and leave them so."""
+    if draws is not None and not 0 < whole_number(draws, "The number of draws") <= MOST_DRAWS:
+        raise LookalikeError(f"The number of draws must be from 1 to {MOST_DRAWS:,}.")
+    wanted = _learned_columns(model, as_list(columns))
+    return impute_tables(
+        model.tables, given, wanted, draws, np.random.default_rng(key_of(seed)), progress
+    )
+
+
+def _learned_columns(model: Synthesizer, names: list[str]) -> list[ModelColumn]:
+    """Look up columns whose values can be guessed. Without names, return all such columns."""
+    _check_conditional(model)
+    columns = model_columns(model.tables)
+    check_columns(names, columns, "You name")
+
+    def is_learned(column: ModelColumn) -> bool:
+        encoder = model.tables[column.holder].plan
+        return bool(encoder and column.name in encoder.kinds and not column.is_generated)
+
+    if unlearned := [name for name in names if not is_learned(columns[name])]:
+        raise LookalikeError(
+            f"The values of {listing(unlearned)} are not learned, so they cannot be guessed."
+        )
+    chosen = (columns[name] for name in names or columns)
+    return list({(own.table, own.name): own for own in chosen if is_learned(own)}.values())
+
+
+def _check_conditional(model: Synthesizer) -> None:
+    if not any(isinstance(table.model, Conditional) for table in model.tables.values()):
+        raise LookalikeError(
+            f"This {model.method.name if model.method else 'public'} model cannot tell some "
+            "columns from the others. That takes the default method, and a table whose values vary."
+        )
+
+
+def _part(data: object, name: str) -> object:
+    return data[name] if isinstance(data, Mapping) else data

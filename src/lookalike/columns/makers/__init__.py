@@ -1,8 +1,8 @@
-"""Makers of new values. Each turns row numbers and a key into text, the same way every time."""
+"""Generators of new values. Each maps row numbers and a seed to text, repeatably."""
 
+from lookalike.columns.makers.free_text import FreeText
 from lookalike.columns.makers.persona import Persona
 from lookalike.columns.makers.serial import Serial
 from lookalike.columns.makers.shape import Shape
-from lookalike.columns.makers.wording import Wording
 
-__all__ = ["Persona", "Serial", "Shape", "Wording"]
+__all__ = ["FreeText", "Persona", "Serial", "Shape"]

@@ -7,7 +7,8 @@ import polars as pl
 from lookalike.errors import LookalikeError, listing
 
 POOL = 4_000
-FAMILY_FIRST = {"ja": " ", "hu": " ", "vi": " ", "zh": "", "ko": ""}  # and what parts the names
+# Languages that put the family name first, and the separator between the names.
+FAMILY_FIRST = {"ja": " ", "hu": " ", "vi": " ", "zh": "", "ko": ""}
 
 
 def checked_locale(locale: str) -> str:
@@ -23,10 +24,10 @@ def checked_locale(locale: str) -> str:
 
 @cache
 def pool(locale: str | None, what: str) -> pl.Series:
-    """The distinct values of one of Faker's makers, such as `last_name`, in order.
+    """Return the sorted distinct values of a Faker method, such as `last_name`.
 
-    Without a locale there are long lists of English names. Drawn evenly, they seldom give the name
-    of someone real.
+    Without a locale, long lists of English names are used. Sampled uniformly, they seldom give a
+    real person's name.
     """
     if locale is None:
         from faker.providers.person.en import Provider as English

@@ -1,21 +1,22 @@
-"""Names, mail addresses and street addresses of people who are made up."""
+"""Names, email addresses and street addresses of fictitious people."""
 
 from typing import Literal, Self
 
 import polars as pl
 
+from lookalike.arrays import Integers
 from lookalike.columns.makers.locales import FAMILY_FIRST, pool
-from lookalike.columns.makers.scramble import hashed, scrambled
+from lookalike.hashing import hashed, scrambled
 from lookalike.records import Record
 from lookalike.schema import Detail
-from lookalike.summaries import Integers, Summary
+from lookalike.summaries import Summary
 
 DOMAINS = ["example.com", "example.net", "example.org"]  # reserved: mail to them reaches nobody
 STREETS = ["Street", "Road", "Avenue", "Lane", "Drive", "Way", "Court", "Place"]
 
 
 class Persona(Record):
-    """One detail of a made-up person. A row's name and mail address are the same person's."""
+    """One detail of a fictitious person. A row's name and email address match each other."""
 
     type: Literal["persona"] = "persona"
     detail: Detail
@@ -31,40 +32,33 @@ class Persona(Record):
             return texts.values.str.contains(pattern).sum() > len(texts.values) / 2
 
         upper, lower = mostly(r"\p{Lu}"), mostly(r"\p{Ll}")
+        is_one_word = mostly(r"^[\p{Latin}\p{Cyrillic}'-]+$")
         return cls(
-            detail="last_name"
-            if detail == "name" and mostly(r"^[\p{Latin}\p{Cyrillic}'-]+$")
-            else detail,
+            detail="last_name" if detail == "name" and is_one_word else detail,
             locale=locale,
             surname_first=mostly(","),
             case=None if upper == lower else "upper" if upper else "lower",
         )
 
-    def make(self, numbers: Integers, key: int, sexes: Integers | None = None) -> pl.Series:
-        """The detail for each row number. A first name suits the row's sex, where that is known."""
-        chance, locale = hashed(numbers, key), self.locale
+    def make(self, numbers: Integers, seed: int, sexes: Integers | None = None) -> pl.Series:
+        """Generate the detail for each row number. First names match `sexes` where known."""
+        chance, locale = hashed(numbers, seed), self.locale
         if locale and self.detail in ("address", "phone"):
             values = pool(locale, "street_address" if self.detail == "address" else "phone_number")
-            return values.gather(scrambled(numbers, [len(values)], key)[0])
-        first, last = self._names(numbers, key, "")
+            return values.gather(scrambled(numbers, [len(values)], seed)[0])
+        first, last = self._names(numbers, seed, "")
         for sex, ending in enumerate(("_female", "_male"), 1) if sexes is not None else ():
             suits = pl.Series(sexes) == sex
-            first, last = (
-                a.zip_with(suits, b)
-                for a, b in zip(self._names(numbers, key, ending), (first, last), strict=True)
-            )
+            own_first, own_last = self._names(numbers, seed, ending)
+            first, last = own_first.zip_with(suits, first), own_last.zip_with(suits, last)
         match self.detail:
             case "first_name":
                 made = first
             case "last_name":
                 made = last
             case "email" | "login":
-                local = (
-                    (first + "." + last)
-                    .str.to_lowercase()
-                    .str.normalize("NFKD")
-                    .str.replace_all("[^a-z.]", "")
-                )
+                local = (first + "." + last).str.to_lowercase()
+                local = local.str.normalize("NFKD").str.replace_all("[^a-z.]", "")
                 local = local.str.replace(r"^\..*|.*\.$", "user")  # a name in another script
                 domain = pl.Series(DOMAINS).gather(chance % len(DOMAINS))
                 made = local + pl.Series(numbers + 10).cast(pl.String)
@@ -72,9 +66,8 @@ class Persona(Record):
             case "address":
                 street = pool(None, "last_name").gather(chance % len(pool(None, "last_name")))
                 kind = pl.Series(STREETS).gather((chance >> 20) % len(STREETS))
-                made = (
-                    pl.Series((chance >> 30) % 999 + 1).cast(pl.String) + " " + street + " " + kind
-                )
+                house = pl.Series((chance >> 30) % 999 + 1).cast(pl.String)
+                made = house + " " + street + " " + kind
             case _:
                 between = ", " if self.surname_first else FAMILY_FIRST.get(str(locale)[:2])
                 made = first + " " + last if between is None else last + between + first
@@ -82,9 +75,9 @@ class Persona(Record):
             made = made.str.to_uppercase() if self.case == "upper" else made.str.to_lowercase()
         return made
 
-    def _names(self, numbers: Integers, key: int, ending: str) -> list[pl.Series]:
-        """First names and surnames. In some languages a surname has a sex too."""
+    def _names(self, numbers: Integers, seed: int, ending: str) -> list[pl.Series]:
+        """Pick first names and surnames. In some languages the surname also depends on sex."""
         lists = [pool(self.locale, f"first_name{ending}")]
         lists.append(pool(self.locale, f"last_name{ending}" if self.locale else "last_name"))
-        picks = scrambled(numbers, list(map(len, lists)), key)
+        picks = scrambled(numbers, list(map(len, lists)), seed)
         return [names.gather(pick) for names, pick in zip(lists, picks, strict=True)]

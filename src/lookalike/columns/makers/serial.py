@@ -5,20 +5,21 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.columns.makers.scramble import scrambled
+from lookalike.arrays import Integers
 from lookalike.columns.makers.shape import Shape
+from lookalike.hashing import scrambled
 from lookalike.records import Record
-from lookalike.summaries import Integers, Summary
+from lookalike.summaries import Summary
 
 LAST_NUMBER = "[0-9]+$"
-HEADROOM = 10  # a sample this many times the table still fits among the real identifiers
+HEADROOM = 10  # new numbers go among the real ones only if this many times as many would fit
 
 
 class Serial(Record):
-    """Numbers `start + stride * i` that are all distinct, and none of which is a real one.
+    """Distinct numbers `start + stride * i`, none of which is a real identifier.
 
-    Where the real numbers are sparse, the new ones lie among them, at a remainder that none of
-    them has. Otherwise they count on from a round number above them all.
+    If the real numbers are sparse, the new numbers lie among them, with a remainder modulo `stride`
+    that no real number has. Otherwise they count up from a round number above the real maximum.
     """
 
     type: Literal["serial"] = "serial"
@@ -26,13 +27,14 @@ class Serial(Record):
     width: int = 0
     start: int = 1
     stride: int = 1
-    shuffled: int = 0  # this many come in a random order
+    shuffled: int = 0  # the first `shuffled` numbers come in a random order
 
     @classmethod
     def learn(cls, texts: Summary, *, is_sample: bool = False) -> Self | None:
-        """The maker for a summary of text, if nearly all of it has this form.
+        """Learn the format, or return None unless nearly all texts end in a number.
 
-        A sample of a table does not tell which remainders are free, so its numbers count on.
+        A sample of a table does not show which remainders are unused, so with `is_sample` the new
+        numbers always count up from above the maximum.
         """
         is_serial = texts.counts["value"].str.contains(r"(^|\D)[0-9]{1,18}$")
         if is_serial.sum() < 0.98 * len(is_serial):
@@ -40,7 +42,7 @@ class Serial(Record):
         texts = Summary(texts.counts.filter(is_serial), texts.least)
         digits = texts.values.str.extract(LAST_NUMBER, 0)
         prefixes = texts.map(lambda text: text.str.replace(LAST_NUMBER, ""))
-        if len(prefixes.values) > digits.n_unique():  # the number is not what tells them apart
+        if len(prefixes.values) > digits.n_unique():  # the prefix identifies rows, not the number
             return None
         numbers = digits.cast(pl.Int64).to_numpy()
         least, greatest = int(numbers.min()), int(numbers.max())
@@ -56,20 +58,20 @@ class Serial(Record):
         among = {"start": low + remainder, "stride": stride, "shuffled": _rounded_down(room)}
         return serial.model_copy(update=among)
 
-    def make(self, numbers: Integers, key: int) -> pl.Series:
+    def make(self, numbers: Integers, seed: int) -> pl.Series:
         """The identifier of each row number."""
         steps = numbers
         if self.shuffled:
             places = len(str(self.shuffled)) - 1
-            digits = scrambled(numbers, [10] * places + [self.shuffled // 10**places], key)
+            digits = scrambled(numbers, [10] * places + [self.shuffled // 10**places], seed)
             shuffled = sum(digit * 10**place for place, digit in enumerate(digits))
             steps = np.where(numbers < self.shuffled, shuffled, numbers)
         text = pl.Series(self.start + self.stride * steps).cast(pl.String).str.zfill(self.width)
-        return self.prefix.make(numbers, key, distinct=False) + text if self.prefix else text
+        return self.prefix.make(numbers, seed, distinct=False) + text if self.prefix else text
 
 
 def _unused_remainder(numbers: Integers) -> tuple[int, int]:
-    """A small divisor, and a remainder that none of the numbers leaves."""
+    """Find a small divisor, and a remainder modulo that divisor that none of the numbers has."""
     divisor = len(numbers) // 20 | 101
     while True:
         counts = np.bincount(numbers % divisor, minlength=divisor)

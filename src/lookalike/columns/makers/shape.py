@@ -10,9 +10,10 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.columns.makers.scramble import hashed, scrambled, uniforms
+from lookalike.arrays import Integers
+from lookalike.hashing import hashed, scrambled, uniforms
 from lookalike.records import Record
-from lookalike.summaries import Integers, Shares, Summary
+from lookalike.summaries import Shares, Summary
 
 MAX_PATTERNS = 20
 MAX_TOKENS = 30
@@ -26,7 +27,7 @@ CLASSES = {
 
 
 class Shape(Record):
-    """The common patterns of a column, each a list of places and the texts allowed there."""
+    """A column's common patterns. A pattern lists the texts allowed at each of its positions."""
 
     type: Literal["shape"] = "shape"
     patterns: list[list[list[str]]]
@@ -34,7 +35,7 @@ class Shape(Record):
 
     @classmethod
     def learn(cls, texts: Summary) -> Self:
-        """Texts have one pattern when their lengths and their punctuation agree."""
+        """Learn the patterns. Texts share a pattern if their length and punctuation agree."""
         counts = texts.counts.sort("value").gather_every(texts.counts.height // SAMPLE_SIZE + 1)
         texts = Summary(counts, texts.least).map(lambda text: text.str.head(MAX_LENGTH))
         outlines = _outline(texts.counts["value"])
@@ -46,24 +47,23 @@ class Shape(Record):
         for outline in common["value"]:
             alike = Summary(texts.counts.filter(outlines == outline), texts.least)
             runs = re.finditer("x+|[^x]+", outline)
-            patterns.append([place for run in runs for place in _places(alike, run)])
+            patterns.append([position for run in runs for position in _positions(alike, run)])
         rows = common["rows"]
         return cls(patterns=patterns, shares=Shares(shares=(rows / rows.sum()).to_list()))
 
-    def make(self, numbers: Integers, key: int, *, distinct: bool = True) -> pl.Series:
-        """A code for each row number. Once a pattern is used up, a count keeps them distinct."""
-        chosen = self.shares.draw(uniforms(numbers, key))
+    def make(self, numbers: Integers, seed: int, *, distinct: bool = True) -> pl.Series:
+        """Generate a code for each row number. An exhausted pattern gets a counter appended."""
+        chosen = self.shares.draw(uniforms(numbers, seed))
         codes = pl.Series([""]).new_from_index(0, len(numbers))
         for index, pattern in enumerate(self.patterns):
             rows = np.flatnonzero(chosen == index)
             if not pattern or not len(rows):
                 continue
-            sizes = [len(place) for place in pattern]
-            picks = scrambled(numbers[rows] if distinct else hashed(numbers[rows], key), sizes, key)
-            pieces = [
-                pl.Series(place).gather(pick) for place, pick in zip(pattern, picks, strict=True)
-            ]
-            made = reduce(add, pieces)
+            sizes = [len(position) for position in pattern]
+            indices = numbers[rows] if distinct else hashed(numbers[rows], seed)
+            picks = scrambled(indices, sizes, seed)
+            pieces = zip(pattern, picks, strict=True)
+            made = reduce(add, (pl.Series(texts).gather(pick) for texts, pick in pieces))
             laps = pl.Series(distinct * numbers[rows] // min(math.prod(sizes), 2**62))
             codes.scatter(rows, made.zip_with(laps == 0, made + "-" + laps.cast(pl.String)))
         return codes
@@ -73,8 +73,8 @@ def _outline(texts: pl.Series) -> pl.Series:
     return texts.str.replace_all(r"[\p{L}\d]", "x")
 
 
-def _places(texts: Summary, run: re.Match[str]) -> list[list[str]]:
-    """A run of letters and digits is one place if it is one of a few common tokens: CA, US."""
+def _positions(texts: Summary, run: re.Match[str]) -> list[list[str]]:
+    """Split a run into positions. A run with a few common tokens (CA, US) is one position."""
     if not run[0].startswith("x"):
         return [[run[0]]]
     tokens = texts.map(lambda text: text.str.slice(run.start(), len(run[0])))
@@ -84,7 +84,7 @@ def _places(texts: Summary, run: re.Match[str]) -> list[list[str]]:
 
 
 def _alphabet(texts: Summary, at: int = 0) -> list[str]:
-    """The characters that enough people have at a place, or else whole classes of them."""
+    """List the common characters at a position, or whole character classes if many are rare."""
     characters = texts.map(lambda text: text.str.slice(at, 1))
     if characters.rare_share < 0.05:
         return sorted(characters.common["value"])

@@ -1,4 +1,4 @@
-"""CSV and TSV files, in which a broken row costs only itself.
+"""CSV and TSV files, read so that a malformed row affects no other row.
 
 Arrow's and Python's parsers let one unclosed quote take in all the rows after it, and both limit
 the size of a cell. Here a row is a match of a regular expression: as many cells as the header has,

@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from lookalike.io.cell_text import column_text, values_text
 from lookalike.io.frames import as_polars, is_pandas, pandas_labels
-from lookalike.io.table import Source, Table
+from lookalike.io.table import SourceFormat, Table
 
 
 def read(data: Any) -> Table:
-    """Take in a frame without changing it."""
+    """Convert a frame to a table of text, without modifying the frame."""
     if is_pandas(data):
         labels = pandas_labels(data)
         columns = {str(label): _pandas_text(data.iloc[:, i]) for i, label in enumerate(labels)}
@@ -19,13 +19,13 @@ def read(data: Any) -> Table:
     return of_typed(as_polars(data), "arrow" if isinstance(data, pa.Table) else "polars")
 
 
-def of_typed(frame: pl.DataFrame, source: Source) -> Table:
-    """The table of a frame whose dtypes are its source's own, and so chosen by no row."""
+def of_typed(frame: pl.DataFrame, source: SourceFormat) -> Table:
+    """Convert a frame whose dtypes were fixed by its source, and not inferred from its rows."""
     return Table.of(pl.DataFrame({column.name: column_text(column) for column in frame}), source)
 
 
 def _pandas_text(column: Any) -> pl.Series:
-    """Only a column of one fixed type passes through Arrow, which infers a type for objects."""
+    """Convert a column to text. Objects bypass Arrow, which would infer a type from all rows."""
     import pandas as pd
 
     dtype = column.dtype

@@ -9,11 +9,11 @@ from lookalike.io.cell_text import rows_text
 from lookalike.io.grid import TOTAL
 from lookalike.io.table import check_names
 
-Names = Sequence[str] | None  # of the columns that the schema declares, if it is known yet
+Names = Sequence[str] | None  # the columns that the schema declares, or None if not known yet
 
 
 def is_header(cells: Sequence[str], names: Names) -> bool:
-    """Whether a row holds most of the names, or with no names known, is more than a title."""
+    """Whether a row holds most of the names. Without names, any two distinct cells are enough."""
     found = set(_columns(cells, names).values())
     return len(found) > 1 if names is None else 2 * len(found & set(names)) > len(names)
 
@@ -34,7 +34,7 @@ def no_header(names: Names) -> LookalikeError:
 def below_header(
     header: Sequence[str], rows: Iterable[Sequence[object]], names: Names
 ) -> pl.DataFrame:
-    """The text of the named columns, less blank rows, repeated headers and totals."""
+    """Return the named columns as text, without blank rows, repeated headers and totals."""
     columns = _columns(header, names)
     check_names(kept := list(columns.values()))
     frame = rows_text(([row[index] for index in columns] for row in rows), kept)
@@ -46,7 +46,7 @@ def below_header(
 
 
 def _columns(header: Sequence[str], names: Names) -> dict[int, str]:
-    """The name at each position. A blank one counts only if it is declared as Polars calls it."""
+    """Map positions to names. A blank header cell is kept only if declared as `column_N`."""
     columns: dict[int, str] = {}
     for index, cell in enumerate(header):
         unnamed = f"column_{len(columns)}"

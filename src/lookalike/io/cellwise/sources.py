@@ -20,9 +20,7 @@ from lookalike.io.table import Table
 
 def read(data: object, names: Names) -> Table:
     """One table with every cell as text, given the names of its columns. It may have no rows."""
-    if scan := _scan(data):
-        return scan.joined(_batches(scan, names))
-    return frames.read(data)
+    return scan.joined(_batches(scan, names)) if (scan := _scan(data)) else frames.read(data)
 
 
 def name_of(data: object) -> str:
@@ -31,7 +29,7 @@ def name_of(data: object) -> str:
 
 
 def header_of(data: object) -> Sequence[str]:
-    """The columns' names as far as they are plain without a schema. It reads the whole table."""
+    """Return the column names, if they can be found without a schema. This reads all rows."""
     with suppress(LookalikeError):
         return read(data, None).frame.columns
     return []
@@ -43,36 +41,25 @@ def is_several(data: object) -> bool:
 
 
 def _scan(data: object) -> Scan | None:
-    """The pieces of anything but a frame. `Scan.of` would read the rows of a folder's files."""
+    """Scan anything but a frame. A folder becomes a glob, as `Scan.of` would read its rows."""
     if not isinstance(data, str | os.PathLike) or not (folder := Path(data).resolve()).is_dir():
         return Scan.of(data)
     is_flat = any(map(files.is_table, folder.iterdir()))
     if scan := Scan.of(Path(glob.escape(str(folder)), "*") if is_flat else data):
         return replace(scan, name=folder.name)
-    raise LookalikeError(f"{data} holds no file of a table.")
+    raise LookalikeError(f"{data} holds no table file, such as a CSV or Parquet file.")
 
 
 def _batches(scan: Scan, names: Names) -> Iterator[Table]:
     for piece in scan.pieces:
         if not isinstance(piece, FilePiece):
-            from lookalike.io.database.reading import TablePiece
+            from lookalike.io.database.reader import TablePiece
 
             assert isinstance(piece, TablePiece)
             yield from piece.batches(cellwise=True)
         elif not piece.row_groups or piece.row_groups[0] == 0:  # each file is read whole, once
-            yield _with_partition(piece, names)
-
-
-def _with_partition(piece: FilePiece, names: Names) -> Table:
-    """A file's rows, with the values of folders such as year=2024 for the columns that it lacks."""
-    table = _read_file(piece.path, names and [name for name in names if name not in piece.dtypes])
-    added = [name for name in piece.dtypes if name not in table.frame]
-    frame = table.frame.with_columns(
-        pl.lit(piece.partition.get(n), pl.String).alias(n) for n in added
-    )
-    return replace(
-        table, frame=frame, layout=table.layout.model_copy(update={"dtypes": dict(frame.schema)})
-    )
+            own = names and [name for name in names if name not in piece.dtypes]
+            yield piece.with_partition(_read_file(piece.path, own), as_text=True)
 
 
 def _read_file(path: Path, names: Names) -> Table:

@@ -12,9 +12,9 @@ import polars as pl
 from openpyxl.cell.cell import ERROR_CODES
 from openpyxl.utils.escape import unescape
 
-from lookalike.errors import LookalikeError, listing
+from lookalike.errors import LookalikeError
 from lookalike.io.cellwise.grid import Names, below_header, is_header, no_header
-from lookalike.io.grid import LOOKAHEAD
+from lookalike.io.grid import LOOKAHEAD, check_one_sheet
 from lookalike.io.table import Table
 
 
@@ -31,10 +31,7 @@ def read(file: BinaryIO, names: Names) -> Table:
     except (BadZipFile, LookupError, SyntaxError, ValueError):
         raise LookalikeError("This is not an xlsx workbook, or it is damaged.") from None
     tables = {title: frame for title, frame in sheets.items() if frame is not None}
-    if len(tables) > 1:
-        raise LookalikeError(
-            f"The sheets {listing(tables)} each hold a table. Save one of them on its own."
-        )
+    check_one_sheet(tables)
     if not tables:
         raise no_header(names)
     return Table.of(tables.popitem()[1], "xlsx")

@@ -24,7 +24,7 @@ class Database:
 
     @classmethod
     def named(cls, place: object) -> Self | None:
-        """The database that a URL or a file's name stands for, if it stands for one."""
+        """Return the database that a URL or a SQLite file name refers to, or None."""
         text = os.fspath(place) if isinstance(place, str | os.PathLike) else ""
         is_url = re.match(r"[a-zA-Z][\w+]+:/", text)  # a `Path` leaves one slash of the two
         if not is_url and not text.lower().endswith(SQLITE_SUFFIXES):
@@ -36,11 +36,11 @@ class Database:
         try:
             url = sqlalchemy.make_url(re.sub(r"^postgres(ql)?:", "postgresql+psycopg:", text))
             url.get_dialect()
-            if "@" in f"{url.host}{url.database}" and url.host:  # the rest of a password
+            if "@" in f"{url.host}{url.database}" and url.host:  # an unescaped @ in the password
                 raise ValueError
         except (ValueError, sqlalchemy.exc.ArgumentError):
             raise LookalikeError(
-                "That is no URL of a database. Write it as postgresql://user:password@host/name, "
+                "The database URL is not valid. Write it as postgresql://user:password@host/name, "
                 "with any @ or / in the password as %40 or %2F."
             ) from None
         is_no_path = re.fullmatch(r"|:memory:|file:.*", url.database or "")
@@ -53,12 +53,12 @@ class Database:
 
     @property
     def file(self) -> Path | None:
-        """That of a SQLite database."""
+        """The path of a SQLite database, or None for a server."""
         return Path(str(self.url.database)) if self.url.get_backend_name() == "sqlite" else None
 
     @contextmanager
     def transaction(self, *, writes: bool) -> Iterator["Connection"]:
-        """One transaction. Unless it `writes`, it sees one moment and can change nothing."""
+        """Open a transaction. Unless it `writes`, it is a read-only snapshot."""
         import sqlalchemy
 
         url = self.url
@@ -71,7 +71,7 @@ class Database:
             url = url.set(database=uri, query={"mode": "ro", "uri": "true"})
         try:
             with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as link:
-                if self.file:  # its driver would commit each CREATE TABLE by itself
+                if self.file:  # otherwise the driver commits each CREATE TABLE separately
                     link.exec_driver_sql("BEGIN")
                 elif link.dialect.name == "postgresql" and not writes:
                     link.execution_options(
@@ -80,16 +80,12 @@ class Database:
                 yield link
                 link.commit()
         except ImportError as error:
-            fix = (
-                'Install the db extra: pip install ".[db]"'
-                if "psycopg" in str(error)
-                else "Install it."
-            )
+            extra = 'Install the db extra: pip install ".[db]"'
+            fix = extra if "psycopg" in str(error) else "Install it."
             raise LookalikeError(f"{self} needs the driver {error.name}. {fix}") from None
         except sqlalchemy.exc.SQLAlchemyError as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             for secret in filter(None, (url.password, url.query.get("password"))):
                 cause = cause.replace(str(secret), "***")
-            raise LookalikeError(
-                f"Cannot {'write' if writes else 'read'} {self}: {cause}"
-            ) from None
+            verb = "write" if writes else "read"
+            raise LookalikeError(f"Cannot {verb} {self}: {cause}") from None

@@ -28,7 +28,8 @@ def of_destination(link: Connection) -> list[Fingerprint]:
     """
     url, schema = link.engine.url, link.dialect.default_schema_name
     addresses = [_address(url, url.database or url.username, url.query.get("options"))]
-    if link.dialect.name == "postgresql" and schema == "public":  # the URL at its plainest
+    # The same database named without any options.
+    if link.dialect.name == "postgresql" and schema == "public":
         addresses.append(_address(url, link.scalar(sqlalchemy.func.current_database().select())))
     return [*_by_schema(link).get(schema, []), *map(Fingerprint.of, addresses)]
 
@@ -43,11 +44,8 @@ def _by_schema(link: Connection) -> dict[str | None, list[Fingerprint]]:
     if link.dialect.name != "postgresql":
         return {default: [stretched(_address(url, url.database, default))]}
     return {
-        schema: [
-            Fingerprint.of([cluster, database_id, schema_id]),
-            stretched(_address(url, name, schema)),
-        ]
-        for cluster, database_id, name, schema_id, schema in link.execute(SEARCH_PATH)
+        schema: [Fingerprint.of([cluster, db_id, schema_id]), stretched(_address(url, db, schema))]
+        for cluster, db_id, db, schema_id, schema in link.execute(SEARCH_PATH)
     }
 
 

@@ -16,13 +16,18 @@ class Autoregressive(Method):
         p(row) = product over columns j of p(x_j | x_1, ..., x_(j-1))
 
     It is trained by maximum likelihood. Settings left at None are chosen from the table.
+
+    >>> import lookalike as ll
+    >>> method = ll.Autoregressive(networks=4)  # for ll.fit(table, method)
+    >>> method.networks, method.epochs
+    (4, None)
     """
 
-    has_steps = takes_context = takes_start = True
+    takes_context = takes_start = True
 
     name: Literal["autoregressive"] = "autoregressive"
     networks: int | None = Field(default=None, ge=1, le=16)
-    """How many networks share the rows among them: 2, or up to 16 if a time limit allows."""
+    """The number of networks in the ensemble: 2, or up to 16 if a time limit allows."""
     width: int | None = Field(default=None, ge=4, le=1024)
     """The size of the network's hidden layers."""
     epochs: float | None = Field(default=None, gt=0, le=10_000)
@@ -31,7 +36,7 @@ class Autoregressive(Method):
     """Rows in a training step."""
 
     def fit(self, domain: Domain, training: Training, run: Run) -> tuple[Model, Outcome]:
-        from lookalike.models.autoregressive.fitting import fit
+        from lookalike.models.autoregressive.fit import fit
 
         return fit(self, domain, training, run)
 

@@ -6,11 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from lookalike.summaries import Floats, Integers, Marginal
+from lookalike.arrays import Floats, Integers
+from lookalike.summaries import Marginal
 
-HEAVIEST = 0.03  # no single value takes more of the axis than this
-OWN_ATOMS = 24
-LIGHTEST_OWN_ATOM = 0.002
+# The sizes below trade resolution against speed and memorising, and are judgements. Saved weights
+# depend on them. The first is the greatest share of the axis that a single value takes.
+MAX_VALUE_LENGTH = 0.03
+MAX_POINTS = 24  # frequent values that get an embedding and an output of their own
+MIN_POINT_MASS = 0.002
 INPUT_BINS = 192
 OUTPUT_BINS = 16
 COSINES = 48
@@ -19,51 +22,51 @@ EDGE = 1e-4  # scores stop this far from the ends of the axis
 
 @dataclass(frozen=True)
 class Placed:
-    """Where values lie on an axis. A missing value lies in the middle, with no length."""
+    """The intervals of values on an `Axis`. A missing value lies at 0.5, with no length."""
 
     lower: Floats
     upper: Floats
-    scores: Floats  # the normal score of the middle
-    own: Integers  # which of the axis's own values it is, or -1
-    inputs: Integers  # its row in the table of embeddings
+    scores: Floats  # the normal score of the interval's midpoint
+    point: Integers  # the index in `Axis.points`, or -1
+    inputs: Integers  # the value's row in the column's table of embeddings
 
 
 class Axis:
-    """A column's values laid out from 0 to 1, each as long as it is frequent, up to a limit.
+    """A numeric column's CDF scale from 0 to 1, on which no single value takes more than 3%.
 
-    The most frequent values, and "missing", are also its `own` values: they get their own output
-    and embedding. The others share bins of equal length.
+    The most frequent values (`atoms`) and "missing" are point masses (`points`), each with its own
+    output and embedding. The other values share bins of equal length.
     """
 
     def __init__(self, marginal: Marginal) -> None:
-        self.marginal, self.line = marginal, marginal.flattened(HEAVIEST)
+        self.marginal, self.line = marginal, marginal.flattened(MAX_VALUE_LENGTH)
         masses = np.array(marginal.masses)
-        top = np.sort(np.argsort(-masses, kind="stable")[:OWN_ATOMS])
-        top = top[masses[top] > LIGHTEST_OWN_ATOM]
+        top = np.sort(np.argsort(-masses, kind="stable")[:MAX_POINTS])
+        top = top[masses[top] > MIN_POINT_MASS]
         missing = [marginal.missing] if marginal.missing else []
         self.atoms = np.array(marginal.atoms)[top]
-        self.own = np.append(self.atoms, [np.nan] * len(missing))
-        self.own_shares = np.append(masses[top] * (1 - marginal.missing), missing)
+        self.points = np.append(self.atoms, [np.nan] * len(missing))
+        self.point_shares = np.append(masses[top] * (1 - marginal.missing), missing)
         self.has_bins = bool(marginal.knots) or len(top) < len(masses)
 
     @property
     def cell_count(self) -> int:
-        """How many outputs it has: own values, then bins."""
-        return len(self.own) + OUTPUT_BINS * self.has_bins
+        """The number of discrete outputs, or cells: the point masses and then the bins."""
+        return len(self.points) + OUTPUT_BINS * self.has_bins
 
     def place(self, values: Floats) -> Placed:
         """Locate values that the marginal can give."""
         missing = np.isnan(values)
         lower, upper = (np.where(missing, 0.5, end) for end in self.line.interval(values))
         middle = (lower + upper) / 2
-        nearest = np.searchsorted(self.own, values)
-        own = np.where((np.append(self.own, np.inf)[nearest] == values) | missing, nearest, -1)
-        own[own == len(self.own)] = -1
-        inputs = np.where(own < 0, self.bin(middle, INPUT_BINS), INPUT_BINS + own)
-        return Placed(lower, upper, ndtri(middle.clip(EDGE, 1 - EDGE)), own, inputs)
+        nearest = np.searchsorted(self.points, values)
+        point = np.where((np.append(self.points, np.inf)[nearest] == values) | missing, nearest, -1)
+        point[point == len(self.points)] = -1
+        inputs = np.where(point < 0, self.bin(middle, INPUT_BINS), INPUT_BINS + point)
+        return Placed(lower, upper, ndtri(middle.clip(EDGE, 1 - EDGE)), point, inputs)
 
     def anchors(self, values: Floats) -> Floats:
-        """About the scores that another column's values would have here, and 0 for a gap."""
+        """Approximate the normal scores of another column's values on this axis; 0 if missing."""
         return np.nan_to_num(np.interp(values, *self._landmarks), copy=False)
 
     @cached_property
@@ -73,13 +76,13 @@ class Axis:
 
     @staticmethod
     def bin(positions: Floats, bins: int) -> Integers:
-        """Which of so many equal bins each position is in."""
+        """Return the bin of each position, with 0..1 cut into `bins` equal parts."""
         return (positions * bins).astype(np.int64).clip(0, bins - 1)
 
     def basis(self) -> Floats:
-        """Smooth functions of each input's position, so that neighbours share what they learn.
+        """Return smooth features of each input, so that nearby values share what they learn.
 
-        They are its normal score, its value in standard deviations, and cos(pi k u).
+        The features are the normal score, the standardised value and cos(pi k u) at position u.
         """
         centres = (np.arange(INPUT_BINS) + 0.5) / INPUT_BINS
         positions = np.append(centres, np.mean(self.line.interval(self.atoms), axis=0))

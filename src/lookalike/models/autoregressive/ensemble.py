@@ -6,16 +6,17 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from lookalike.models.autoregressive import conditioning
+from lookalike.arrays import Flags, Floats
+from lookalike.models.autoregressive import conditional
 from lookalike.models.autoregressive.sampler import Sampler
 from lookalike.models.base import Block, Domain
-from lookalike.models.threads import Result, on_drawing_threads
-from lookalike.summaries import Floats, Wish
+from lookalike.models.run import Result
+from lookalike.models.threads import on_sampling_threads
+from lookalike.summaries import Constraint
 
-FEW_ROWS = 1_000
+FEW_ROWS = 1_000  # below this, starting threads costs more than it saves
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,18 @@ class Ensemble:
     """An even mixture. The members' errors differ, so in the mixture they partly cancel."""
 
     members: list[Sampler]
-    block_rows = 16_384  # rows are so quick that a shorter block goes mostly on calls
+    block_rows = 16_384  # in a shorter block, the overhead of calls would dominate
 
     @classmethod
     def restore(cls, domain: Domain, state: Mapping[str, np.ndarray]) -> Self:
-        """The ensemble whose state this is."""
+        """Rebuild an ensemble from its saved state."""
         members = len({name.partition(".")[0] for name in state})
         return cls([Sampler.restore(domain, state, f"{index}.") for index in range(members)])
 
     def state(self) -> dict[str, np.ndarray]:
-        """Each member's arrays, under its number."""
+        """Each member's arrays, prefixed by the member's index."""
         states = enumerate(member.state() for member in self.members)
-        return {
-            f"{index}.{name}": array for index, state in states for name, array in state.items()
-        }
+        return {f"{i}.{name}": array for i, state in states for name, array in state.items()}
 
     def sample(self, rows: int, rng: np.random.Generator) -> Block:
         """Equally many rows from each member, shuffled together."""
@@ -45,41 +44,39 @@ class Ensemble:
         return drawn[rng.permutation(len(drawn))[:rows]]
 
     def sample_after(self, context: Block, rng: np.random.Generator) -> Block:
-        """The rows are dealt out to the members at random. A few rows are not worth threads."""
+        """Split the rows among the members at random. A few rows all go to one random member."""
         order = rng.permutation(len(context))
         if len(order) < FEW_ROWS:
             return self.members[rng.integers(len(self.members))].sample(len(order), rng, context)
-        hands = dict(zip(self.members, np.array_split(order, len(self.members)), strict=True))
-        drawn = self._of_each(lambda m, g: m.sample(len(hands[m]), g, context[hands[m]]), rng)
+        rows_of = dict(zip(self.members, np.array_split(order, len(self.members)), strict=True))
+        drawn = self._of_each(lambda m, g: m.sample(len(rows_of[m]), g, context[rows_of[m]]), rng)
         return Block.joined(drawn)[np.argsort(order)]
 
     def sample_given(
-        self, tries: int, wishes: Mapping[int, Wish], rng: np.random.Generator
+        self, tries: int, constraints: Mapping[int, Constraint], rng: np.random.Generator
     ) -> Block:
-        """What each member keeps of its share of the tries, shuffled together."""
+        """Split the tries among the members, and shuffle the accepted rows together."""
         each = -(-tries // len(self.members))
-        rows = Block.joined(
-            self._of_each(lambda m, g: conditioning.sample_given(m, each, wishes, g), rng)
-        )
+        drawn = self._of_each(lambda m, g: conditional.sample_given(m, each, constraints, g), rng)
+        rows = Block.joined(drawn)
         return rows[rng.permutation(len(rows))]
 
     def complete(
         self,
         block: Block,
-        known: NDArray[np.bool_],
-        wishes: Mapping[int, Wish],
+        known: Flags,
+        constraints: Mapping[int, Constraint],
         draws: int,
         rng: np.random.Generator,
     ) -> tuple[Block, Floats]:
-        """Each member's share of the draws. Their orders differ, so each suits other gaps."""
+        """Split the draws among the members, whose column orders suit different unknown cells."""
         members, each = len(self.members), -(-draws // len(self.members))
         found = self._of_each(
-            lambda m, g: conditioning.complete(m, block, known, wishes, each, g), rng
+            lambda m, g: conditional.complete(m, block, known, constraints, each, g), rng
         )
         by_row = np.arange(members * len(block) * each).reshape(members, -1, each).swapaxes(0, 1)
-        return Block.joined(b for b, _ in found)[by_row.ravel()], np.hstack(
-            [logs for _, logs in found]
-        )
+        blocks, logs = zip(*found, strict=True)
+        return Block.joined(blocks)[by_row.ravel()], np.hstack(logs)
 
     def log_prob(self, block: Block) -> Floats:
         """The logarithm of the members' mean probability."""
@@ -91,4 +88,4 @@ class Ensemble:
         self, job: Callable[[Sampler, np.random.Generator], Result], rng: np.random.Generator
     ) -> list[Result]:
         pairs = zip(self.members, rng.spawn(len(self.members)), strict=True)
-        return on_drawing_threads([partial(job, *pair) for pair in pairs])
+        return on_sampling_threads([partial(job, *pair) for pair in pairs])

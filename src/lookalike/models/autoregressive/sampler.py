@@ -9,21 +9,23 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lookalike.arrays import Integers
 from lookalike.models.autoregressive.axis import Axis
 from lookalike.models.autoregressive.calibration import Correction
+from lookalike.models.autoregressive.distributions import Categorical, NumericDistribution, Singles
 from lookalike.models.autoregressive.heads import LOGITS
-from lookalike.models.autoregressive.laws import LevelLaw, NumberLaw, Singles
 from lookalike.models.autoregressive.network import Network
-from lookalike.models.autoregressive.scale import Drawn, Scale
+from lookalike.models.autoregressive.scale import ColumnValues, Scale
 from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.base import Block, Domain
 from lookalike.models.devices import matrix_precision
-from lookalike.summaries import Integers
+
+SAVED_AS = {"attention_prior": "pulls"}  # fields that have another name in model files
 
 
 @dataclass(frozen=True)
 class _Weights:
-    """The network as drawing uses it, in one precision."""
+    """The network's weights in the form that sampling uses, in one precision."""
 
     embeddings: Tensor
     layer: Tensor
@@ -46,35 +48,33 @@ class Sampler:
         self.given = len(self.order) - domain.width
         self.heads = {column: network.head_of(column) for column in self.order[self.given :]}
         embeddings, mixing = network.embeddings(), network.mixing()
-        self.heard = [np.flatnonzero(pulls) for pulls in network.structure.pulls]
+        self.attended = [np.flatnonzero(prior) for prior in network.structure.attention_prior]
         self.weights = {
             dtype: _Weights(
                 embeddings=embeddings.to(dtype),
                 layer=network.layers[1].to(dtype),
                 biases=network.biases[:, :, 0].to(dtype),
-                mixing=[mixing[column, heard].to(dtype) for column, heard in enumerate(self.heard)],
+                mixing=[mixing[c, attended].to(dtype) for c, attended in enumerate(self.attended)],
                 heads={column: head.weight.to(dtype) for column, head in self.heads.items()},
             )
             for dtype in (torch.float32, matrix_precision(torch.device("cpu")))
         }
 
-    def leave_uncorrected(self) -> None:
-        """Give every column the correction that changes nothing."""
-        self.corrections |= dict.fromkeys(self.network.head_order, Correction.none())
-
     def state(self) -> dict[str, np.ndarray]:
         """The weights, the structure and the corrections."""
         parts = {"network": {name: w.numpy() for name, w in self.network.state_dict().items()}}
-        parts["structure"] = asdict(self.network.structure)
+        structure = asdict(self.network.structure)
+        parts["structure"] = {SAVED_AS.get(name, name): array for name, array in structure.items()}
         parts |= {f"correction.{column}": asdict(c) for column, c in self.corrections.items()}
         return {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
 
     @classmethod
     def restore(cls, domain: Domain, state: Mapping[str, np.ndarray], prefix: str) -> Self:
-        """The sampler whose state stands under a prefix."""
+        """Rebuild the sampler whose arrays are saved under a prefix."""
 
         def arrays(part: str, record: type) -> list[np.ndarray]:
-            return [state[f"{prefix}{part}.{field.name}"] for field in fields(record)]
+            names = (SAVED_AS.get(field.name, field.name) for field in fields(record))
+            return [state[f"{prefix}{part}.{name}"] for name in names]
 
         structure = Structure(*arrays("structure", Structure))
         axes = [Axis(marginal) for marginal in domain.whole.numbers]
@@ -90,15 +90,18 @@ class Sampler:
     @torch.inference_mode()
     def sample(self, rows: int, rng: np.random.Generator, context: Block | None = None) -> Block:
         """Draw the columns in their order, in the precision that training had."""
-        walk = Walk(self, rows, rng, context, matrix_precision(torch.device("cpu")))
-        for _, law in walk:
-            walk.put(law.draw(rng))
-        numbers, codes = len(self.domain.numbers), len(self.domain.categories)
-        return Block(walk.block.numbers[:numbers], walk.block.codes[:codes])
+        state = SamplingState(self, rows, rng, context, matrix_precision(torch.device("cpu")))
+        for _, distribution in state:
+            state.put(distribution.draw(rng))
+        return state.result
 
 
-class Walk:
-    """Rows whose columns are settled one after another: each law that it yields wants a `put`."""
+class SamplingState:
+    """The state of ancestral sampling for a batch of rows.
+
+    Iterating yields (column, conditional distribution). Call `put` with the column's values before
+    advancing. `block` holds the context's columns too, so `keep` resamples them with their rows.
+    """
 
     def __init__(
         self,
@@ -117,38 +120,39 @@ class Walk:
         for column in sampler.order[: sampler.given]:
             self.column, index = column, column - len(self.block.codes)
             if index < 0:
-                self.put(Drawn(self.block.codes[column], self.block.codes[column]))
+                self.put(ColumnValues(self.block.codes[column], self.block.codes[column]))
             else:
                 placed = self.network.axes[index].place(self.block.numbers[index])
-                self.put(Drawn(self.block.numbers[index], placed.inputs, placed.scores))
+                self.put(ColumnValues(self.block.numbers[index], placed.inputs, placed.scores))
 
-    def __iter__(self) -> Iterator[tuple[int, LevelLaw | NumberLaw]]:
-        """Each column's place in a `Block`, where numbers count first, and its law."""
+    @property
+    def result(self) -> Block:
+        """The rows so far, without the context's columns."""
+        domain, block = self.sampler.domain, self.block
+        return Block(block.numbers[: len(domain.numbers)], block.codes[: len(domain.categories)])
+
+    def __iter__(self) -> Iterator[tuple[int, Categorical | NumericDistribution]]:
+        """Yield each drawn column's index, as in `Block.column`, and its distribution."""
         sampler, weights, first_number = self.sampler, self.weights, len(self.block.codes)
         for column in sampler.order[sampler.given :]:
-            self.column, heard = column, self.inputs[sampler.heard[column]].T.copy()
-            if heard.size:
-                shares = weights.mixing[column].expand(heard.shape).contiguous()
-                context = functional.embedding_bag(
-                    torch.from_numpy(heard),
-                    weights.embeddings,
-                    mode="sum",
-                    per_sample_weights=shares,
+            self.column, attended = column, self.inputs[sampler.attended[column]].T.copy()
+            if attended.size:
+                shares = weights.mixing[column].expand(attended.shape).contiguous()
+                indices = torch.from_numpy(attended)
+                summed = functional.embedding_bag(
+                    indices, weights.embeddings, mode="sum", per_sample_weights=shares
                 )
             else:
-                context = weights.layer.new_zeros(len(heard), len(weights.layer))
-            hidden = self.network.hidden(context, weights.layer, *weights.biases[:, column])
+                summed = weights.layer.new_zeros(len(attended), len(weights.layer))
+            hidden = self.network.hidden(summed, weights.layer, *weights.biases[:, column])
             outputs = (weights.heads[column] @ hidden.T).float().add_(sampler.heads[column].bias)
-            if column < first_number:
-                yield len(self.block.numbers) + column, self._level_law(column, outputs.numpy())
+            if (index := column - first_number) < 0:
+                yield len(sampler.domain.numbers) + column, self._categorical(column, outputs)
             else:
-                yield (
-                    column - first_number,
-                    self._number_law(column, column - first_number, outputs),
-                )
+                yield index, self._numeric(column, index, outputs)
 
-    def put(self, drawn: Drawn) -> None:
-        """Settle the column whose turn it is."""
+    def put(self, drawn: ColumnValues) -> None:
+        """Set the values of the current column."""
         column = self.column
         if (index := column - len(self.block.codes)) < 0:
             self.block.codes[column] = drawn.values
@@ -157,56 +161,43 @@ class Walk:
         self.inputs[column] = drawn.inputs + self.network.first_inputs[column]
 
     def keep(self, rows: Integers) -> None:
-        """Go on with these rows alone. One may be kept several times."""
+        """Continue with only these rows, which may repeat."""
         self.block = self.block[rows]
         self.scores, self.inputs = self.scores.take(rows, axis=1), self.inputs.take(rows, axis=1)
 
-    def _level_law(self, column: int, logits: Singles) -> LevelLaw:
-        domain, corrections = self.sampler.domain, self.sampler.corrections
-        if domain.echoes:
-            echoes, (logits, bonus) = (
-                self.block.codes[self.network.first_echo + column],
-                np.split(logits, [-1]),
-            )
-            logits += bonus * (np.arange(len(logits))[:, None] == echoes)
+    def _categorical(self, column: int, outputs: Tensor) -> Categorical:
+        domain, corrections, logits = self.sampler.domain, self.sampler.corrections, outputs.numpy()
+        if domain.has_lag_features:
+            previous_codes = self.block.codes[self.network.first_lag + column]
+            logits, bonus = np.split(logits, [-1])
+            logits += bonus * (np.arange(len(logits))[:, None] == previous_codes)
         if column not in corrections:
             shares = np.array(domain.categories[column].shares)
             corrections[column] = Correction.of_category(_weights(logits.copy()), shares)
-        return LevelLaw(_weights(logits, corrections[column]))
+        return Categorical(_weights(logits, corrections[column]))
 
-    def _number_law(self, column: int, index: int, outputs: Tensor) -> NumberLaw:
+    def _numeric(self, column: int, index: int, outputs: Tensor) -> NumericDistribution:
         sampler, numbers, axis = self.sampler, self.block.numbers, self.network.axes[index]
         slopes, sources = sampler.heads[column].slopes, self.network.sources[index]
         outputs[: len(slopes)].addmm_(slopes, torch.from_numpy(self.scores))
-        bumps, parts = len(slopes) + len(sources), outputs.numpy()
-        centres, log_precisions, logits = (
-            parts[:bumps],
-            parts[bumps : 2 * bumps],
-            parts[2 * bumps :],
-        )
+        components, parts = len(slopes) + len(sources), outputs.numpy()
+        centres, log_precisions, logits = np.split(parts, [components, 2 * components])
         copied = numbers[sources]
         if len(sources):
             centres[len(slopes) :] += axis.anchors(copied)
         if column not in sampler.corrections:
-            found = Correction.of_number(
+            sampler.corrections[column] = Correction.of_number(
                 axis, _weights(logits.copy()), centres, log_precisions, copied, self.rng
             )
-            sampler.corrections[column] = found
         correction = sampler.corrections[column]
         if column not in sampler.scales:
             sampler.scales[column] = Scale.of(axis, correction)
-        return NumberLaw(
-            _weights(logits, correction),
-            centres,
-            log_precisions,
-            copied,
-            sampler.scales[column],
-            correction,
-        )
+        weights, scale = _weights(logits, correction), sampler.scales[column]
+        return NumericDistribution(weights, centres, log_precisions, copied, scale)
 
 
 def _weights(logits: Singles, correction: Correction | None = None) -> Singles:
-    """Their exponentials, in their place."""
+    """Correct and exponentiate the logits, in place."""
     if correction:
         logits += correction.shifts[:, None]
     return np.exp(logits.clip(*LOGITS, out=logits), out=logits)

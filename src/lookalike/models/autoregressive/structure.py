@@ -1,35 +1,38 @@
-"""What is settled before training: the order of the columns, and their plainest relations."""
+"""What is fixed before training: the order of the columns, and their simplest relations."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from lookalike.arrays import Floats, Integers
 from lookalike.models.autoregressive.axis import Axis, Placed
 from lookalike.models.autoregressive.detail import cosine_gains
 from lookalike.models.base import Block
 from lookalike.models.information import COARSE_LEVELS, mutual_information
-from lookalike.summaries import Floats, Integers
 
-HEARD = 48  # earlier columns, so that cost grows in step with their number
+# The limits below are judgements that trade time against the relations that can be found. The first
+# keeps the cost linear in the number of columns.
+MAX_ATTENDED = 48
 PREDICTORS = 8
-COMPONENTS = 8
+PRINCIPAL_COMPONENTS = 8
 SOURCES = 3
 PAIR_BUDGET = 30_000_000  # rows times pairs of columns
-COPY_SHARE = 0.01
+COPY_SHARE = 0.01  # the least share of rows, beyond chance, in which a number equals its source
 MIN_COPIES = 10
 
 
 @dataclass(frozen=True)
 class Structure:
-    """Columns are numbered categories first. Other arrays have a row for each drawn number.
+    """The column order and initial relations. Columns are numbered categorical first.
 
-    A number's normal score is about `intercepts + slopes @ scores`, give or take `spreads`, and
-    its `predictors` have most to do with that. In `copy_shares` of the rows it equals one of its
-    `sources`. Unused predictors and sources are -1.
+    `predictors` to `copy_shares` have a row for each drawn number. A number's normal score is about
+    `intercepts + slopes @ scores`, with residual deviation `spreads`, and its `predictors` are the
+    strongest terms. Its `sources` are earlier numbers that it exactly equals in `copy_shares` of
+    the rows. Unused predictors and sources are -1.
 
-    `pulls` (column, column) is how much each earlier column is heard at the start of training, and
-    `gains` how much each cosine of each number is.
+    `attention_prior` (column, earlier column) holds the initial attention weights, and `gains`
+    (number, k) the scale of each cosine feature.
     """
 
     order: Integers
@@ -39,18 +42,17 @@ class Structure:
     spreads: Floats
     sources: Integers
     copy_shares: Floats
-    pulls: Floats
+    attention_prior: Floats
     gains: Floats
 
     @classmethod
     def find(
         cls, axes: list[Axis], block: Block, *, discrete_first: bool, order: Integers | None = None
     ) -> Self:
-        """Look at as many of a block's rows as there is time for."""
+        """Estimate the structure from a block's first rows, using fewer if the table is wide."""
         drawn_numbers, drawn_codes, block = len(block.numbers), len(block.codes), block.whole
-        is_given = np.r_[
-            np.arange(len(block.codes)) >= drawn_codes, np.arange(len(axes)) >= drawn_numbers
-        ]
+        given_codes = np.arange(len(block.codes)) >= drawn_codes
+        is_given = np.r_[given_codes, np.arange(len(axes)) >= drawn_numbers]
         rows = min(len(block), max(PAIR_BUDGET // max(block.width, 1) ** 2, 500), 8_000)
         numbers, codes = block.numbers[:, :rows], block.codes[:, :rows]
         placed = [axis.place(values) for axis, values in zip(axes, numbers, strict=True)]
@@ -62,31 +64,31 @@ class Structure:
         all_codes = np.vstack([codes.clip(max=COARSE_LEVELS - 1), *coarse])
         information = mutual_information(all_codes)
         if order is None:
-            order = _chain(
-                information, 2 * is_given + (np.array(discrete, dtype=bool) & discrete_first)
-            )
+            is_early = np.array(discrete, dtype=bool) & discrete_first
+            order = _chain(information, 2 * is_given + is_early)
         turn = np.argsort(order)[len(codes) :]
         earlier = turn[None, :] < turn[:drawn_numbers, None]
         scores = np.array([p.scores for p in placed]).reshape(len(axes), rows)
         is_before = np.argsort(order) < np.argsort(order)[:, None]
-        pulls = np.sqrt(information.clip(0) + 0.01) * is_before
-        pulls *= np.argsort(np.argsort(-pulls, axis=1, kind="stable"), axis=1) < HEARD
-        pulls /= np.linalg.norm(pulls, axis=1, keepdims=True) + 1e-9
+        attention_prior = np.sqrt(information.clip(0) + 0.01) * is_before
+        ranks = np.argsort(np.argsort(-attention_prior, axis=1, kind="stable"), axis=1)
+        attention_prior *= ranks < MAX_ATTENDED
+        attention_prior /= np.linalg.norm(attention_prior, axis=1, keepdims=True) + 1e-9
         gains = cosine_gains(placed, codes, is_before & ~is_given[:, None])
         relations = (*_regressions(scores, earlier), *_copies(axes, placed, numbers, earlier))
-        return cls(order, *relations, pulls.astype(np.float32), gains)
+        return cls(order, *relations, attention_prior.astype(np.float32), gains)
 
 
 def _chain(information: Floats, ranks: Integers) -> Integers:
-    """The highest ranks first; next always comes the one most tied to one already placed."""
+    """Order columns by descending rank, and greedily by mutual information with a placed one."""
     order: list[int] = []
-    pull = information.sum(axis=1) * 1e-6
+    closeness = information.sum(axis=1) * 1e-6
     left = np.ones(len(ranks), dtype=bool)
     for _ in ranks:
         candidates = left & (ranks == ranks[left].max())
-        order.append(int(np.where(candidates, pull, -np.inf).argmax()))
+        order.append(int(np.where(candidates, closeness, -np.inf).argmax()))
         left[order[-1]] = False
-        pull = np.maximum(pull, information[order[-1]])
+        closeness = np.maximum(closeness, information[order[-1]])
     return np.array(order, dtype=np.int64)
 
 
@@ -103,7 +105,7 @@ def _regressions(scores: Floats, earlier: np.ndarray) -> tuple[Integers, Floats,
     deviations = np.sqrt(covariance.diagonal())
     eigenvalues, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
     above_noise = eigenvalues > (1 + (count / rows) ** 0.5) ** 2
-    components = (vectors.T / deviations)[above_noise][-COMPONENTS:]
+    components = (vectors.T / deviations)[above_noise][-PRINCIPAL_COMPONENTS:]
 
     drawn = len(earlier)
     predictors = np.full((drawn, min(PREDICTORS, count)), -1)
@@ -123,7 +125,7 @@ def _regressions(scores: Floats, earlier: np.ndarray) -> tuple[Integers, Floats,
 def _forward_selection(
     covariance: Floats, target: int, allowed: np.ndarray, rows: int
 ) -> tuple[list[int], Floats, float]:
-    """Add the best predictor while its t-statistic passes 3. Also gives weights and variance."""
+    """Add predictors while the best has t > 3. Return them, the weights and residual variance."""
     chosen: list[int] = []
     while True:
         solved = np.linalg.solve(covariance[np.ix_(chosen, chosen)], covariance[chosen])
@@ -140,11 +142,12 @@ def _forward_selection(
 def _copies(
     axes: list[Axis], placed: list[Placed], numbers: Floats, earlier: np.ndarray
 ) -> tuple[Integers, Floats]:
-    """The earlier numbers that each one equals more than by chance, as a payment its bill."""
+    """Find the earlier numbers that each number equals beyond chance, as a payment its bill."""
     shares = np.zeros(earlier.shape)
     shifted = np.roll(numbers, 1, axis=1)
     for target, (axis, where) in enumerate(zip(axes[: len(earlier)], placed, strict=False)):
-        light = np.where(np.append(axis.own_shares, 0)[where.own] < 0.02, numbers[target], np.nan)
+        is_light = np.append(axis.point_shares, 0)[where.point] < 0.02
+        light = np.where(is_light, numbers[target], np.nan)
         equal, by_chance = ((light == others).sum(axis=1) for others in (numbers, shifted))
         convincing = earlier[target] & (equal >= 2 * by_chance + MIN_COPIES)
         shares[target] = convincing * (equal - by_chance) / numbers.shape[1]

@@ -1,4 +1,4 @@
-"""CTGAN, TVAE and CTAB-GAN, which all see a number as a mode and a place within it."""
+"""CTGAN, TVAE and CTAB-GAN, which all encode a number as a mode and an offset within it."""
 
 import math
 from typing import TYPE_CHECKING, Literal
@@ -16,10 +16,15 @@ _PAPERS = {"batch_size": 500, "learning_rate": 2e-4, "schedule": "constant"}
 
 
 class CTGAN(NeuralMethod):
-    """A Wasserstein GAN whose generator is asked for one level of one category (Xu et al. 2019).
+    """A Wasserstein GAN whose generator is conditioned on one category (Xu et al. 2019).
 
-    In training a level is asked for by the logarithm of its count, so that rare ones are learned.
-    In sampling it is asked for by its count, so that they stay rare.
+    Training draws the category by the logarithm of its count, so that rare categories are learned.
+    Sampling draws it by its count, so that they stay rare.
+
+    >>> import lookalike as ll
+    >>> method = ll.CTGAN(preset="paper", epochs=50)  # for ll.fit(table, method)
+    >>> method.epochs, method.pac
+    (50.0, 10)
     """
 
     most_epochs, most_steps, halving_width = 3_000, 16_000, 200
@@ -49,7 +54,13 @@ class CTGAN(NeuralMethod):
 
 
 class TVAE(NeuralMethod):
-    """A variational autoencoder on CTGAN's encoding, with twice the weight on reconstruction."""
+    """A variational autoencoder on CTGAN's encoding, with twice the weight on reconstruction.
+
+    >>> import lookalike as ll
+    >>> method = ll.TVAE(decoder=(64, 64))  # for ll.fit(table, method)
+    >>> method.decoder, method.schedule
+    ((64, 64), 'early_stopping')
+    """
 
     most_epochs, most_steps, halving_width = 1_000, 20_000, 300
     presets = {"paper": _PAPERS | {"epochs": 300, "learning_rate": 1e-3, "latent": 128}}
@@ -72,8 +83,12 @@ class TVAE(NeuralMethod):
 class CTABGAN(NeuralMethod):
     """CTGAN's encoding in table-GAN's networks (Zhao et al. 2021).
 
-    A number's frequent values get modes of their own, a long tail is put on a log scale, and modes
-    can be asked for like levels. The first target gets a classifier.
+    A number's frequent values get modes of their own, a long tail is put on a log scale, and the
+    generator is conditioned on modes as well as categories. The first target gets a classifier.
+
+    >>> import lookalike as ll
+    >>> ll.CTABGAN(preset="paper").channels
+    64
     """
 
     most_epochs, most_steps, halving_width = 1_000, 12_000, 50
@@ -87,9 +102,9 @@ class CTABGAN(NeuralMethod):
     batch_size: BatchSize = 128
     learning_rate: Rate = 4e-3
     discriminator_pace: float = Field(default=0.1, gt=0, le=10)
-    """Its learning rate over the generator's. At the same rate it soon wins for good."""
+    """The discriminator's learning rate over the generator's. At 1 the discriminator soon wins."""
     feature_weight: float = Field(default=0.02, ge=0)
-    """The weight of the gaps between the discriminator's features of real and generated rows."""
+    """The weight of the loss that matches the features of real and generated rows."""
     adam_epsilon: float = Field(default=1e-8, gt=0, le=1)
     latent: Dimensions = 16
     """The size of the noise."""

@@ -1,4 +1,4 @@
-"""Generators that are asked for one level of one column, and trained by sampling."""
+"""CTGAN's conditional generator and its training-by-sampling (Xu et al. 2019)."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lookalike.arrays import Floats
 from lookalike.models.base import Block, Domain
 from lookalike.models.ctgan.modes import Encoding
 from lookalike.models.devices import constant
@@ -13,54 +14,53 @@ from lookalike.models.neural import State
 from lookalike.models.neural.adversarial import Adversarial
 from lookalike.models.neural.generative import as_batch, by_column
 from lookalike.models.neural.layers import Noise, tensor
-from lookalike.models.neural.levels import Levels
-from lookalike.models.training import Batch
-from lookalike.summaries import Floats
+from lookalike.models.neural.one_hot import OneHotLayout
+from lookalike.models.trainer import Batch
 
 TEMPERATURE = 0.2
 
 
 class Conditions(nn.Module):
-    """One-hot requests for a level, over the levels of some columns. There may be none.
+    """Conditional vectors: one-hot over all categories of some columns, or of no columns.
 
-    The paper draws a column evenly, a level of it by log(1 + count), and then a row that has it.
-    The same pairs come from drawing a row by the sum of its levels' `odds`, and then one of its
-    levels by those odds. That order needs no index of the rows.
+    The paper draws a column uniformly, a category by log(1 + count), and then a row that has it.
+    The same joint distribution comes from drawing a row by the sum of its categories' `odds`, and
+    then one of those categories by its odds. This order needs no index of the rows.
     """
 
     def __init__(self, shares: Sequence[Floats], rows: int) -> None:
         super().__init__()
-        self.levels = Levels([len(own) for own in shares])
+        self.layout = OneHotLayout([len(own) for own in shares])
         logs = [np.log1p(rows * own) for own in shares]
-        self.shares = self.levels.laid_out(shares)
-        wanted = self.levels.laid_out([own / own.sum() for own in logs])
+        self.shares = self.layout.laid_out(shares)
+        wanted = self.layout.laid_out([own / own.sum() for own in logs])
         self.odds = constant(wanted / self.shares)
 
     def chances(self, codes: Tensor) -> Tensor:
-        """How often each real row is to be drawn."""
-        return self.levels.at(self.odds, codes).sum(dim=0) + 1e-9
+        """Return each real row's sampling weight."""
+        return self.layout.at(self.odds, codes).sum(dim=0) + 1e-9
 
     def of_rows(self, codes: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
-        """For each row, a request that it meets, and which column that is of as a one-hot mask."""
-        odds = self.levels.at(self.odds, codes)
-        asked = torch.zeros_like(odds)
+        """Draw a vector that each row satisfies. Also return a one-hot mask of its column."""
+        odds = self.layout.at(self.odds, codes)
+        mask = torch.zeros_like(odds)
         if len(codes):
             columns = (odds.log() + noise.gumbel(*odds.shape)).max(dim=0, keepdim=True).indices
-            asked.scatter_(0, columns, 1)
-        requests = odds.new_zeros(self.levels.total, codes.shape[1])
-        return requests.scatter_(0, codes + self.levels.starts, asked), asked
+            mask.scatter_(0, columns, 1)
+        vectors = odds.new_zeros(self.layout.total, codes.shape[1])
+        return vectors.scatter_(0, codes + self.layout.starts, mask), mask
 
     def draw(self, rows: int, noise: Noise) -> Tensor:
-        """Requests in the real shares."""
-        requests = self.odds.new_zeros(self.levels.total, rows)
-        if len(requests):
-            chosen = noise.rng.choice(len(requests), rows, p=self.shares[:, 0] / self.shares.sum())
-            requests.scatter_(0, tensor(chosen[None]).to(requests.device), 1)
-        return requests
+        """Draw vectors by the real shares of the categories."""
+        vectors = self.odds.new_zeros(self.layout.total, rows)
+        if len(vectors):
+            chosen = noise.rng.choice(len(vectors), rows, p=self.shares[:, 0] / self.shares.sum())
+            vectors.scatter_(0, tensor(chosen[None]).to(vectors.device), 1)
+        return vectors
 
 
 class ConditionalGAN(Adversarial):
-    """Rows are places, squashed by tanh, and one-hot levels, relaxed by Gumbel-softmax."""
+    """Generates offsets through tanh, and one-hot codes through Gumbel-softmax."""
 
     generator: nn.Module
 
@@ -69,49 +69,48 @@ class ConditionalGAN(Adversarial):
     ) -> None:
         super().__init__(domain, rng)
         self.encoding, self.latent = Encoding(self.domain, saved, mixed=mixed), latent
-        self.levels = Levels(self.encoding.sizes)
-        self.width = len(domain.numbers) + self.levels.total
-        self.first_asked = 0 if mixed else len(domain.numbers)
-        self.conditions = Conditions(self.encoding.shares[self.first_asked :], domain.rows)
+        self.layout = OneHotLayout(self.encoding.sizes)
+        self.width = len(domain.numbers) + self.layout.total
+        self.first_condition = 0 if mixed else len(domain.numbers)
+        self.conditions = Conditions(self.encoding.shares[self.first_condition :], domain.rows)
 
     def prepare(self, block: Block) -> Batch:
-        encoded = self.encoding.encode(self.gaps.filled(block, self.noise.rng), self.noise.rng)
+        rng = self.noise.rng
+        encoded = self.encoding.encode(self.indicators.filled(block, rng), rng)
         return as_batch(encoded.numbers, encoded.codes)
 
     def chances(self, batch: Batch) -> Tensor:
-        return self.conditions.chances(batch[1].T[self.first_asked :])
+        return self.conditions.chances(batch[1].T[self.first_condition :])
 
     def real(self, batch: Batch) -> Tensor:
-        places, codes = by_column(batch)
-        return torch.cat([places, self.levels.one_hot(codes)])
+        offsets, codes = by_column(batch)
+        return torch.cat([offsets, self.layout.one_hot(codes)])
 
     def fake(self, rows: int, noise: Noise) -> Tensor:
-        places, logits = self._generate(self.conditions.draw(rows, noise), noise)
-        return torch.cat([places, self.relaxed_levels(logits, noise)])
+        offsets, logits = self._generate(self.conditions.draw(rows, noise), noise)
+        return torch.cat([offsets, self.relaxed_one_hot(logits, noise)])
 
-    def answer(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """Requests that a batch meets, the rows generated for them, and their cross-entropy."""
+    def conditioned(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """Return a batch's conditional vectors, rows generated for them, and the cross-entropy."""
         codes = batch[1].T
-        requests, asked = self.conditions.of_rows(codes[self.first_asked :], self.noise)
-        places, logits = self._generate(requests, self.noise)
-        misses = self.levels.cross_entropy(logits, codes)[self.first_asked :] * asked
-        rows = torch.cat([places, self.relaxed_levels(logits, self.noise)])
-        return requests, rows, misses.sum(dim=0).mean()
+        vectors, mask = self.conditions.of_rows(codes[self.first_condition :], self.noise)
+        offsets, logits = self._generate(vectors, self.noise)
+        cross_entropy = self.layout.cross_entropy(logits, codes)[self.first_condition :] * mask
+        rows = torch.cat([offsets, self.relaxed_one_hot(logits, self.noise)])
+        return vectors, rows, cross_entropy.sum(dim=0).mean()
 
     def draw(self, rows: int, noise: Noise) -> Block:
-        places, logits = self._generate(self.conditions.draw(rows, noise), noise)
-        return self.encoding.decode(places.numpy(), self.levels.draw(logits, noise).numpy())
+        offsets, logits = self._generate(self.conditions.draw(rows, noise), noise)
+        return self.encoding.decode(offsets.numpy(), self.layout.draw(logits, noise).numpy())
 
     def state(self) -> dict[str, np.ndarray]:
         return super().state() | self.encoding.state()
 
-    def _generate(self, requests: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
-        outputs = self.generator(
-            torch.cat([noise.normal(self.latent, requests.shape[1]), requests])
-        )
-        places, logits = outputs.split([len(self.domain.numbers), self.levels.total])
-        return places.tanh(), logits
+    def _generate(self, vectors: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
+        outputs = self.generator(torch.cat([noise.normal(self.latent, vectors.shape[1]), vectors]))
+        offsets, logits = outputs.split([len(self.domain.numbers), self.layout.total])
+        return offsets.tanh(), logits
 
-    def relaxed_levels(self, logits: Tensor, noise: Noise) -> Tensor:
-        """A draw of each level that a gradient can pass through."""
-        return self.levels.softmax((logits + noise.gumbel(*logits.shape)) / TEMPERATURE)
+    def relaxed_one_hot(self, logits: Tensor, noise: Noise) -> Tensor:
+        """Draw each column's category in a differentiable way, by Gumbel-softmax."""
+        return self.layout.softmax((logits + noise.gumbel(*logits.shape)) / TEMPERATURE)

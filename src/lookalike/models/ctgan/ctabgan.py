@@ -10,29 +10,28 @@ from lookalike.models.ctgan import CTABGAN
 from lookalike.models.ctgan.conditional import ConditionalGAN
 from lookalike.models.devices import constant
 from lookalike.models.neural import State
-from lookalike.models.neural.convolution import Painter, Reader, discriminator_loss, generator_loss
-from lookalike.models.neural.generative import adam
+from lookalike.models.neural.convolution import ConvEncoder, ConvGenerator, generator_loss
 from lookalike.models.neural.layers import Noise, Perceptron, tensor
-from lookalike.models.training import Batch
+from lookalike.models.trainer import Batch
 
 MOMENTA, DECAY = (0.5, 0.9), 1e-5
 CLASSIFIER = (256, 256, 256, 256)
 
 
 def feature_loss(real: Tensor, fake: Tensor) -> Tensor:
-    """The L1 gaps between the features' means, and between their standard deviations."""
+    """Sum the L1 distances between the features' means and between their standard deviations."""
     (real_variances, real_means), (variances, means) = (torch.var_mean(f, 1) for f in (real, fake))
     deviations = (variances + 1e-8).sqrt() - (real_variances + 1e-8).sqrt()
     return (means - real_means).abs().sum() + deviations.abs().sum()
 
 
 class Classifier(nn.Module):
-    """Predicts the level of a category, or the mode of a number, from the other columns."""
+    """Predicts a column's category, or a number's mode, from the other columns."""
 
-    def __init__(self, width: int, label: slice, place: int | None, noise: Noise) -> None:
+    def __init__(self, width: int, label: slice, offset: int | None, noise: Noise) -> None:
         super().__init__()
         shown = np.ones((width, 1))
-        shown[label] = shown[[] if place is None else [place]] = 0
+        shown[label] = shown[[] if offset is None else [offset]] = 0
         self.label, self.shown = label, constant(shown)
         widths = [width, *CLASSIFIER, label.stop - label.start]
         self.perceptron = Perceptron(widths, noise, leak=0.2)
@@ -44,47 +43,44 @@ class Classifier(nn.Module):
 
 
 class Network(ConditionalGAN):
-    """The discriminator reads a row with its request as one square."""
+    """The discriminator reads a row with its conditional vector as one square."""
 
     def __init__(
         self, method: CTABGAN, domain: Domain, rng: np.random.Generator, saved: State
     ) -> None:
         super().__init__(domain, rng, saved, method.latent, mixed=True)
         self.method = method
-        asked, numbers = self.levels.total, len(domain.numbers)
-        self.generator = Painter(method.latent + asked, self.width, method.channels, self.noise)
-        self.discriminator = Reader(self.width + asked, method.channels, 1, self.noise)
-        log_shares = np.log(self.levels.laid_out(self.encoding.shares))
+        conditions, numbers = self.layout.total, len(domain.numbers)
+        inputs = method.latent + conditions
+        self.generator = ConvGenerator(inputs, self.width, method.channels, self.noise)
+        self.discriminator = ConvEncoder(self.width + conditions, method.channels, 1, self.noise)
+        log_shares = np.log(self.layout.laid_out(self.encoding.shares))
         self.generator.bias.data[numbers:] = tensor(log_shares)  # each column starts at its shares
         self.classifier = None
         for target in domain.targets[:1]:
-            start = numbers + int(self.levels.starts[target])
+            start = numbers + int(self.layout.starts[target])
             label = slice(start, start + self.encoding.sizes[target])
-            place = target if target < numbers else None
-            self.classifier = Classifier(self.width, label, place, self.noise)
+            offset = target if target < numbers else None
+            self.classifier = Classifier(self.width, label, offset, self.noise)
         settings = method.learning_rate, DECAY, MOMENTA, method.adam_epsilon
-        self.judges_optimiser = adam(
-            [self.discriminator, *filter(None, [self.classifier])], *settings
-        )
-        self.optimiser = adam([self.generator], *settings)
+        self.discriminator_optimiser = self.adam([self.discriminator, self.classifier], *settings)
+        self.optimiser = self.adam([self.generator], *settings)
 
-    def update(self, batch: Batch, pace: float) -> None:
-        real, (requests, fake, misses) = self.real(batch), self.answer(batch)
-        asked_real, asked_fake = torch.cat([real, requests]), torch.cat([fake, requests])
-        loss = discriminator_loss(*self.discriminator.compare(asked_real, asked_fake.detach()))
-        self.judges_optimiser.descend(
-            loss + self._mislabelling(real), pace * self.method.discriminator_pace
-        )
-        of_real, of_fake = self.discriminator.compare(asked_real, asked_fake)
+    def update(self, batch: Batch, lr_scale: float) -> None:
+        real, (vectors, fake, cross_entropy) = self.real(batch), self.conditioned(batch)
+        real_pairs, fake_pairs = torch.cat([real, vectors]), torch.cat([fake, vectors])
+        loss = self.discriminator.discriminator_loss(real_pairs, fake_pairs.detach())
+        loss = loss + self._classifier_loss(real)
+        self.discriminator_optimiser.descend(loss, lr_scale * self.method.discriminator_pace)
+        of_real, of_fake = self.discriminator.compare(real_pairs, fake_pairs)
         loss = self.method.feature_weight * feature_loss(of_real.features, of_fake.features)
-        self.optimiser.descend(
-            loss + generator_loss(of_fake) + misses + self._mislabelling(fake), pace
-        )
+        loss = loss + generator_loss(of_fake) + cross_entropy + self._classifier_loss(fake)
+        self.optimiser.descend(loss, lr_scale)
 
-    def relaxed_levels(self, logits: Tensor, noise: Noise) -> Tensor:
-        """Exactly one-hot, with the gradient of the relaxation, which would give them away."""
-        soft = super().relaxed_levels(logits, noise)
-        return self.levels.one_hot(self.levels.likeliest(soft)) + (soft - soft.detach())
+    def relaxed_one_hot(self, logits: Tensor, noise: Noise) -> Tensor:
+        """Use the straight-through estimator, because soft values would reveal generated rows."""
+        soft = super().relaxed_one_hot(logits, noise)
+        return self.layout.one_hot(self.layout.likeliest(soft)) + (soft - soft.detach())
 
-    def _mislabelling(self, rows: Tensor) -> Tensor | float:
+    def _classifier_loss(self, rows: Tensor) -> Tensor | float:
         return self.classifier.loss(rows) if self.classifier else 0

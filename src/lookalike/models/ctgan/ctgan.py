@@ -10,9 +10,8 @@ from lookalike.models.base import Domain
 from lookalike.models.ctgan import CTGAN
 from lookalike.models.ctgan.conditional import ConditionalGAN
 from lookalike.models.neural import State
-from lookalike.models.neural.generative import adam
 from lookalike.models.neural.layers import Dense, Noise, Perceptron
-from lookalike.models.training import Batch
+from lookalike.models.trainer import Batch
 
 MOMENTA, DECAY = (0.5, 0.9), 1e-6
 PENALTY = 10
@@ -24,9 +23,7 @@ class Generator(nn.Module):
     def __init__(self, inputs: int, widths: Sequence[int], outputs: int, noise: Noise) -> None:
         super().__init__()
         sizes = np.cumsum([inputs, *widths]).tolist()
-        self.layers = nn.ModuleList(
-            Dense(*pair, noise) for pair in zip(sizes, widths, strict=False)
-        )
+        self.layers = nn.ModuleList(Dense(sizes[i], width, noise) for i, width in enumerate(widths))
         self.norms = nn.ModuleList(nn.BatchNorm1d(width) for width in widths)
         self.output = Dense(sizes[-1], outputs, noise)
 
@@ -47,27 +44,26 @@ def gradient_penalty(
 
 
 class Network(ConditionalGAN):
-    """The critic scores packs of rows, each row with its request."""
+    """The critic scores packs of rows, each row with its conditional vector."""
 
     def __init__(
         self, method: CTGAN, domain: Domain, rng: np.random.Generator, saved: State
     ) -> None:
         super().__init__(domain, rng, saved, method.latent, mixed=False)
-        asked = self.conditions.levels.total
-        self.pack_width = method.pac * (self.width + asked)
-        self.generator = Generator(method.latent + asked, method.generator, self.width, self.noise)
+        conditions = self.conditions.layout.total
+        self.pack_width = method.pac * (self.width + conditions)
+        inputs = method.latent + conditions
+        self.generator = Generator(inputs, method.generator, self.width, self.noise)
         widths = [self.pack_width, *method.critic, 1]
         self.critic = Perceptron(widths, self.noise, leak=0.2, dropout=method.dropout)
-        self.critic_optimiser = adam([self.critic], method.learning_rate, DECAY, MOMENTA)
-        self.optimiser = adam([self.generator], method.learning_rate, DECAY, MOMENTA)
+        self.critic_optimiser = self.adam([self.critic], method.learning_rate, DECAY, MOMENTA)
+        self.optimiser = self.adam([self.generator], method.learning_rate, DECAY, MOMENTA)
 
-    def update(self, batch: Batch, pace: float) -> None:
-        requests, fake, misses = self.answer(batch)
-        real, fake = (
-            torch.cat([rows, requests]).view(self.pack_width, -1)
-            for rows in (self.real(batch), fake)
-        )
+    def update(self, batch: Batch, lr_scale: float) -> None:
+        vectors, fake, cross_entropy = self.conditioned(batch)
+        real = torch.cat([self.real(batch), vectors]).view(self.pack_width, -1)
+        fake = torch.cat([fake, vectors]).view(self.pack_width, -1)
         real_scores, fake_scores = self.critic(torch.cat([real, fake.detach()], dim=1)).chunk(2, 1)
         penalty = gradient_penalty(self.critic, real, fake.detach(), self.noise)
-        self.critic_optimiser.descend(fake_scores.mean() - real_scores.mean() + penalty, pace)
-        self.optimiser.descend(misses - self.critic(fake).mean(), pace)
+        self.critic_optimiser.descend(fake_scores.mean() - real_scores.mean() + penalty, lr_scale)
+        self.optimiser.descend(cross_entropy - self.critic(fake).mean(), lr_scale)

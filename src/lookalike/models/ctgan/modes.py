@@ -1,4 +1,4 @@
-"""Mode-specific normalisation: a number as the mode k that it is in, and (x - mean_k) / 4 sd_k."""
+"""Mode-specific normalisation: a number as its mode k and its offset (x - mean_k) / (4 sd_k)."""
 
 import warnings
 from dataclasses import asdict, dataclass, fields
@@ -7,16 +7,17 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
+from lookalike.arrays import Floats, Integers
 from lookalike.models.base import Block, Domain
 from lookalike.models.neural import State
-from lookalike.summaries import Floats, Integers, Marginal
+from lookalike.summaries import Marginal
 
 MAX_MODES = 10
 LIGHTEST_MODE = 0.005
 LIGHTEST_POINT = 0.05
 LONG_TAIL = 3  # skewness
 POINTS = 2_000  # values of a column that its mixture is fitted to
-REACH = 0.99
+REACH = 0.99  # offsets are clipped to this, inside the range of tanh
 
 
 @dataclass(frozen=True)
@@ -51,27 +52,27 @@ class Modes:
         deviations = np.append(0 * points, spread[2])
         return cls(counts / counts.sum(), np.append(points, spread[1]), deviations, origin)
 
-    def places(self, values: Floats) -> Floats:
-        """Where each value would lie in each mode: (mode, row)."""
+    def offsets(self, values: Floats) -> Floats:
+        """Return each value's offset in each mode, as (mode, row)."""
         values = np.log((values - self.log_origin).clip(1e-300)) if len(self.log_origin) else values
         spans = np.where(self.deviations > 0, 4 * self.deviations, np.inf)
         return (values - self.means[:, None]) / spans[:, None]
 
     def encode(self, values: Floats, rng: np.random.Generator | None) -> tuple[Floats, Integers]:
-        """Places and modes. A mode is drawn by its responsibility, or else is the likeliest."""
-        places, is_point = self.places(values), self.deviations == 0
+        """Return offsets and modes: drawn by responsibility, or the likeliest without `rng`."""
+        offsets, is_point = self.offsets(values), self.deviations == 0
         heights = np.log(self.weights / np.where(is_point, 1, self.deviations))
-        logits = heights[:, None] - 8 * places**2
+        logits = heights[:, None] - 8 * offsets**2
         logits[is_point] = np.where(values == self.means[is_point, None], 1e300, -np.inf)
         modes = logits.argmax(axis=0)
         if rng:
             below = softmax(logits, axis=0).cumsum(axis=0)[:-1]
             modes = (below <= rng.random(len(values))).sum(axis=0)
-        return places[modes, np.arange(len(values))].clip(-REACH, REACH), modes
+        return offsets[modes, np.arange(len(values))].clip(-REACH, REACH), modes
 
-    def decode(self, places: np.ndarray, modes: Integers) -> Floats:
+    def decode(self, offsets: np.ndarray, modes: Integers) -> Floats:
         """The inverse of `encode`."""
-        values = self.means[modes] + 4 * self.deviations[modes] * places
+        values = self.means[modes] + 4 * self.deviations[modes] * offsets
         if len(self.log_origin):
             spread = self.deviations[modes] > 0
             values[spread] = np.exp(values[spread]) + self.log_origin
@@ -98,7 +99,7 @@ def _mixture(values: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 class Encoding:
-    """A row as the places of its numbers, and codes: its numbers' modes, then its categories."""
+    """Encodes a row as its numbers' offsets, and as codes: their modes, then its categories."""
 
     def __init__(self, domain: Domain, saved: State, *, mixed: bool = False) -> None:
         self.numbers = [
@@ -112,14 +113,14 @@ class Encoding:
         self.sizes = [len(shares) for shares in self.shares]
 
     def encode(self, block: Block, rng: np.random.Generator | None) -> Block:
-        """Rows without gaps in this form."""
+        """Encode rows that have no missing numbers."""
         pairs = [m.encode(row, rng) for m, row in zip(self.numbers, block.numbers, strict=True)]
         codes = [*(modes for _, modes in pairs), *block.codes]
-        return Block.of([places for places, _ in pairs], codes, len(block))
+        return Block.of([offsets for offsets, _ in pairs], codes, len(block))
 
-    def decode(self, places: np.ndarray, codes: Integers) -> Block:
+    def decode(self, offsets: np.ndarray, codes: Integers) -> Block:
         """The inverse of `encode`."""
-        numbers = [modes.decode(places[i], codes[i]) for i, modes in enumerate(self.numbers)]
+        numbers = [modes.decode(offsets[i], codes[i]) for i, modes in enumerate(self.numbers)]
         return Block.of(numbers, list(codes[len(numbers) :]), codes.shape[1])
 
     def state(self) -> dict[str, np.ndarray]:

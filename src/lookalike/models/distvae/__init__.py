@@ -17,10 +17,15 @@ _AUTHORS = {"batch_size": 256, "learning_rate": 1e-3, "schedule": "constant"}
 class DistVAE(NeuralMethod):
     """Columns are independent given a latent z, and a number is Q(a | z) with a ~ U(0, 1).
 
-        loss = sum over numbers of CRPS / 2 + sum over categories of cross-entropy + beta * KL
+        loss = sum over numbers of CRPS / 2 + sum over the others of cross-entropy + beta * KL
 
     After An and Jeon (2023). The preset `paper` has their settings, and `package` those of their
     `distvae-tabular`.
+
+    >>> import lookalike as ll
+    >>> method = ll.DistVAE(preset="paper", beta=1)  # for ll.fit(table, method)
+    >>> method.beta, method.latent
+    (1.0, 2)
     """
 
     takes_context = True
@@ -45,13 +50,13 @@ class DistVAE(NeuralMethod):
     decoder: Widths = (128, 128)
     """The widths of the hidden layers."""
     segments: int = Field(default=10, ge=1, le=100)
-    """Pieces of the quantile function, over equal ranges of the level."""
+    """Pieces of the quantile function, over equal ranges of the probability a."""
     spline: Literal["linear", "convex", "rational"] = "linear"
     """Any increasing linear spline, a convex one, or a rational-quadratic one."""
     levels: int | None = Field(default=None, ge=1, le=1_000)
-    """Train on the composite quantile loss at so many levels, in place of the closed form."""
+    """Train on the composite quantile loss at this many quantiles, in place of the closed form."""
     weighting: Literal["uniform", "pessimistic"] = "uniform"
-    """`pessimistic` weights the level a by 1 / a, as uniform pessimistic risk does."""
+    """`pessimistic` weights the probability a by 1 / a, as uniform pessimistic risk does."""
 
     def network(self, domain: Domain, rng: np.random.Generator, saved: State) -> "Generative":
         from lookalike.models.distvae.network import Network

@@ -1,7 +1,7 @@
 """Increasing quantile functions Q(a) on 0..1, and their losses.
 
-The first axis of a parameter is the segment, and that of `levels` the level. Their other axes,
-such as (number, row), go together. Segment m of M covers the levels from d_m = m / M to d_(m+1).
+The first axis of a parameter is the segment, and the first axis of `q` holds the probabilities a.
+The other axes, such as (number, row), broadcast. Segment m of M covers d_m = m / M to d_(m+1).
 """
 
 from dataclasses import dataclass
@@ -25,11 +25,11 @@ class LinearSpline:
         """Q(d_m) for each segment."""
         return self.start + (self.slopes.cumsum(dim=0) - self.slopes) / len(self.slopes)
 
-    def quantile(self, levels: Tensor) -> Tensor:
+    def quantile(self, q: Tensor) -> Tensor:
         """Q(a)."""
         count = len(self.slopes)
-        segments = (levels * count).long().clamp(max=count - 1)
-        along = levels * count - segments
+        segments = (q * count).long().clamp(max=count - 1)
+        along = q * count - segments
         segments = segments.expand(-1, *self.start.shape)
         heights = self.slopes.gather(0, segments) / count
         return self.lows.gather(0, segments) + heights * self._risen(along, segments)
@@ -40,7 +40,7 @@ class LinearSpline:
         return self._along(risen).mean(dim=0)
 
     def crps(self, values: Tensor) -> Tensor:
-        """Twice the integral of the pinball loss over all levels, in closed form.
+        """Twice the integral of the pinball loss over all a, in closed form.
 
             (2t - 1)(x - start) + the sum over m of slopes_m * (B_m - B_(m+1)),
             B_m = (1 - d_m)^3 / 3 - max(t - d_m, 0)^2,    t = cdf(x)
@@ -55,13 +55,13 @@ class LinearSpline:
             weights = brackets[:-1] - brackets[1:]
         return (2 * t - 1) * (values - self.start) + (self.slopes * weights).sum(dim=0)
 
-    def pinball(self, values: Tensor, levels: Tensor) -> Tensor:
-        """u * (a - 1[u < 0]) with u = x - Q(a), at each level a."""
-        errors = values - self.quantile(levels)
-        return errors * (levels - (errors < 0).to(errors.dtype))
+    def pinball(self, values: Tensor, q: Tensor) -> Tensor:
+        """u * (a - 1[u < 0]) with u = x - Q(a), at each probability a."""
+        errors = values - self.quantile(q)
+        return errors * (q - (errors < 0).to(errors.dtype))
 
     def _risen(self, along: Tensor, segments: Tensor) -> Tensor:
-        """The share of its height that a segment has reached, this share of the way along it."""
+        """Map the share of a segment's width to the share of its height."""
         return along
 
     def _along(self, risen: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The methods with a guarantee: graphical models of noisy counts. `private` fits them."""
+"""The differentially private methods: graphical models, which `private` fits to noisy counts."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -12,11 +12,11 @@ from lookalike.models.run import Run
 
 
 class PrivateMethod(Method):
-    """Never sees rows, only what the ledger of a privacy budget gives it."""
+    """A method that never sees rows, only noisy measurements paid for from a privacy budget."""
 
     @property
     def needs_budget(self) -> str:
-        """Why it cannot be fitted as other methods are."""
+        """The error message for a fit without a privacy budget."""
         return f"{self.name} is for differential privacy. Fit it with --epsilon."
 
     def fit(self, domain: Domain, training: Training, run: Run) -> tuple[Model, Outcome]:
@@ -29,13 +29,23 @@ class PrivateMethod(Method):
 
 
 class MST(PrivateMethod):
-    """Measures the pairs of a privately chosen spanning tree (McKenna et al. 2021)."""
+    """Measures the pairs of a privately chosen spanning tree (McKenna et al. 2021).
+
+    >>> import lookalike as ll
+    >>> ll.MST()  # for ll.fit(table, method, epsilon=1, schema=schema)
+    MST(name='mst')
+    """
 
     name: Literal["mst"] = "mst"
 
 
 class AIM(PrivateMethod):
-    """Round by round, measures the columns that the model has most wrong (McKenna et al. 2022)."""
+    """In each round, measures the marginal that the model fits worst (McKenna et al. 2022).
+
+    >>> import lookalike as ll
+    >>> ll.AIM(degree=3)  # for ll.fit(table, method, epsilon=1, schema=schema)
+    AIM(name='aim', degree=3, max_cells=60000)
+    """
 
     name: Literal["aim"] = "aim"
     degree: int = Field(default=2, ge=2, le=3)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lookalike.arrays import Floats
 from lookalike.models.graphical.junction import Clique, JunctionTree, summed
-from lookalike.summaries import Floats
 
 MOMENTUM = 0.9
 
@@ -28,26 +28,24 @@ class Estimate:
         self.beliefs: list[Floats] = []
 
     def add(self, clique: Clique, counts: Floats, sigma: float) -> None:
-        """Take in a measurement. Several of one clique become their inverse-variance mean."""
+        """Add a measurement. Repeated measurements are pooled by inverse variance."""
         counts, before = counts.reshape(self.tree.shape(clique)), self.precisions.get(clique, 0)
         self.precisions[clique] = before + sigma**-2
-        self.counts[clique] = (
-            before * self.counts.get(clique, 0) + counts / sigma**2
-        ) / self.precisions[clique]
+        weighted = before * self.counts.get(clique, 0) + counts / sigma**2
+        self.counts[clique] = weighted / self.precisions[clique]
         start = np.log(counts.clip(sigma / 2)) if len(clique) == 1 else np.zeros(counts.shape)
         self.theta.setdefault(clique, start)
         weights = {own: self.precisions[own] / self.counts[own].size for own in self.counts}
-        self.total = max(
-            sum(w * self.counts[own].sum() for own, w in weights.items()) / sum(weights.values()), 1
-        )
+        totals = sum(weight * self.counts[own].sum() for own, weight in weights.items())
+        self.total = max(totals / sum(weights.values()), 1)
 
     def marginal(self, clique: Clique) -> Floats:
-        """The expected counts of a clique that lies within one that was measured and fitted."""
+        """Return the expected counts of a clique that lies within a measured and fitted clique."""
         home = self.tree.home(clique)
         return self.total * summed(self.beliefs[home], self.tree.nodes[home], clique)
 
     def fit(self, iterations: int) -> None:
-        """Go on from the present theta."""
+        """Run mirror descent from the current theta."""
         tree = self.tree = JunctionTree(self.sizes, self.counts)
         cliques = [(clique, tree.home(clique)) for clique in self.counts]
         ends = np.cumsum([own.size for own in self.counts.values()])
@@ -57,9 +55,8 @@ class Estimate:
 
         def evaluated(theta: Floats) -> tuple[float, Floats, list[Floats]]:
             logs = [np.zeros(tree.shape(node)) for node in tree.nodes]
-            for (_, home), shape, own in zip(
-                cliques, shapes, np.split(theta, ends[:-1]), strict=True
-            ):
+            parts = np.split(theta, ends[:-1])
+            for (_, home), shape, own in zip(cliques, shapes, parts, strict=True):
                 logs[home] += own.reshape(shape)
             beliefs = tree.beliefs(logs)
             marginals = [summed(beliefs[home], tree.nodes[home], c).ravel() for c, home in cliques]
@@ -72,12 +69,8 @@ class Estimate:
         for _ in range(iterations):
             step = MOMENTUM * velocity - rate * gradient
             if (tried := evaluated(theta + step))[0] < loss:
-                theta, velocity, (loss, gradient, self.beliefs), rate = (
-                    theta + step,
-                    step,
-                    tried,
-                    rate * 1.05,
-                )
+                theta, velocity, rate = theta + step, step, rate * 1.05
+                loss, gradient, self.beliefs = tried
             else:
                 velocity, rate = 0 * velocity, rate * (0.9 if velocity.any() else 0.5)
         for clique, own in zip(self.counts, np.split(theta, ends[:-1]), strict=True):

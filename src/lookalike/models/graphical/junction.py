@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from lookalike.arrays import Floats, Integers
 from lookalike.models.resampling import stratified_choice
-from lookalike.summaries import Floats, Integers
 
 Clique = tuple[int, ...]
 
@@ -40,7 +40,7 @@ def model_cells(sizes: Sequence[int], cliques: Iterable[Clique]) -> int:
 
 
 class JunctionTree:
-    """Nodes in an order in which each shares with the earlier ones only what its parent has."""
+    """A junction tree, with nodes in an order that has the running intersection property."""
 
     def __init__(self, sizes: Sequence[int], cliques: Iterable[Clique]) -> None:
         self.sizes, waiting = list(sizes), list(_eliminated(sizes, cliques))
@@ -57,7 +57,7 @@ class JunctionTree:
         self.shared[0] = ()
 
     def shape(self, clique: Clique, within: Clique | None = None) -> list[int]:
-        """That of a clique's table, or of one that broadcasts over a larger clique."""
+        """Return the shape of a clique's table, made to broadcast over `within` if it is given."""
         return [self.sizes[c] if c in clique else 1 for c in within or clique]
 
     def home(self, clique: Clique) -> int:
@@ -71,9 +71,8 @@ class JunctionTree:
         for index in range(len(tables) - 1, 0, -1):
             parent, shared = self.parents[index], self.shared[index]
             message = messages[index] = summed(tables[index], self.nodes[index], shared) + 1e-290
-            tables[parent] *= (message / message.max()).reshape(
-                self.shape(shared, self.nodes[parent])
-            )
+            shape = self.shape(shared, self.nodes[parent])
+            tables[parent] *= (message / message.max()).reshape(shape)
         tables[0] /= tables[0].sum()
         for index in range(1, len(tables)):
             parent, shared = self.parents[index], self.shared[index]
@@ -83,7 +82,7 @@ class JunctionTree:
 
 
 def summed(table: Floats, clique: Clique, kept: Clique) -> Floats:
-    """A clique's table, added up over all its columns but some."""
+    """Marginalise a clique's table onto the `kept` columns."""
     for axis in (i for i, column in enumerate(clique) if column not in kept):
         # One product for each axis is several times faster than `sum` on such short axes.
         shape = table.shape
@@ -97,12 +96,11 @@ def summed(table: Floats, clique: Clique, kept: Clique) -> Floats:
 def draw(
     nodes: Sequence[Clique], beliefs: Sequence[Floats], rows: int, rng: np.random.Generator
 ) -> Integers:
-    """Codes (column, row), node by node. Rows with the same past share out its chances evenly."""
+    """Draw codes (column, row) node by node, stratified among rows with equal earlier codes."""
     codes: dict[int, Integers] = {}
     for node, table in zip(nodes, beliefs, strict=True):
-        old, new = (
-            [i for i, c in enumerate(node) if (c in codes) == known] for known in (True, False)
-        )
+        old = [axis for axis, column in enumerate(node) if column in codes]
+        new = [axis for axis, column in enumerate(node) if column not in codes]
         shape = [table.shape[i] for i in new]
         chances = table.transpose(old + new).reshape(-1, math.prod(shape)) + 1e-300
         past = np.zeros(rows, dtype=np.int64)

@@ -7,16 +7,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from lookalike.arrays import Floats
 from lookalike.models.base import Block, Domain
 from lookalike.models.graphical.junction import Clique, draw
 from lookalike.models.resampling import stratified_choice
-from lookalike.summaries import Floats
 
 
 class Pieces(NamedTuple):
     """Ranges of a column's values, and the weight (bin, piece) of each in each bin.
 
-    A piece of width 0 is one value: a number, NaN for missing, or the code of a level.
+    A piece of width 0 is one value: a number, NaN for missing, or the code of a category.
     """
 
     lows: Floats
@@ -26,7 +26,7 @@ class Pieces(NamedTuple):
 
 @dataclass(frozen=True)
 class Graphical:
-    """Its columns are those of a `Block`: numbers first."""
+    """A junction tree's marginals, over columns that are numbered as in `Block.column`."""
 
     domain: Domain
     nodes: list[Clique]
@@ -50,7 +50,7 @@ class Graphical:
 
     @classmethod
     def restore(cls, domain: Domain, state: Mapping[str, np.ndarray]) -> Self:
-        """The model whose state this is."""
+        """Rebuild a model from its saved state."""
         indices = list(takewhile(lambda index: f"node.{index}" in state, count()))
         nodes = [tuple(state[f"node.{index}"].tolist()) for index in indices]
         pieces = [

@@ -23,17 +23,21 @@ Widths = Annotated[
 Rate = Annotated[float, Field(gt=0, le=0.1)]
 BatchSize = Annotated[int, Field(ge=2, le=65_536)]
 Dimensions = Annotated[int, Field(ge=1, le=1_024)]
+ScheduleName = Annotated[  # "watched" is an earlier name, which model files may hold
+    Literal["early_stopping", "constant", "linear"],
+    BeforeValidator(lambda name: "early_stopping" if name == "watched" else name),
+]
 
 
 class NeuralMethod(Method):
-    """How a network is trained. Without `epochs` or `steps`, the table sets the length."""
+    """The training settings. Without `epochs` or `steps`, the table's size sets the length."""
 
-    has_steps = True
-    # The default length: at most so many passes and steps, and half the steps on rows of this width
+    # Caps on the default length. The cap on steps is halved for rows of `halving_width` inputs.
+    # They are judgements that trade time against fidelity.
     most_epochs: ClassVar[int]
     most_steps: ClassVar[int]
     halving_width: ClassVar[int]
-    memorises: ClassVar[bool] = True  # a short table, given many steps
+    memorises: ClassVar[bool] = True  # whether many steps would memorise a short table
 
     epochs: float | None = Field(default=None, gt=0, le=100_000)
     """Passes over the table."""
@@ -43,9 +47,9 @@ class NeuralMethod(Method):
     """Rows in a step."""
     learning_rate: Rate
     """Adam's peak rate."""
-    schedule: Literal["watched", "constant", "linear"] = "watched"
-    """`watched` holds the rate, lets it fall to zero in the second half, and winds down before it
-    memorises. The papers' `constant` and `linear` (falling from the start) never stop early."""
+    schedule: ScheduleName = "early_stopping"
+    """`early_stopping` holds the learning rate, decays it to zero in the second half, and decays it
+    sooner if the network overfits. The papers' `constant` and `linear` never stop early."""
 
     def __init__(self, /, **settings: Any) -> None:
         if "epochs" in settings:  # in place of a preset's steps too
@@ -54,18 +58,19 @@ class NeuralMethod(Method):
 
     @abstractmethod
     def network(self, domain: Domain, rng: np.random.Generator, saved: State) -> "Generative":
-        """The untrained network. What fixes its shape comes from `saved`, unless that is empty."""
+        """Build the untrained network. Fitted encodings come from `saved`, unless it is empty."""
 
     def batch_rows(self, rows: int) -> int:
-        """The size of a batch, on a table of so many rows."""
+        """Return the batch size for a table of this many rows."""
         return min(self.batch_size, rows)
 
     def step_count(self, rows: int, width: int) -> int:
-        """The number of steps, on so many rows with so many numbers and levels in each."""
+        """Return the number of steps, for rows of `width` numbers and one-hot entries."""
         steps = (self.epochs or self.most_epochs) * rows / self.batch_rows(rows)
         if not self.epochs:
             steps = min(steps, self.most_steps / (1 + width / self.halving_width))
-            if self.schedule == "watched" and self.memorises:  # with too few rows to watch
+            if self.schedule == "early_stopping" and self.memorises:
+                # A short table has too few validation rows to show overfitting in time.
                 steps = min(steps, max(rows**2 / 400, 100))
         return self.steps or math.ceil(steps)
 

@@ -5,15 +5,15 @@ from torch import Tensor
 
 from lookalike.models.neural.generative import Generative
 from lookalike.models.neural.layers import Noise
-from lookalike.models.training import Batch
+from lookalike.models.trainer import Batch
 
-WATCHED_FAKES = 1_000
+VALIDATION_FAKES = 1_000
 
 
 class Adversarial(Generative):
-    """A generator has no likelihood, so it is watched by how near its rows come to real ones."""
+    """A GAN has no likelihood, so early stopping uses the distance from real to generated rows."""
 
-    lead = 0.1
+    max_generalisation_gap = 0.1
 
     def real(self, batch: Batch) -> Tensor:
         """Rows as the discriminator sees them: (value, row)."""
@@ -25,6 +25,6 @@ class Adversarial(Generative):
 
     def losses(self, batch: Batch) -> Tensor:
         """In d columns, d log(distance to the nearest draw) estimates -log(density) + c."""
-        fake = self.fake(WATCHED_FAKES, self.noise.fixed())
+        fake = self.fake(VALIDATION_FAKES, self.noise.fixed())
         nearest = torch.cdist(self.real(batch).T, fake.T).amin(dim=1)
         return self.domain.width * (nearest + 0.1).log()

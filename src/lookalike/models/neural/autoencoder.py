@@ -6,23 +6,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lookalike.arrays import Floats
 from lookalike.models.base import Block
 from lookalike.models.neural.generative import Generative, by_column
 from lookalike.models.neural.layers import Noise, Perceptron, tensor
-from lookalike.models.neural.levels import Levels
+from lookalike.models.neural.one_hot import OneHotLayout
 from lookalike.models.optimiser import Optimiser
-from lookalike.models.training import Batch
-from lookalike.summaries import Floats
+from lookalike.models.trainer import Batch
 
 
 class Autoencoder(Generative):
-    """Minimises `mismatch + beta * KL(q(z | row) || N(0, I))`, with q normal and diagonal.
+    """Minimises `reconstruction_loss + beta * KL(q(z | row) || N(0, I))`, with q diagonal normal.
 
-    A batch holds scaled numbers, codes, and whether each number is there, and any context.
+    A batch holds scaled numbers, codes, a mask of the numbers that are present, and any context.
     """
 
     beta: float
-    levels: Levels
+    layout: OneHotLayout
     optimiser: Optimiser
 
     def connect(
@@ -34,20 +34,22 @@ class Autoencoder(Generative):
         context: int = 0,
     ) -> None:
         """Make the encoder and the decoder, with hidden layers of these widths."""
-        self.dimensions, self.width = dimensions, len(self.domain.numbers) + self.levels.total
+        self.dimensions, self.width = dimensions, len(self.domain.numbers) + self.layout.total
         self.encoder = Perceptron([self.width + context, *encoder, 2 * dimensions], self.noise)
         self.decoder = Perceptron([dimensions + context, *decoder, outputs], self.noise)
 
-    def mismatch(self, outputs: Tensor, numbers: Tensor, codes: Tensor, present: Tensor) -> Tensor:
-        """Each row's loss of reconstruction, given the decoder's outputs."""
+    def reconstruction_loss(
+        self, outputs: Tensor, numbers: Tensor, codes: Tensor, present: Tensor
+    ) -> Tensor:
+        """Return each row's reconstruction loss, given the decoder's outputs."""
         raise NotImplementedError
 
     def rows_from(self, outputs: Tensor, noise: Noise) -> Block:
-        """Rows without gaps, drawn given the decoder's outputs."""
+        """Draw rows, with missing-value indicators, given the decoder's outputs."""
         raise NotImplementedError
 
-    def update(self, batch: Batch, pace: float) -> None:
-        self.optimiser.descend(self._objective(batch, self.noise).mean(), pace)
+    def update(self, batch: Batch, lr_scale: float) -> None:
+        self.optimiser.descend(self._objective(batch, self.noise).mean(), lr_scale)
 
     def losses(self, batch: Batch) -> Tensor:
         return self._objective(batch, self.noise.fixed())
@@ -62,10 +64,10 @@ class Autoencoder(Generative):
 
     @torch.inference_mode()
     def decode(self, latents: Floats, rng: np.random.Generator) -> Block:
-        return self.gaps.emptied(self.rows_from(self.decoder(tensor(latents)), Noise(rng)))
+        return self.indicators.emptied(self.rows_from(self.decoder(tensor(latents)), Noise(rng)))
 
     def _posterior(self, numbers: Tensor, codes: Tensor, *context: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = torch.cat([numbers, self.levels.one_hot(codes), *context])
+        inputs = torch.cat([numbers, self.layout.one_hot(codes), *context])
         means, log_variances = self.encoder(inputs).chunk(2)
         return means, log_variances.clamp(max=20)
 
@@ -76,4 +78,4 @@ class Autoencoder(Generative):
         latents = torch.addcmul(means, deviations, noise.normal(*means.shape))
         outputs = self.decoder(torch.cat([latents, *context]))
         divergence = (means.square() + deviations.square() - log_variances - 1).sum(dim=0) / 2
-        return self.mismatch(outputs, numbers, codes, present) + self.beta * divergence
+        return self.reconstruction_loss(outputs, numbers, codes, present) + self.beta * divergence

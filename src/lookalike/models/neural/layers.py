@@ -27,15 +27,15 @@ class Noise(nn.Module):
         return type(self)(np.random.default_rng(0)).to(self.place.device)
 
     def uniform(self, *shape: int) -> Tensor:
-        """From 0 up to 1."""
+        """Draw from U(0, 1)."""
         return torch.rand(shape, generator=self.generator).to(self.place.device)
 
     def normal(self, *shape: int) -> Tensor:
-        """Of mean 0 and variance 1."""
+        """Draw from N(0, 1)."""
         return torch.randn(shape, generator=self.generator).to(self.place.device)
 
     def gumbel(self, *shape: int) -> Tensor:
-        """-log(-log U). Added to logits, it makes the greatest a draw from their softmax."""
+        """Draw -log(-log U). The argmax of logits plus this noise follows their softmax."""
         return self.uniform(*shape).clamp_(min=1e-20).log_().neg_().log_().neg_()
 
     def dropout(self, x: Tensor, share: float) -> Tensor:
@@ -44,7 +44,7 @@ class Noise(nn.Module):
 
 
 def precision(layer: nn.Module, x: Tensor, is_wide: bool) -> torch.dtype:
-    """Wide layers train in the fastest precision. All else is float32, and so alike anywhere."""
+    """Wide layers train in the fastest precision. All else is float32, on every processor."""
     return matrix_precision(x.device) if layer.training and is_wide else torch.float32
 
 

@@ -1,7 +1,7 @@
 """The two diffusions, in terms of A_t: the share of the signal that is left after t steps.
 
 A step back goes from a time where `now` is left to an earlier one where `before` is. Its formulas
-are the same whether the times are neighbours or far apart. Tensors are (column or level, row).
+are the same whether the times are neighbours or far apart. Tensors are (feature, row).
 """
 
 from typing import Literal
@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 from torch import Tensor
 
+from lookalike.arrays import Floats, Integers
 from lookalike.models.neural.layers import Noise
-from lookalike.models.neural.levels import Levels
-from lookalike.summaries import Floats, Integers
+from lookalike.models.neural.one_hot import OneHotLayout
 
 Share = Tensor | float
 
@@ -27,7 +27,7 @@ def signal_left(timesteps: int, growth: Literal["cosine", "linear"]) -> Floats:
 
 
 def strides(timesteps: int, count: int) -> Integers:
-    """T, then so many earlier times down to 0. They lie closer together where detail is settled."""
+    """Return T and `count` earlier times down to 0. They lie closer together near 0."""
     count = min(count, timesteps)
     steps = np.arange(count + 1)
     return (steps + np.round((timesteps - count) * (steps / count) ** 2).astype(np.int64))[::-1]
@@ -46,15 +46,17 @@ def ancestral_step(x: Tensor, clean: Tensor, now: float, before: float, noise: N
 
 
 def ddim_step(x: Tensor, clean: Tensor, now: float, before: float) -> Tensor:
-    """The noise that x_t seems to hold, in the measure of the earlier time (Song et al. 2021)."""
+    """Rescale the noise that x_t implies to the earlier time (DDIM: Song et al. 2021)."""
     return noised(clean, (x - now**0.5 * clean) / (1 - now) ** 0.5, before)
 
 
-def blurred(levels: Levels, probabilities: Tensor, left: Share) -> Tensor:
-    """A p + (1 - A) / K: a level is kept, or else drawn evenly from all K."""
-    return left * probabilities + (1 - left) * levels.evenly
+def blurred(layout: OneHotLayout, probabilities: Tensor, left: Share) -> Tensor:
+    """A p + (1 - A) / K: a category is kept, or else drawn uniformly from all K."""
+    return left * probabilities + (1 - left) * layout.evenly
 
 
-def posterior_logits(levels: Levels, x: Tensor, clean: Tensor, now: Share, before: Share) -> Tensor:
+def posterior_logits(
+    layout: OneHotLayout, x: Tensor, clean: Tensor, now: Share, before: Share
+) -> Tensor:
     """log q(x_r | x_t, x_0) but for a constant, with x_t one-hot and x_0 as probabilities."""
-    return (blurred(levels, x, now / before) * blurred(levels, clean, before) + 1e-30).log()
+    return (blurred(layout, x, now / before) * blurred(layout, clean, before) + 1e-30).log()

@@ -10,16 +10,16 @@ from torch.nn import functional
 
 from lookalike.models.base import Block, Domain
 from lookalike.models.devices import constant
-from lookalike.models.neural.generative import Generative, adam, as_batch, by_column
+from lookalike.models.neural.generative import Generative, as_batch, by_column
 from lookalike.models.neural.layers import Dense, Noise, Perceptron, tensor
-from lookalike.models.neural.levels import Levels
+from lookalike.models.neural.one_hot import OneHotLayout
 from lookalike.models.scales import EDGE, from_normal_scores, normal_scores
 from lookalike.models.tabddpm import TabDDPM, diffusion
-from lookalike.models.training import Batch
+from lookalike.models.trainer import Batch
 
 EMBEDDING = 128
 FARTHEST = -float(ndtri(EDGE))  # no normal score lies beyond
-WATCHED_TIMES = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4)  # where remembering a row helps the most
+VALIDATION_TIMES = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4)  # where remembering a row helps the most
 
 
 class Network(Generative):
@@ -30,14 +30,14 @@ class Network(Generative):
     which is what makes samples diverge and pile up at a column's ends.
     """
 
-    lead = 0.02
+    max_generalisation_gap = 0.02
 
     def __init__(self, method: TabDDPM, domain: Domain, rng: np.random.Generator) -> None:
         super().__init__(domain, rng)
         self.method, label, sizes = method, domain.label, self.domain.sizes
         self.diffused = [category for category in range(len(sizes)) if category != label]
-        self.levels = Levels([sizes[category] for category in self.diffused])
-        self.width = len(domain.numbers) + self.levels.total
+        self.layout = OneHotLayout([sizes[category] for category in self.diffused])
+        self.width = len(domain.numbers) + self.layout.total
         self.left = diffusion.signal_left(method.timesteps, method.noise)
         self.lefts = constant(self.left.clip(1e-30))
         half = np.arange(EMBEDDING // 2)
@@ -54,73 +54,73 @@ class Network(Generative):
         self.label_embedding = nn.Parameter(self.noise.normal(labels, EMBEDDING) * (labels > 1))
         widths = [EMBEDDING, *method.hidden, self.width]
         self.perceptron = Perceptron(widths, self.noise, dropout=method.dropout)
-        self.optimiser = adam([self], method.learning_rate, decay=1e-4)
+        self.optimiser = self.adam([self], method.learning_rate, decay=1e-4)
 
     def prepare(self, block: Block) -> Batch:
         rng, label = self.noise.rng, self.domain.label
-        block = self.gaps.filled(block, rng)
+        block = self.indicators.filled(block, rng)
         ties = rng if self.method.ties == "spread" else None
         scores = normal_scores(self.domain.numbers, block.numbers, ties)
         labels = np.zeros(len(block), dtype=np.int64) if label is None else block.codes[label]
         return as_batch(scores, block.codes[self.diffused], labels[None])
 
-    def update(self, batch: Batch, pace: float) -> None:
+    def update(self, batch: Batch, lr_scale: float) -> None:
         timesteps = self.method.timesteps
         times = (self.noise.uniform(len(batch[0])) * timesteps).long().clamp(max=timesteps - 1) + 1
         errors, divergences = self._errors(batch, times, self.noise)
         loss = errors / max(len(self.domain.numbers), 1) + divergences / max(len(self.diffused), 1)
-        self.optimiser.descend(loss.mean(), pace)
+        self.optimiser.descend(loss.mean(), lr_scale)
 
     def losses(self, batch: Batch) -> Tensor:
-        """Normal errors cost half the log of their variance a cell, so these are roughly nats."""
+        """Return a loss roughly in nats: a normal error costs half the log of its variance."""
         noise, rows = self.noise.fixed(), len(batch[0])
-        times = batch[2].new_tensor(np.ceil(np.array(WATCHED_TIMES) * self.method.timesteps))
+        times = batch[2].new_tensor(np.ceil(np.array(VALIDATION_TIMES) * self.method.timesteps))
         errors = [torch.add(*self._errors(batch, time.expand(rows), noise)) for time in times]
         return self.domain.width * (torch.stack(errors).mean(dim=0) + 0.1).log() / 2
 
     def draw(self, rows: int, noise: Noise) -> Block:
-        method, levels, label = self.method, self.levels, self.domain.label
+        method, layout, label = self.method, self.layout, self.domain.label
         labels = np.zeros(rows, dtype=np.int64)
         if label is not None:
             labels = self.domain.categories[label].draw(noise.rng.random(rows))
         times = self.time_layers(self.clock)
         given = functional.silu(self.label_embedding)[tensor(labels)].T.contiguous()
         x = noise.normal(len(self.domain.numbers), rows)
-        codes = levels.draw(torch.zeros(levels.total, rows), noise)
+        codes = layout.draw(torch.zeros(layout.total, rows), noise)
         for time, earlier in pairwise(diffusion.strides(method.timesteps, method.sampling_steps)):
             now, before = float(self.left[time]), float(self.left[earlier])
-            one_hot = levels.one_hot(codes)
+            one_hot = layout.one_hot(codes)
             v, probabilities = self._denoise(x, one_hot, given + times[:, time - 1 : time])
             clean = diffusion.noised(x, -v, now).clamp_(-FARTHEST, FARTHEST)
             if method.sampler == "ddim":
                 x = diffusion.ddim_step(x, clean, now, before)
             else:
                 x = diffusion.ancestral_step(x, clean, now, before, noise)
-            logits = diffusion.posterior_logits(levels, one_hot, probabilities, now, before)
-            codes = levels.draw(logits, noise)
+            logits = diffusion.posterior_logits(layout, one_hot, probabilities, now, before)
+            codes = layout.draw(logits, noise)
         drawn = codes.numpy() if label is None else np.insert(codes.numpy(), label, labels, axis=0)
         return Block(from_normal_scores(self.domain.numbers, x.numpy()), drawn)
 
     def _denoise(self, x: Tensor, one_hot: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
-        """v for the numbers, and the probabilities of the clean levels."""
+        """v for the numbers, and the probabilities of the clean categories."""
         outputs = self.perceptron(self.row_embedding(torch.cat([x, one_hot])) + given)
         v, logits = outputs.split([len(x), len(one_hot)])
-        return v, self.levels.softmax(logits)
+        return v, self.layout.softmax(logits)
 
     def _errors(self, batch: Batch, times: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
         """Each row's squared errors in the noise, and T times the KL between two posteriors."""
-        (clean, codes, labels), levels = by_column(batch), self.levels
+        (clean, codes, labels), layout = by_column(batch), self.layout
         now, before = self.lefts[times], self.lefts[times - 1]
         added = noise.normal(*clean.shape)
         x = diffusion.noised(clean, added, now)
-        others = (noise.uniform(*codes.shape) * levels.sizes).minimum(levels.sizes - 1).long()
-        one_hot = levels.one_hot(torch.where(noise.uniform(*codes.shape) < now, codes, others))
+        others = (noise.uniform(*codes.shape) * layout.sizes).minimum(layout.sizes - 1).long()
+        one_hot = layout.one_hot(torch.where(noise.uniform(*codes.shape) < now, codes, others))
         given = functional.embedding(times - 1, self.time_layers(self.clock).float().T.contiguous())
         given = given + functional.embedding(labels[0], functional.silu(self.label_embedding))
         v, probabilities = self._denoise(x, one_hot, given.T)
         true, guessed = (
-            levels.log_softmax(diffusion.posterior_logits(levels, one_hot, start, now, before))
-            for start in (levels.one_hot(codes), probabilities)
+            layout.log_softmax(diffusion.posterior_logits(layout, one_hot, start, now, before))
+            for start in (layout.one_hot(codes), probabilities)
         )
         divergences = (true.exp() * (true - guessed)).sum(dim=0)
         errors = (diffusion.noised(v, x, now) - added).square().sum(dim=0)

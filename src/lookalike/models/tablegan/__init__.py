@@ -11,6 +11,8 @@ from lookalike.models.neural import BatchSize, Dimensions, NeuralMethod, Rate, S
 if TYPE_CHECKING:
     from lookalike.models.neural.generative import Generative
 
+_PAPER = {"epochs": 200, "batch_size": 500, "learning_rate": 2e-4, "schedule": "constant"}
+
 
 class TableGAN(NeuralMethod):
     """The generator minimises the sum of three losses (Park et al. 2018).
@@ -20,20 +22,16 @@ class TableGAN(NeuralMethod):
       features differ between real and generated rows, beyond a margin for each.
     - The classification loss: how far a generated row's targets are from what a classifier, trained
       on real rows, makes of its other cells. Without a target there is none.
+
+    >>> import lookalike as ll
+    >>> method = ll.TableGAN(delta_mean=0.1, delta_sd=0.1)  # for ll.fit(table, method)
+    >>> method.delta_mean, method.channels
+    (0.1, 32)
     """
 
     most_epochs, most_steps, halving_width = 3_000, 6_000, 30
     dial = [{"delta_mean": delta, "delta_sd": delta} for delta in (0, 0.1, 0.2)]
-    presets = {
-        "paper": {
-            "channels": 64,
-            "latent": 100,
-            "epochs": 200,
-            "batch_size": 500,
-            "learning_rate": 2e-4,
-            "schedule": "constant",
-        }
-    }
+    presets = {"paper": _PAPER | {"channels": 64, "latent": 100}}
 
     name: Literal["tablegan"] = "tablegan"
     batch_size: BatchSize = 256

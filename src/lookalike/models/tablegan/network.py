@@ -4,16 +4,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lookalike.arrays import Floats
 from lookalike.models.base import Block, Domain
 from lookalike.models.devices import constant
 from lookalike.models.neural.adversarial import Adversarial
-from lookalike.models.neural.convolution import Painter, Reader, discriminator_loss, generator_loss
-from lookalike.models.neural.generative import adam, as_batch
+from lookalike.models.neural.convolution import ConvEncoder, ConvGenerator, generator_loss
+from lookalike.models.neural.generative import as_batch
 from lookalike.models.neural.layers import Noise
 from lookalike.models.scales import Linear
 from lookalike.models.tablegan import TableGAN
-from lookalike.models.training import Batch
-from lookalike.summaries import Floats
+from lookalike.models.trainer import Batch
 
 MEMORY = 0.99
 MOMENTA = (0.5, 0.999)
@@ -36,7 +36,7 @@ class MovingMoments(nn.Module):
 
 
 def information_loss(real: Tensor, fake: Tensor, margins: Tensor) -> Tensor:
-    """max(|mean gap| - delta_mean, 0) + max(|sd gap| - delta_sd, 0), with Euclidean norms."""
+    """Sum max(|real - fake| - margin, 0) over the means and the deviations, in Euclidean norm."""
     return ((real - fake).norm(dim=1) - margins).relu().sum()
 
 
@@ -45,7 +45,7 @@ class Classifier(nn.Module):
 
     def __init__(self, width: int, labels: list[int], channels: int, noise: Noise) -> None:
         super().__init__()
-        self.labels, self.reader = labels, Reader(width, channels, len(labels), noise)
+        self.labels, self.reader = labels, ConvEncoder(width, channels, len(labels), noise)
         self.shown = constant(~np.isin(np.arange(width), labels)[:, None])
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -64,8 +64,8 @@ class Network(Adversarial):
         self.width, self.latent = self.domain.width, method.latent
         bounds = [number.bounds for number in domain.numbers]
         self.scale = Linear.between([*bounds, *((0, size - 1) for size in self.domain.sizes)])
-        self.generator = Painter(method.latent, self.width, method.channels, self.noise)
-        self.discriminator = Reader(self.width, method.channels, 1, self.noise)
+        self.generator = ConvGenerator(method.latent, self.width, method.channels, self.noise)
+        self.discriminator = ConvEncoder(self.width, method.channels, 1, self.noise)
         self.classifier = None
         if domain.targets:
             labels = list(domain.targets)
@@ -73,12 +73,12 @@ class Network(Adversarial):
         features = self.discriminator.feature_count
         self.real_moments, self.fake_moments = MovingMoments(features), MovingMoments(features)
         self.margins = constant([method.delta_mean, method.delta_sd])
-        judges = [self.discriminator, *filter(None, [self.classifier])]
-        self.judges_optimiser = adam(judges, method.learning_rate, momenta=MOMENTA)
-        self.optimiser = adam([self.generator], method.learning_rate, momenta=MOMENTA)
+        judges = [self.discriminator, self.classifier]
+        self.discriminator_optimiser = self.adam(judges, method.learning_rate, momenta=MOMENTA)
+        self.optimiser = self.adam([self.generator], method.learning_rate, momenta=MOMENTA)
 
     def prepare(self, block: Block) -> Batch:
-        block = self.gaps.filled(block, self.noise.rng if self.training else None)
+        block = self.indicators.filled(block, self.noise.rng if self.training else None)
         return as_batch(self.scale.apply(np.vstack([block.numbers, block.codes])))
 
     def real(self, batch: Batch) -> Tensor:
@@ -87,26 +87,26 @@ class Network(Adversarial):
     def fake(self, rows: int, noise: Noise) -> Tensor:
         return self.generator(2 * noise.uniform(self.latent, rows) - 1).tanh()
 
-    def update(self, batch: Batch, pace: float) -> None:
+    def update(self, batch: Batch, lr_scale: float) -> None:
         real, fake = self.real(batch), self.fake(len(batch[0]), self.noise)
-        self.update_judges(real, fake.detach(), pace)
-        self.update_generator(real, fake, pace)
+        self.update_discriminator(real, fake.detach(), lr_scale)
+        self.update_generator(real, fake, lr_scale)
 
-    def update_judges(self, real: Tensor, fake: Tensor, pace: float) -> None:
+    def update_discriminator(self, real: Tensor, fake: Tensor, lr_scale: float) -> None:
         """One step of the discriminator and of the classifier."""
-        loss = discriminator_loss(*self.discriminator.compare(real, fake))
+        loss = self.discriminator.discriminator_loss(real, fake)
         if self.classifier:
             loss = loss + self.classifier.loss(real)
-        self.judges_optimiser.descend(loss, pace)
+        self.discriminator_optimiser.descend(loss, lr_scale)
 
-    def update_generator(self, real: Tensor, fake: Tensor, pace: float) -> None:
+    def update_generator(self, real: Tensor, fake: Tensor, lr_scale: float) -> None:
         """One step of the generator that made `fake`."""
         of_real, of_fake = self.discriminator.compare(real, fake)
         moments = self.real_moments(of_real.features), self.fake_moments(of_fake.features)
         loss = generator_loss(of_fake) + information_loss(*moments, self.margins)
         if self.classifier:
             loss = loss + self.classifier.loss(fake)
-        self.optimiser.descend(loss, pace)
+        self.optimiser.descend(loss, lr_scale)
 
     def draw(self, rows: int, noise: Noise) -> Block:
         values = self.scale.undo(self.fake(rows, noise).numpy())

@@ -1,0 +1,97 @@
+"""Fitting without a holdout, sampling, and evaluating the sample beside that holdout."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from lookalike import io
+from lookalike.data import Dataset, PrivateInput
+from lookalike.evaluation import Depth, Split, evaluate_dataset
+from lookalike.models import Method, Progress, Run
+from lookalike.report import Report
+from lookalike.synthesis import Request, Synthesizer, fit_dataset
+
+# These trade the fit's rows and time against the power of the check. They are not tuned.
+MIN_ROWS_TO_HOLD_OUT = 200
+HELD_SHARE, MAX_HELD_OUT = 0.1, 2_000
+MIN_EVALUATED, MAX_EVALUATED = 5_000, 1_000_000  # synthetic rows of a single table
+Stage = Callable[[str], Progress]
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    """A model, the batches of each table of its output, and the report on that output."""
+
+    model: Synthesizer
+    tables: Mapping[str, Iterable[io.Table]]
+    report: Report | None
+
+
+def synthesise(
+    real: Dataset | PrivateInput,
+    method: Method,
+    run: Run,
+    request: Request,
+    depth: Depth,
+    stage: Stage,
+) -> Synthesis:
+    """Fit, sample and evaluate.
+
+    A private fit holds no rows out, and is compared with the real rows only for a full report.
+    """
+    if isinstance(real, Dataset):
+        rng = run.generator("holdout")
+        real = real.with_holdout(HELD_SHARE, MIN_ROWS_TO_HOLD_OUT, MAX_HELD_OUT, rng)
+    model = fit_dataset(real, method, run.showing(stage("Learning")))
+    request = replace(request, seed=run.seed)
+    if model.guarantee and depth == Depth.BRIEF:
+        return Synthesis(model, request.batches(model.tables, stage("Sampling")), None)
+
+    evaluated, output = _sampled(model, request, stage("Sampling"))
+    if isinstance(real, PrivateInput):
+        real = real.source.load()
+        synthetic = Split.read(real, *evaluated.values())
+    else:
+        synthetic = Split.of(real, {name: table.frame for name, table in evaluated.items()})
+    train, holdout = (Split.of_real(real, held=held) for held in (False, True))
+    run = run.showing(stage("Checking"))
+    found = evaluate_dataset(train, synthetic, holdout, depth, run, model)
+    notes = [] if model.guarantee else _notes(real)
+    return Synthesis(model, output, Report(replace(found, notes=notes + found.notes)))
+
+
+def _sampled(
+    model: Synthesizer, request: Request, progress: Progress
+) -> tuple[dict[str, io.Table], Mapping[str, Iterable[io.Table]]]:
+    """Draw the tables to evaluate, and the batches of the output.
+
+    A single table's short output is evaluated as the start of a longer one, and a long output by
+    its start.
+    """
+    table, rows = list(model.tables.values())[-1], None
+    if table.is_alone:
+        rows = request.size(table.rows)
+        count = max(rows, min(table.rows, MIN_EVALUATED))
+        count = count if table.head else min(count, MAX_EVALUATED)
+        request = replace(request, scale=None, rows=count)
+    batches = request.batches(model.tables, progress, sys.maxsize)
+    drawn = {name: next(own) for name, own in batches.items()}
+    if rows and request.rows and rows > request.rows:
+        return drawn, replace(request, rows=rows).batches(model.tables)
+    return drawn, {name: [replace(own, frame=own.frame[:rows])] for name, own in drawn.items()}
+
+
+def _notes(real: Dataset) -> list[str]:
+    """Say which rows were held out, and whether the real rows are only a sample."""
+    held = [
+        f"{own.is_held.sum():,} of the {own.rows:,} "
+        + ("real rows" if real.is_alone else f"rows of {name}")
+        for name, own in real.tables.items()
+        if own.is_held.any()
+    ]
+    too_small = f"The data is too small to hold rows out: that takes {MIN_ROWS_TO_HOLD_OUT}."
+    return [f"{', '.join(held)} were held out for this check." if held else too_small] + [
+        f"It learned from, and is judged beside, a random {own.frame.height:,} of them."
+        for own in real.tables.values()
+        if own.rows_unseen
+    ]

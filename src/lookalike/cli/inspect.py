@@ -1,0 +1,48 @@
+"""The command `inspect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from lookalike.cli import options
+from lookalike.cli.terminal import job, say
+
+
+def inspect(
+    data: options.AnyData,
+    out: Annotated[
+        Path, Option("-o", "--output", metavar="FILE", help="Where to write the schema.")
+    ] = Path("-"),
+    schema: options.SchemaFiles = None,
+    tables: options.Tables = None,
+    sequence_key: options.SequenceKey = None,
+    sequence_index: options.SequenceIndex = None,
+    as_template: Annotated[
+        bool, Option("--template", help="Only the columns' names, to fill in for --epsilon.")
+    ] = False,
+) -> None:
+    """Show what is inferred, as a schema that is ready to edit."""
+    with job() as stage:
+        stage("Reading")
+        from lookalike import io, report
+        from lookalike.data import Source
+        from lookalike.models import Workers
+        from lookalike.schema import template
+
+        source = Source(data, schema, None, None, tables, sequence_key, sequence_index)
+        inputs: list[io.Input] = [Path(data), *(schema or [])]
+        if as_template:
+            table = io.read(source.one_of(data))
+            text, inputs = template(table.frame.columns), [*inputs, *table.sources]
+        else:
+            real = source.load(Workers())
+            text, inputs = report.schema_text(real), [*inputs, *real.sources]
+        if out != io.STDOUT:
+            io.check_writable(out, inputs)
+            report.write_text(out, text)
+    if out == io.STDOUT:
+        typer.echo(text, nl=False)
+    else:
+        say(f"Wrote the schema to {out}.")

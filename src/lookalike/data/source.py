@@ -1,0 +1,208 @@
+"""The user's data and options, and the loading of a dataset from them."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from lookalike import io
+from lookalike.columns.makers.locales import checked_locale
+from lookalike.data.dataset import Dataset, SourceTable, column_addresses
+from lookalike.data.keys import joined_rows, settled_keys, with_key_types, with_parent_rows
+from lookalike.data.links import links_of
+from lookalike.data.ownership import source_table
+from lookalike.data.streaming import is_long, sample_long_table
+from lookalike.errors import LookalikeError, as_list, check_columns, listing, naming
+from lookalike.models import Workers
+from lookalike.private import Budget
+from lookalike.schema import Column, Schema, SchemaSource, load_related, load_schema, sources_of
+
+Names = str | Collection[str] | None
+
+
+@dataclass(frozen=True)
+class PrivateInput:
+    """A table for a fit with differential privacy, of which nothing has been inferred."""
+
+    table: io.Table
+    schema: Schema
+    budget: Budget
+    source: "Source"  # for a report, which reads the rows again and is outside the guarantee
+
+    @property
+    def sources(self) -> list[io.Input]:
+        """All that the table was read from, which no output may overwrite."""
+        return self.table.sources
+
+    @property
+    def layouts(self) -> dict[str, io.Layout]:
+        """How the table was written."""
+        return {self.table.name: self.table.layout}
+
+
+@dataclass(frozen=True)
+class Source:
+    """The data, and all that the user says of it. The fields are the arguments of `fit`."""
+
+    data: object
+    schema: SchemaSource = None
+    target: Names = None
+    locale: str | None = None
+    tables: Names = None
+    sequence_key: str | None = None
+    sequence_index: str | None = None
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether the data is one table, and not a set of tables."""
+        names = as_list(self.tables)
+        return len(names) == 1 or not (names or io.is_several(self.data))
+
+    def one_of(self, data: object) -> object:
+        """Return the one table that was named, if the data has several."""
+        is_folder = isinstance(data, str | os.PathLike) and Path(data).is_dir()
+        names = as_list(self.tables)
+        return io.one_of(data, names[0]) if names and (is_folder or io.is_several(data)) else data
+
+    def load(self, workers: Workers | None = None) -> Dataset:
+        """Read the data, and infer whatever the schema leaves out.
+
+        Given workers, a single table that is too long for memory is sampled.
+        """
+        if not self.is_alone:
+            given = io.read_several(self.data, as_list(self.tables))
+            declared = load_related(self.schema, {n: own.frame.columns for n, own in given.items()})
+            return self._understood(given, declared, is_alone=False)
+        data = self.one_of(self.data)
+        if workers and (scan := io.Scan.of(data)) and is_long(scan):
+            table = sample_long_table(scan, workers, self._load_part)
+            return Dataset({table.name: table}, Schema(), is_alone=True)
+        table_, own = self._with_schema(data, self.schema)
+        declared = Schema.model_construct(tables={table_.name: own})
+        return self._understood({table_.name: table_}, declared, is_alone=True)
+
+    def open(self, budget: Budget | None, workers: Workers) -> Dataset | PrivateInput:
+        """Read the data for a fit, which has a guarantee if there is a privacy budget."""
+        if not budget:
+            return self.load(workers)
+        names = as_list(self.tables)
+        if len(names) > 1 or (not names and io.cellwise.is_several(self.data)):
+            raise LookalikeError("The guarantee of --epsilon does not cover related tables.")
+        data = self.one_of(self.data)
+        name = io.cellwise.name_of(data)
+        try:
+            declared = load_schema(self.schema, name)
+        except LookalikeError:  # SDV's metadata of several tables may need the header to choose one
+            declared = load_schema(self.schema, name, io.cellwise.header_of(data))
+        columns = list(dict.fromkeys([*declared.columns, *declared.primary_key]))
+        table, schema = self._with_schema(io.cellwise.read(data, columns), declared)
+        if schema.is_sequence:
+            raise LookalikeError("The guarantee of --epsilon does not cover sequences.")
+        return PrivateInput(table, schema, budget, replace(self, schema=schema))
+
+    def _load_part(self, data: object, person: str | None) -> SourceTable:
+        schema = [*sources_of(self.schema), *[{"person": person}] * bool(person)]
+        return replace(self, data=data, schema=schema, tables=None).load().only
+
+    def _with_schema(self, data: object, schema: SchemaSource) -> tuple[io.Table, Schema]:
+        """Read a single table, and what the schema and the options declare of it."""
+        table = io.read(data, may_be_empty=isinstance(data, io.Table))
+        declared = load_schema(schema, table.name, table.frame.columns)
+        if declared.foreign_keys or declared.unique or declared.public or declared.primary_key[1:]:
+            raise LookalikeError(
+                "`foreign_keys`, `unique`, `public` and a key of several columns are for related "
+                "tables. Put the table in a folder or a dict, and its schema under `tables:`."
+            )
+        # A single table keeps its primary key only if that is made anew, and so stays unique.
+        key = declared.primary_key or table.layout.keys.primary_key
+        is_time = any(c.dtype.is_temporal() for c in table.frame if c.name in key)
+        key = key if len(key) == 1 and key[0] not in declared.columns and not is_time else ()
+        layout = table.layout.model_copy(update={"keys": io.Keys(primary_key=key)})
+        locale = self.locale or declared.locale
+        changed = self._sequence_options | {
+            "columns": declared.columns | dict.fromkeys(key, Column(kind="identifier")),
+            "locale": locale and checked_locale(locale),
+        }
+        return replace(table, layout=layout), declared.model_copy(update=changed)
+
+    @property
+    def _sequence_options(self) -> dict[str, Any]:
+        options = {"sequence_key": self.sequence_key, "sequence_index": self.sequence_index}
+        return {option: name for option, name in options.items() if name}
+
+    def _understood(
+        self, given: Mapping[str, io.Table], declared: Schema, *, is_alone: bool
+    ) -> Dataset:
+        """Type the cells, settle the keys, and describe each table after its parents."""
+        labels = {name: own.path if is_alone else f"Table {name!r}" for name, own in given.items()}
+        typed = {}
+        for name, table in given.items():
+            with naming(labels[name]):
+                own = declared.table(name)
+                own.check_names(table.frame.columns)
+                typed[name] = io.parse(table, {n: c.hint for n, c in own.columns.items()})
+        frames = {name: table.frame for name, table in typed.items()}
+        keys = {name: table.layout.keys for name, table in typed.items()}
+        if not is_alone:
+            keys = settled_keys(typed, declared)
+            declared = self._with_sequence(declared, frames, keys)
+        links = links_of(keys, frames)
+        joined = joined_rows(links, frames, {name for name in typed if declared.table(name).public})
+        frames = with_parent_rows(
+            {n: frame.filter(joined[n]) for n, frame in frames.items()}, links
+        )
+
+        tables: dict[str, SourceTable] = {}
+        for name, own_links in links.items():
+            layout = with_key_types(typed[name].layout, keys[name], own_links, frames)
+            table = replace(typed[name], frame=frames[name], layout=layout)
+            text = given[name].frame.filter(joined[name])
+            with naming(labels[name]):
+                found = source_table(table, text, own_links, tables, declared, is_alone=is_alone)
+                locale = self.locale or found.schema.locale or declared.locale
+                tables[name] = found.with_schema(locale=locale and checked_locale(locale))
+        with naming(next(iter(labels.values())) if is_alone else None):
+            return Dataset(_with_targets(tables, as_list(self.target)), declared, is_alone)
+
+    def _with_sequence(
+        self, schema: Schema, frames: Mapping[str, pl.DataFrame], keys: Mapping[str, io.Keys]
+    ) -> Schema:
+        """Give the sequence options to the one table that has those columns."""
+        options, found = self._sequence_options, {}
+        for table, frame in frames.items() if options else []:
+            own = {f: n if n in frame else n.removeprefix(f"{table}.") for f, n in options.items()}
+            is_parent = keys[table].primary_key == (own.get("sequence_key"),)
+            if set(own.values()) <= set(frame.columns) and not is_parent:
+                found[table] = schema.table(table).model_copy(update=own)
+        if options and len(found) != 1:
+            raise LookalikeError(
+                f"{listing(found) or 'No table'} could hold sequences by "
+                f"{listing(options.values())}. Name the columns of one table, as in orders.date."
+            )
+        return schema.model_copy(update={"tables": schema.tables | found})
+
+
+def _with_targets(tables: Mapping[str, SourceTable], targets: list[str]) -> dict[str, SourceTable]:
+    addresses = column_addresses({name: own.schema.columns for name, own in tables.items()})
+    check_columns(targets, addresses, "The target is")
+    chosen = dict.fromkeys(addresses[name] for name in targets)
+    if unlearned := [
+        name for table, name in chosen if not tables[table].schema.column(name).is_learned
+    ]:
+        raise LookalikeError(
+            f"The values of {listing(unlearned)} are made anew, so nothing can predict them. "
+            "Choose a number or a category as the target, or change its kind in the schema."
+        )
+    return {
+        name: replace(own, targets=tuple(column for table, column in chosen if table == name))
+        for name, own in tables.items()
+    }
+
+
+def load_table(data: object, schema: SchemaSource = None, target: Names = None) -> SourceTable:
+    """Read a path or a frame that must hold a single table."""
+    source = Source(data, schema, target)
+    return (source if source.is_alone else replace(source, data=io.read(data))).load().only

@@ -1,0 +1,90 @@
+"""The three parts that are compared: the training rows, the synthetic rows and the holdout."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from lookalike import io
+from lookalike.arrays import Flags, Integers
+from lookalike.data import Dataset, SourceTable
+from lookalike.data.keys import parents_of
+from lookalike.data.links import Frames, Link, as_rows
+from lookalike.errors import LookalikeError, listing, naming
+from lookalike.schema import Column
+
+
+@dataclass(frozen=True)
+class Split:
+    """Whole tables, of which the `counted` rows are evaluated. The others may be their parents."""
+
+    real: Dataset
+    frames: Frames
+    counted: Mapping[str, Flags]
+
+    @classmethod
+    def of(cls, real: Dataset, frames: Frames) -> Self:
+        """Count all the rows of tables that are typed as the real ones are."""
+        counted = {name: np.ones(frame.height, dtype=bool) for name, frame in frames.items()}
+        return cls(real, frames, counted)
+
+    @classmethod
+    def of_real(cls, real: Dataset, *, held: bool) -> Self:
+        """Count the real rows that are held out, or those that are not."""
+        frames = {name: table.frame for name, table in real.tables.items()}
+        return cls(real, frames, {name: own.is_held == held for name, own in real.tables.items()})
+
+    @classmethod
+    def read(cls, real: Dataset, data: object) -> Self:
+        """Read other tables and type them as the real ones are, whatever their format."""
+        if real.is_alone:
+            return cls.of(real, {real.only.name: real.only.read_alike(io.read(data))})
+        frames = {}
+        for name, table in io.read_several(data, real.tables).items():
+            with naming(None if table.path else f"Table {name!r}"):
+                frames[name] = real.tables[name].read_alike(table)
+                if lacking := [n for n in real.layouts[name].dtypes if n not in frames[name]]:
+                    raise LookalikeError(f"Table {name!r} lacks the columns {listing(lacking)}.")
+        return cls.of(real, frames)
+
+    @cached_property
+    def parents(self) -> dict[Link, Integers]:
+        """For each link, the number of each row's parent."""
+        links = (link for table in self.real.tables.values() for link in table.links)
+        return {link: parents_of(link, self.frames) for link in links}
+
+    def table(self, name: str) -> pl.DataFrame:
+        """Return a table's counted rows without their foreign keys, but with their people."""
+        frame = self.frames[name]
+        own = [frame[column] for column in self.real.tables[name].schema.columns if column in frame]
+        return pl.DataFrame(own + self._people(name)).filter(self.counted[name])
+
+    def training_table(self, name: str) -> SourceTable:
+        """Return a real table's training rows by themselves, in the columns that `table` gives."""
+        own = self.real.tables[name]
+        if own.links:  # its links' metrics cover any sequences
+            own = own.with_schema(sequence_key=None, sequence_index=None)
+        for people in self._people(name):
+            assert own.people.main
+            main = replace(own.people.main, key=(people.name,))
+            frame = own.frame.with_columns(people)
+            own = own.with_columns(frame, {people.name: Column(kind="identifier")})
+            own = replace(own, people=replace(own.people, main=main))
+            own = own.with_schema(person=people.name)
+        return own.training
+
+    def _people(self, name: str) -> list[pl.Series]:
+        """Return a column that names each row's person, if those are counted in another table."""
+        link = self.real.tables[name].through
+        return [self._person_keys(name).alias(link.columns[-1])] if link else []
+
+    def _person_keys(self, name: str, key: tuple[str, ...] = ()) -> pl.Series:
+        table = self.real.tables[name]
+        if link := table.through:
+            return self._person_keys(link.table, link.to).gather(as_rows("", self.parents[link]))
+        names = [table.schema.person] if table.schema.person else key
+        columns = io.columns_of(self.frames[name], names)
+        return columns.select(pl.concat_str(pl.all(), separator=" ")).to_series()

@@ -1,0 +1,48 @@
+"""Evaluating one table by itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from lookalike.evaluation import fidelity, leaks, model, privacy, sequences, utility
+from lookalike.evaluation.chart_data import ChartData
+from lookalike.evaluation.data import EvaluationData
+from lookalike.evaluation.results import MetricResult
+from lookalike.evaluation.verdicts import PASSING, Verdict, verdict_on
+from lookalike.models import Progress
+from lookalike.synthesis.real_values import ByTable
+
+MEASURES = [*fidelity.MEASURES, *utility.MEASURES, *leaks.MEASURES, *privacy.MEASURES]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """All that a report says. It holds no real row, rare category or lone value.
+
+    For a set of tables, `tables` has each table's evaluation, and `results` the worst of them.
+    """
+
+    rows: dict[str, int]
+    verdicts: dict[str, Verdict]
+    results: dict[str, MetricResult]
+    notes: list[str]
+    chart_data: ChartData
+    real_values: ByTable  # those that a model stores, or else those that are seen in its output
+    warning: str = ""
+    tables: Mapping[str, "Evaluation"] = field(default_factory=dict)
+    links: Mapping[str, list[MetricResult]] = field(default_factory=dict)
+    is_alone: bool = True  # whether it is of one table, and not of a set of tables
+
+
+def evaluate_table(data: EvaluationData, progress: Progress = lambda _: None) -> Evaluation:
+    """Compute every metric up to the data's depth, and the verdicts that follow from them."""
+    measures = [*MEASURES, *(model.MEASURES if data.model else [])]
+    measures += sequences.MEASURES if data.real.schema.is_sequence else []
+    measures = [measure for measure in measures if measure.depth <= data.depth]
+    results: dict[str, MetricResult] = {}
+    for index, measure in enumerate(measures):
+        results |= {result.name: result for result in measure.results(data)}
+        progress((index + 1) / len(measures))
+    notes = data.notes + fidelity.notes(results) + utility.notes(data)
+    real_values = {data.real.name: leaks.real_values(data)}
+    verdicts = {section: verdict_on(section, data, results) for section in PASSING}
+    return Evaluation(data.sizes, verdicts, results, notes, ChartData.of(data), real_values)

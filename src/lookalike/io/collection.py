@@ -1,0 +1,72 @@
+"""A collection of named tables: a mapping of frames, a folder of files, or a database."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from lookalike.errors import LookalikeError, listing, naming
+from lookalike.io.database import Database
+from lookalike.io.files import is_table, name_of
+from lookalike.io.scan import Scan, read
+from lookalike.io.table import Table
+
+MAX_TABLES = 1_000
+
+
+def is_several(data: object) -> bool:
+    """Whether the data is a set of named tables, which may be a set of one."""
+    if isinstance(data, str | os.PathLike):
+        return Database.named(data) is not None or (Path(data).is_dir() and not Scan.of(data))
+    return isinstance(data, Mapping)
+
+
+def read_several(data: object, only: Collection[str] = ()) -> dict[str, Table]:
+    """Read all tables, or those named in `only`. A table may have no rows."""
+    if database := Database.named(data):
+        from lookalike.io.database import reader
+
+        return reader.read_tables(database, _chosen(reader.table_names(database), only, database))
+    sources = _sources(data)
+    tables = {}
+    for name in _chosen(list(sources), only, "The dict" if sources is data else data):
+        with naming(None if isinstance(sources[name], str | os.PathLike) else f"Table {name!r}"):
+            tables[name] = replace(read(sources[name], may_be_empty=True), name=name)
+    return tables
+
+
+def one_of(data: object, name: str) -> object:
+    """Select one table of a collection, without reading its rows."""
+    if database := Database.named(data):
+        from lookalike.io.database import reader
+
+        _chosen(reader.table_names(database), [name], database)
+        return reader.TablePiece(database, name).scan()
+    sources = _sources(data)
+    _chosen(list(sources), [name], "The dict" if sources is data else data)
+    return sources[name]
+
+
+def _sources(data: object) -> Mapping[str, object]:
+    if isinstance(data, Mapping):
+        return data
+    if not isinstance(data, str | os.PathLike) or not Path(data).is_dir():
+        raise LookalikeError("Expected several tables: a folder, a database or a dict of frames.")
+    files: dict[str, Path] = {}
+    for path in sorted(filter(is_table, Path(data).iterdir())):
+        if (other := files.setdefault(name_of(path), path)) != path:
+            raise LookalikeError(f"{other} and {path.name} name the same table. Remove one.")
+    return files
+
+
+def _chosen(names: list[str], only: Collection[str], where: object) -> list[str]:
+    if not all(isinstance(name, str) for name in names):
+        raise LookalikeError(f"The names of tables must be text, not {listing(names)}.")
+    if unknown := [name for name in only if name not in names]:
+        raise LookalikeError(f"{where} has no table {listing(unknown)}. It has {listing(names)}.")
+    names = [name for name in names if name in only or not only]
+    if not 0 < len(names) <= MAX_TABLES:
+        raise LookalikeError(
+            f"{where} holds {len(names):,} tables. It must hold 1 to {MAX_TABLES:,}."
+        )
+    return names

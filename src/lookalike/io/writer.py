@@ -1,0 +1,125 @@
+"""Choose and check an output file, and write a table in the format given by its suffix."""
+
+import gzip
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from lookalike.errors import LookalikeError
+from lookalike.io import json_lines
+from lookalike.io.atomic import check_writable, replacing
+from lookalike.io.database import Database
+from lookalike.io.files import FORMATS, suffix_of
+from lookalike.io.fingerprints import Input
+from lookalike.io.table import Layout, SourceFormat, Table
+
+STDOUT = Path("-")
+
+
+def file_for(out: Path, name: str, layout: Layout) -> Path:
+    """The file that a table gets when the user names `out`.
+
+    A name with no suffix is a folder, which gets the table under its name in the input's format.
+    """
+    if out == STDOUT:
+        return out
+    if Database.named(out):
+        raise LookalikeError("This command cannot write to a database. Name a file or a folder.")
+    if out.suffix and not out.is_dir():
+        suffix_of(out)
+        return out
+    if out.is_file():
+        raise LookalikeError(
+            f"{out} is a file, but a name with no suffix means a folder. Use another name."
+        )
+    is_file = layout.source in FORMATS.values()
+    suffix = f".{layout.source}" if is_file else ".csv" if layout.source == "sql" else ".parquet"
+    return out / (Path(name).name + suffix)
+
+
+def check_file(path: Path, out: Path, inputs: Sequence[Input], *, replace: bool) -> None:
+    """Refuse a file that is an input or cannot be written, or that exists and was not named.
+
+    The user named `out`. Any other file is overwritten only with `replace`.
+    """
+    if path == STDOUT:
+        return
+    is_in_new_folder = path.parent == out and not out.is_dir()
+    check_writable(out if is_in_new_folder else path, inputs)
+    if path != out and path.exists() and not replace:
+        raise LookalikeError(f"{path} already exists. Use another name, or add --replace.")
+
+
+def destination(out: Path, table: Table, inputs: Iterable[Input], *, replace: bool) -> Path:
+    """Choose and check the file for output derived from `table`, whose files count as inputs."""
+    return destinations(out, 1, table, inputs, replace=replace)[0]
+
+
+def destinations(
+    out: Path, count: int, table: Table, inputs: Iterable[Input], *, replace: bool
+) -> list[Path]:
+    """Return a `destination` for `count` versions. Several are numbered: out-1.csv, out-2.csv."""
+    paths, inputs = [file_for(out, table.name, table.layout)], [*inputs, *table.sources]
+    if count > 1:
+        if out == STDOUT:
+            raise LookalikeError("Several tables cannot go to stdout. Name a file or a folder.")
+        suffix = suffix_of(paths[0])
+        stem = paths[0].name[: -len(suffix)]
+        paths = [paths[0].with_name(f"{stem}-{number + 1}{suffix}") for number in range(count)]
+    for path in paths:
+        check_file(path, out, inputs, replace=replace)
+    return paths
+
+
+def is_text(path: Path) -> bool:
+    """Whether a destination gets delimited text."""
+    return path == STDOUT or FORMATS[suffix_of(path)] in ("csv", "tsv")
+
+
+def write(table: Table, path: Path) -> None:
+    """Write to a `destination`, whole or not at all."""
+    with written([table], path):
+        pass
+
+
+@contextmanager
+def written(batches: Iterable[Table], path: Path) -> Iterator[None]:
+    """Write a table's batches to a `destination`, which gets them only if the block finishes."""
+    if path == STDOUT:
+        _write_as(batches, sys.stdout.buffer, None)
+        yield
+        return
+    suffix = suffix_of(path)
+    path.parent.mkdir(exist_ok=True)
+    with replacing(path) as scratch:
+        with scratch.open("wb") as file:
+            if suffix.endswith(".gz"):
+                with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
+                    _write_as(batches, cast(BinaryIO, packed), FORMATS[suffix])
+            else:
+                _write_as(batches, file, FORMATS[suffix])
+        yield
+
+
+def _write_as(batches: Iterable[Table], file: BinaryIO, target: SourceFormat | None) -> None:
+    batches = iter(batches)
+    first = next(batches)
+    source, batches = first.layout.source, chain([first], batches)
+    target = target or (source if source in ("tsv", "jsonl") else "csv")
+    if target == "csv" or target == "tsv":
+        from lookalike.io import delimited
+
+        delimited.write(batches, file, target)
+    elif target == "xlsx":
+        from lookalike.io import workbook
+
+        workbook.write(batches, file)
+    elif target == "parquet":
+        from lookalike.io import parquet
+
+        parquet.write(batches, file)
+    else:
+        json_lines.write(batches, file)

@@ -1,0 +1,107 @@
+"""Keeping drawn columns unique, and within their declared lengths."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from lookalike.arrays import Integers
+from lookalike.columns import AnyCodec, CategoryCodec, from_numbers, to_numbers
+from lookalike.data.links import row_numbers
+from lookalike.io import columns_of
+from lookalike.schema.keys import parent_rows
+from lookalike.summaries.precision import decimals_of
+from lookalike.synthesis.relational.matching import swaps
+from lookalike.synthesis.relational.references import Reference
+from lookalike.synthesis.table_model import TableModel
+
+
+def with_parents_swapped(
+    frame: pl.DataFrame,
+    parent: pl.DataFrame,
+    reference: Reference,
+    table: TableModel,
+    rng: np.random.Generator,
+) -> pl.DataFrame:
+    """Let rows exchange parents where they would repeat a combination that must be unique."""
+    link = reference.link
+    for names in table.unique:
+        others = [name for name in names if name not in link.columns]
+        if 0 < len(others) < len(names) and set(others) <= set(frame.columns):
+            strata = reference.strata(frame, parent)[0]
+            order = swaps(_codes(frame, others), row_numbers(frame, link), strata, rng)
+            frame = frame.with_columns(frame[link.row_column].gather(order))
+    return frame
+
+
+def with_values_swapped(
+    frame: pl.DataFrame, table: TableModel, rng: np.random.Generator
+) -> pl.DataFrame:
+    """Let rows exchange a column's values where they would repeat a unique combination."""
+    for names in table.unique:
+        own = [name for name in names if name in table.encoder.codecs]
+        if own and len(names) > 1 and set(names) <= set(frame.columns):
+            fixed = _codes(frame, [name for name in names if name != own[-1]])
+            order = swaps(fixed, _codes(frame, own[-1:]), np.zeros_like(fixed), rng)
+            frame = frame.with_columns(frame[own[-1]].gather(order))
+    return frame
+
+
+def made_unique(frame: pl.DataFrame, table: TableModel) -> pl.DataFrame:
+    """Cut made-up texts to their declared lengths, and remove every repeat of a unique key."""
+    types = table.layout.sql_types
+    kinds, codecs = (table.plan.kinds, table.plan.codecs) if table.plan else ({}, {})
+    sizes = {name: type_.size for name, type_ in types.items() if type_.name == "String"}
+    for name, size in sizes.items():
+        if size and kinds.get(name) in ("personal", "text") and frame[name].dtype == pl.String:
+            text = frame[name].str  # a mail address keeps its domain
+            frame = frame.with_columns(
+                text.tail(size) if text.contains("@").all() else text.head(size)
+            )
+    for names in filter(set(frame.columns).issuperset, table.unique):
+        if len(names) == 1 and (name := names[0]) in kinds:
+            frame = frame.with_columns(_distinct(frame[name], codecs.get(name), sizes.get(name)))
+        codes = _codes(frame, names)
+        frame = frame.filter((codes < 0) | (codes == np.arange(frame.height)))
+    return frame
+
+
+def _codes(frame: pl.DataFrame, names: Sequence[str]) -> Integers:
+    """Number each row's combination by its first row, or below zero if a part is missing."""
+    return parent_rows(columns_of(frame, names), columns_of(frame, names))
+
+
+def _distinct(values: pl.Series, codec: AnyCodec | None, longest: int | None) -> pl.Series:
+    """Replace each repeat by an unused category, by itself with a number, or by a free value."""
+    repeats = (~values.is_first_distinct() & values.is_not_null()).arg_true()
+    if isinstance(codec, CategoryCodec) and len(repeats):
+        unused = codec.examples.filter(~codec.examples.is_in(values.implode()))[: len(repeats)]
+        values = values.clone().scatter(repeats[: len(unused)], unused)
+        repeats = repeats[len(unused) :]
+    if not len(repeats) or values.dtype == pl.Boolean:
+        return values
+    if values.dtype != pl.String:
+        return _spread(values)
+    marks = pl.select(pl.lit(" ") + pl.lit(repeats + 1).cast(pl.String)).to_series()
+    texts = values.gather(repeats)
+    if texts.str.contains("@").all():
+        return values.clone().scatter(repeats, marks.str.strip_chars() + texts)
+    room = (
+        (longest - marks.str.len_chars().cast(pl.Int64)).clip(0)
+        if longest
+        else texts.str.len_chars()
+    )
+    return values.clone().scatter(repeats, texts.str.head(room) + marks)
+
+
+def _spread(values: pl.Series) -> pl.Series:
+    """Raise numbers or times until each is at least one step above the next lower one."""
+    numbers = to_numbers(values).copy()
+    order = np.argsort(numbers, kind="stable")[: values.count()]
+    decimals = decimals_of(numbers[order])
+    step = 1e-9 if decimals is None else 10.0**-decimals
+    if values.dtype == pl.Datetime:
+        step = float(np.gcd.reduce(np.round(numbers[order] / step).astype(np.int64))) * step or step
+    apart = step * np.arange(len(order))
+    numbers[order] = np.round(np.maximum.accumulate(numbers[order] - apart) + apart, decimals or 12)
+    return from_numbers(numbers, values.dtype).alias(values.name)
