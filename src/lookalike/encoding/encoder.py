@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from lookalike import io
+from lookalike.arrays import Flags
 from lookalike.columns import (
     AnyCodec,
     CategoryCodec,
@@ -194,6 +195,13 @@ class TableEncoder(Record):
     def reduced(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Return the columns for the codecs, after the rules have dropped or replaced some."""
         return _reduced(self.rules, frame)
+
+    def has_rare_nulls(self, frame: pl.DataFrame) -> Flags:
+        """Flag the rows with a missing value in a column whose codec never gives one."""
+        reduced, flags = self.reduced(frame), np.zeros(frame.height, dtype=bool)
+        for name in filter(lambda name: reduced[name].has_nulls(), set(self.feature_columns)):
+            flags |= reduced[name].is_null().to_numpy() & ~self.codecs[name].allows(reduced[name])
+        return flags
 
     def encode(self, frame: pl.DataFrame, rng: np.random.Generator) -> Block:
         """Turn real rows into the arrays that a model learns."""

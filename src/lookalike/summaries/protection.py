@@ -14,12 +14,14 @@ from lookalike.arrays import Floats, Integers
 from lookalike.summaries.counts import Summary
 from lookalike.summaries.marginal import Marginal
 from lookalike.summaries.precision import decimals_of, grid_of, with_roundness
-from lookalike.summaries.smoother import smoothed
+from lookalike.summaries.smoother import smoothed, with_moments
 
 # These limits are judgements. More atoms and knots give more detail, and a larger model file.
 MAX_ATOMS = 2_000
 MAX_KNOTS = 200
 WIDEST_INTERVALS = 16  # this many of the widest empty intervals get a knot on both sides
+GAP_WIDTH = 0.6  # of the range of the ten nearest values, from which an interval stays empty
+GAP_SHARE = 1e-5  # of the values are still drawn there, so that none is impossible
 FEW_VALUES = 32  # up to this many unevenly spaced values are codes, and no new ones are made
 
 
@@ -58,13 +60,25 @@ def protected_marginal(
         missing=missing,
         **grid.model_dump(include={"step", "origin", "decimals", "roundness"}),
     )
-    return smoothed(marginal, summary.rows)
+    marginal = smoothed(marginal, summary.rows)
+    clipped = marginal.nearest(summary.values.to_numpy())
+    return with_moments(marginal, clipped, summary.levels["rows"].to_numpy())
 
 
 def _is_coded(summary: Summary, grid: Marginal) -> bool:
     values = summary.values
     is_run = len(values) * grid.step > 0.6 * (values[-1] - values[0])
-    return len(values) <= FEW_VALUES and summary.rare_share < 0.1 and not is_run
+    return (
+        len(values) <= FEW_VALUES
+        and summary.rare_share < 0.1
+        and not (is_run or _has_tail(summary))
+    )
+
+
+def _has_tail(summary: Summary) -> bool:
+    """Tell whether at least five different values lie beyond all the common ones."""
+    common, values = summary.common["value"].to_numpy(), summary.values.to_numpy()
+    return ((values < common.min()) | (values > common.max())).sum() >= summary.least
 
 
 def _other_rows(summary: Summary, atoms: pl.Series) -> tuple[Floats, Integers]:
@@ -93,15 +107,38 @@ def _knots(values: Floats, people: Integers, least: int, grid: Marginal) -> tupl
     evenly = (1 - np.cos(np.linspace(0, np.pi, MAX_KNOTS))) / 2 * count
     by_width = np.argsort(np.diff(values), kind="stable")[::-1] + 1
     widest = by_width[: WIDEST_INTERVALS * (count > MAX_KNOTS)]
+    gaps = _gaps(values, least, grid.step)
+    evenly = np.r_[evenly, widest, widest - least]
+    for above in gaps:  # no knot is the mean of values from both sides
+        evenly = evenly[(evenly < above - 2 * least) | (evenly >= above + least)]
     means, used = [], lowest[least - 1]
-    for start in np.unique(np.r_[evenly, widest, widest - least].astype(int)):
+    for start in np.unique(np.r_[evenly, gaps, gaps - least].astype(int)):
         group = list(_one_each(people, range(start, highest[least - 1]), least))
         if start > used and len(group) == least:
             means.append(values[group].mean())
             used = group[-1]
     inner = np.unique(grid.half_step_above(np.array(means)))
     inner = inner[(low < inner - grid.step / 2) & (inner + grid.step / 2 < high)]
-    return np.r_[low, inner, high], np.r_[0, np.searchsorted(values, inner) / count, 1]
+    levels = np.searchsorted(values, inner) / count
+    for above in gaps:  # the rows between the knots beside a gap go to their own sides
+        if (
+            0
+            < (knot := int(np.searchsorted(inner, values[above - 1 : above + 1].mean())))
+            < len(inner)
+        ):
+            levels[knot - 1 : knot + 1] = above / count + np.array([-0.5, 0.5]) * min(
+                GAP_SHARE, 0.1 / count
+            )
+    return np.r_[low, inner, high], np.r_[0, np.maximum.accumulate(levels), 1]
+
+
+def _gaps(values: Floats, least: int, step: float) -> Integers:
+    """Find the sorted values that lie far above the one before, beside the steps around them."""
+    above = np.arange(2 * least, len(values) - 2 * least + 1)
+    widths = values[above] - values[above - 1]
+    around = values[above + least - 1] - values[above - least]
+    is_gap = widths > np.maximum(GAP_WIDTH * around, max(10 * step, np.ptp(values) / 1_000))
+    return above[is_gap][np.argsort(-widths[is_gap], kind="stable")[:WIDEST_INTERVALS]]
 
 
 def _outer_edges(ends: Floats, grid: Marginal) -> Floats:

@@ -19,6 +19,7 @@ BANDWIDTHS = (0.8, 1.3, 2, 3.2, 5, 8, 13, 21)  # in segments
 # A segment further from the fit, in squared standard errors, keeps its mass. The value is a
 # judgement: a lower one keeps more real spikes, and more noise.
 SPIKE_THRESHOLD = 10
+TILT_STEPS, MOST_TILT = 4, 0.2  # Newton steps, and the most that each changes a log mass
 
 
 def smoothed(marginal: Marginal, rows: int) -> Marginal:
@@ -37,9 +38,35 @@ def smoothed(marginal: Marginal, rows: int) -> Marginal:
     return marginal.reweighted(masses, cdf_values)
 
 
+def with_moments(marginal: Marginal, values: Floats, counts: Floats) -> Marginal:
+    """Tilt a marginal's masses by exp(a x + b x²), so that it has the mean and variance of values.
+
+    Smoothing and the even spread between knots both move these, most of all in a long tail.
+    """
+    atoms, knots, (low, high) = np.array(marginal.atoms), np.array(marginal.knots), marginal.bounds
+    masses = np.r_[marginal.masses, np.diff(marginal.levels)]
+    if len(masses) < MIN_SEGMENTS or not 0 < high - low < np.inf:
+        return marginal
+    starts, ends, values = (
+        (own - low) / (high - low)
+        for own in (np.r_[atoms, knots[:-1]], np.r_[atoms, knots[1:]], values)
+    )
+    mean = np.average(values, weights=counts)
+    deviation = np.average((values - mean) ** 2, weights=counts) ** 0.5 or 1
+    middles, widths = ((starts + ends) / 2 - mean) / deviation, (ends - starts) / deviation
+    features = np.array([middles, middles**2 + widths**2 / 12 - 1])
+    for _ in range(TILT_STEPS):
+        covariance = np.cov(features, aweights=masses, bias=True) + 1e-3 * np.eye(2)
+        exponents = -np.linalg.solve(covariance, features @ masses) @ features
+        masses = masses * np.exp(exponents.clip(-MOST_TILT, MOST_TILT))
+        masses /= masses.sum()
+    levels = np.cumsum([0, *masses[len(atoms) :]])[: len(knots)]
+    return marginal.reweighted(masses[: len(atoms)], levels)
+
+
 def _factors(counts: Floats, widths: Floats) -> Floats:
     """What to multiply each segment's count by. The total stays the same."""
-    factors, usable = np.ones(len(counts)), (counts > 0) & (widths > 0)
+    factors, usable = np.ones(len(counts)), (counts > 0.5) & (widths > 0)
     if usable.sum() >= MIN_SEGMENTS:
         log_densities = np.log(counts[usable]) - np.log(widths[usable])
         factors[usable] = np.exp(_denoised(log_densities, counts[usable]) - log_densities)

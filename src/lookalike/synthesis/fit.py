@@ -38,6 +38,7 @@ ENCODED_ROWS = 65_536  # at a time
 MAX_VALIDATION_ROWS = 2_000
 MOST_INHERITED = 16  # features of the owner in a row's context
 POSITION_ROWS = 100_000  # from which the distribution of positions is taken
+MOST_LEFT_OUT = 0.03  # of the rows, for their rare missing values
 OPEN_SHARE = 0.25  # of a sequence's rows are learned without knowing its end, as a forecast needs
 FIXED_COST = 2_000  # the time that any table's fit takes, in rows
 Encode = Callable[[Integers, np.random.Generator], Block]  # the training rows of these numbers
@@ -165,7 +166,10 @@ def _trained(
     rng, count = run.generator("split"), real.frame.height
     # A fifth of a small table is kept back, falling to a twentieth of a large one.
     held = real.choose(min(max(min(count // 5, 300), count // 20), MAX_VALIDATION_ROWS), rng)
-    rows = rng.permutation(np.flatnonzero(~held))
+    # Where too few people have a missing value, it is encoded as a random one, which blurs.
+    is_noisy = table.encoder.has_rare_nulls(real.frame)
+    is_noisy &= is_noisy.mean() <= MOST_LEFT_OUT
+    rows, held = rng.permutation(np.flatnonzero(~held & ~is_noisy)), held & ~is_noisy
     blocks = _Blocks(encode, rows, int(rng.integers(2**63)))
     validation = encode(np.flatnonzero(held) if held.any() else rows, rng)
     training = Training(

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from lookalike.arrays import Flags, Floats, Integers
-from lookalike.models.autoregressive.distributions import Distribution, NumericDistribution
+from lookalike.models.autoregressive.distributions import Categorical, Distribution
 from lookalike.models.autoregressive.sampler import Sampler, SamplingState
 from lookalike.models.autoregressive.scale import ColumnValues
 from lookalike.models.base import Block
@@ -26,7 +26,7 @@ def _constrained(
     distribution: Distribution, constraint: Constraint, rng: np.random.Generator
 ) -> tuple[ColumnValues, Floats]:
     """Draw values under a constraint, with importance weights that are 0 where it is not met."""
-    if isinstance(distribution, NumericDistribution) and constraint.only_value is not None:
+    if not isinstance(distribution, Categorical) and constraint.only_value is not None:
         values = np.full(distribution.weights.shape[1], constraint.only_value)
         return distribution.given(values), distribution.probability(values)
     weights = distribution.weights * distribution.parts_within(constraint)[:, None]

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 
 from lookalike.arrays import Flags, Floats, Integers
 from lookalike.models.autoregressive.axis import OUTPUT_BINS
+from lookalike.models.autoregressive.cells import Cells
 from lookalike.models.autoregressive.heads import PRECISIONS
 from lookalike.models.autoregressive.scale import ColumnValues, Scale
 from lookalike.models.resampling import stratified
@@ -61,18 +62,15 @@ class NumericDistribution:
         components, marginal = len(self.centres), self.scale.axis.marginal
         part, above, reached = _choose(self.weights, rng)
         rows = np.arange(len(part))
-        chosen = part * len(part) + rows
         component = np.minimum(part, components - 1) * len(part) + rows
-        uniforms = ((above.take(chosen) - reached) / self.weights.take(chosen)).clip(1e-6, 1 - 1e-6)
+        uniforms = _place_in(part, self.weights, above, reached)
         spreads = np.exp(-self.log_precisions.take(component).clip(*PRECISIONS))
         scores = self.centres.take(component) + np.log(uniforms / (1 - uniforms)) * spreads
         starts, lengths = self.scale.cells
         cell = part - components - len(self.copied)
         in_cell = starts.take(cell, mode="clip") + lengths.take(cell, mode="clip") * uniforms
         in_component = torch.special.ndtr(torch.from_numpy(scores)).numpy()
-        drawn = self.scale(np.where(cell < 0, in_component, in_cell))
-        if marginal.roundness:
-            drawn = drawn._replace(values=marginal.rounded(drawn.values, rng.random(len(part))))
+        drawn = self.scale.rounded(np.where(cell < 0, in_component, in_cell), rng)
         if len(self.copied):
             rows = np.flatnonzero((part >= components) & (cell < 0))
             rows = rows[~np.isnan(self.copied[part[rows] - components, rows])]
@@ -82,8 +80,7 @@ class NumericDistribution:
 
     def given(self, values: Floats) -> ColumnValues:
         """Wrap known values as the network's inputs."""
-        placed = self.scale.axis.place(values)
-        return ColumnValues(values, placed.inputs, placed.scores)
+        return self.scale.given(values)
 
     def parts_within(self, constraint: Constraint) -> Flags:
         """Flag the parts that can meet the constraint: all but the point masses that fail it."""
@@ -132,7 +129,47 @@ class NumericDistribution:
         return total / self.weights.sum(axis=0)
 
 
-Distribution = Categorical | NumericDistribution
+@dataclass(frozen=True)
+class Histogram:
+    """A distribution over a number's `Cells` for each row. Within a cell, the marginal holds."""
+
+    weights: Singles
+    cells: Cells
+    scale: Scale
+
+    def draw(self, rng: np.random.Generator) -> ColumnValues:
+        """Draw one value for each row. One uniform number picks the cell and the place in it."""
+        assert self.cells.spans is not None
+        cell, above, reached = _choose(self.weights, rng)
+        starts, lengths = self.cells.spans.take(cell, axis=1)
+        return self.scale.rounded(
+            starts + lengths * _place_in(cell, self.weights, above, reached), rng
+        )
+
+    def given(self, values: Floats) -> ColumnValues:
+        """Wrap known values as the network's inputs."""
+        return self.scale.given(values)
+
+    def parts_within(self, constraint: Constraint) -> Flags:
+        """Flag the cells that can meet the constraint: all but the point masses that fail it."""
+        parts, point_masses = np.ones(len(self.weights), dtype=bool), self.scale.axis.points
+        parts[self.cells.of(point_masses)] = constraint.is_met(point_masses)
+        return parts
+
+    def probability(self, values: Floats) -> Floats:
+        """Return each value's probability, or its density if the column has no grid."""
+        cells = self.cells.of(values)
+        within = np.exp(self.scale.axis.marginal.log_probability(values)) / self.cells.shares[cells]
+        return Categorical(self.weights).probability(cells) * within
+
+
+Distribution = Categorical | NumericDistribution | Histogram
+
+
+def _place_in(part: Integers, weights: Singles, above: Singles, reached: Singles) -> Singles:
+    """Return how far into its chosen part each row's uniform number reached, from 0 to 1."""
+    chosen = part * len(part) + np.arange(len(part))
+    return ((above.take(chosen) - reached) / weights.take(chosen)).clip(1e-6, 1 - 1e-6)
 
 
 def _choose(weights: Singles, rng: np.random.Generator) -> tuple[Integers, Singles, Singles]:

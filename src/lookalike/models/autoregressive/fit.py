@@ -12,15 +12,18 @@ import numpy as np
 from lookalike.models.autoregressive import Autoregressive
 from lookalike.models.autoregressive.axis import Axis
 from lookalike.models.autoregressive.calibration import Correction
+from lookalike.models.autoregressive.design import Design
 from lookalike.models.autoregressive.ensemble import Ensemble
+from lookalike.models.autoregressive.linear_path import better_regressions, is_short
 from lookalike.models.autoregressive.network import Network
+from lookalike.models.autoregressive.regression import Regressions
 from lookalike.models.autoregressive.sampler import Sampler
 from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.autoregressive.transfer import copy_weights, order_like
 from lookalike.models.base import Domain, Outcome, Training
 from lookalike.models.optimiser import Optimiser, ParameterGroup
 from lookalike.models.run import Run
-from lookalike.models.threads import train_in_parallel
+from lookalike.models.threads import on_sampling_threads, train_in_parallel
 from lookalike.models.trainer import Batch, Schedule, train
 
 CALIBRATION_ROWS = 8192
@@ -34,7 +37,11 @@ STEP_SECONDS, CELL_SECONDS = 0.01, 3e-6
 def fit(
     method: Autoregressive, domain: Domain, training: Training, run: Run
 ) -> tuple[Ensemble, Outcome]:
-    """Train the networks in parallel. Every second network draws the discrete columns first."""
+    """Train the networks in parallel. Then give a short table's columns their regressions.
+
+    Every second network draws the discrete columns first. On a short table all do, because a
+    number given categories is nearer to a linear model than a category given numbers.
+    """
     axes = [Axis(marginal) for marginal in domain.whole.numbers]
     schedule, first_block = _schedule(method, training.rows), next(iter(training.blocks))
     calibration_rows = CALIBRATION_ROWS if first_block.width <= 100 else CALIBRATION_ROWS // 4
@@ -43,10 +50,13 @@ def fit(
     start = training.start
     earlier = start.model.members if start and isinstance(start.model, Ensemble) else []
 
-    def fit_one(index: int, own: Run) -> tuple[Sampler, Outcome]:
+    design = Design(domain, axes) if is_short(domain, training) else None
+
+    def fit_one(index: int, own: Run) -> tuple[Network, Outcome, Run]:
         old = earlier[index % len(earlier)] if earlier else None
         order = order_like(old, domain, start) if old and start else None
-        structure = Structure.find(axes, first_block, discrete_first=index % 2 == 0, order=order)
+        discrete_first = design is not None or index % 2 == 0
+        structure = Structure.find(axes, first_block, discrete_first=discrete_first, order=order)
         width = len(old.network.layers[0]) if old else method.width or _width(training.rows)
         network = Network(domain, axes, structure, width, own.generator("weights"))
         if old and start:
@@ -56,18 +66,23 @@ def fit(
         def update(batch: Batch, lr_scale: float) -> None:
             optimiser.descend(network.losses(batch).mean(), lr_scale)
 
-        outcome = train(network, update, [optimiser], schedule, training, own)
-        sampler = Sampler(domain, network, corrections={})
+        return network, train(network, update, [optimiser], schedule, training, own), own
+
+    def calibrated(network: Network, regressions: Regressions, own: Run) -> Sampler:
+        sampler = Sampler(domain, network, {}, regressions, design)
         if domain.has_lag_features:  # the error of a correction would add up from row to row
             sampler.corrections = dict.fromkeys(network.head_order, Correction.none())
         else:
             sampler.sample(calibration_rows, own.generator("calibration"), context)
-        return sampler, outcome
+        return sampler
 
-    networks = method.networks or _networks(schedule, domain, run.time_limit)
-    fitted = train_in_parallel([partial(fit_one, index) for index in range(networks)], run)
-    outcome = min((outcome for _, outcome in fitted), key=lambda o: (not o.cut_short, o.steps))
-    return Ensemble([sampler for sampler, _ in fitted]), outcome
+    count = method.networks or _networks(schedule, domain, run.time_limit)
+    fitted = train_in_parallel([partial(fit_one, index) for index in range(count)], run)
+    networks, outcomes, runs = zip(*fitted, strict=True)
+    outcome = min(outcomes, key=lambda o: (not o.cut_short, o.steps))
+    regressions = better_regressions(networks, design, domain, training) if design else [{}] * count
+    jobs = [partial(calibrated, *own) for own in zip(networks, regressions, runs, strict=True)]
+    return Ensemble(on_sampling_threads(jobs)), outcome
 
 
 def _networks(schedule: Schedule, domain: Domain, time_limit: float) -> int:

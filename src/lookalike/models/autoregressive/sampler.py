@@ -12,9 +12,17 @@ from torch.nn import functional
 from lookalike.arrays import Integers
 from lookalike.models.autoregressive.axis import Axis
 from lookalike.models.autoregressive.calibration import Correction
-from lookalike.models.autoregressive.distributions import Categorical, NumericDistribution, Singles
+from lookalike.models.autoregressive.design import Design
+from lookalike.models.autoregressive.distributions import (
+    Categorical,
+    Distribution,
+    Histogram,
+    NumericDistribution,
+    Singles,
+)
 from lookalike.models.autoregressive.heads import LOGITS
 from lookalike.models.autoregressive.network import Network
+from lookalike.models.autoregressive.regression import Regression, Regressions
 from lookalike.models.autoregressive.scale import ColumnValues, Scale
 from lookalike.models.autoregressive.structure import Structure
 from lookalike.models.base import Block, Domain
@@ -35,14 +43,22 @@ class _Weights:
 
 
 class Sampler:
-    """A network, and the correction of each column.
+    """A network, the regressions that draw some columns in its place, and each one's correction.
 
-    A column without a correction gets one from the first rows that are drawn.
+    Short tables have regressions (see `linear_path`). A column without a correction
+    gets one from the first rows that are drawn.
     """
 
     def __init__(
-        self, domain: Domain, network: Network, corrections: dict[int, Correction]
+        self,
+        domain: Domain,
+        network: Network,
+        corrections: dict[int, Correction],
+        regressions: Regressions,
+        design: Design | None = None,
     ) -> None:
+        self.regressions = regressions
+        self.design = (design or Design(domain, network.axes)) if regressions else None
         self.domain, self.corrections, self.scales = domain, corrections, dict[int, Scale]()
         self.network, self.order = network.requires_grad_(False), network.structure.order.tolist()
         self.given = len(self.order) - domain.width
@@ -66,6 +82,7 @@ class Sampler:
         structure = asdict(self.network.structure)
         parts["structure"] = {SAVED_AS.get(name, name): array for name, array in structure.items()}
         parts |= {f"correction.{column}": asdict(c) for column, c in self.corrections.items()}
+        parts |= {f"regression.{column}": asdict(r) for column, r in self.regressions.items()}
         return {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
 
     @classmethod
@@ -85,7 +102,12 @@ class Sampler:
         corrections = {
             c: Correction(*arrays(f"correction.{c}", Correction)) for c in network.head_order
         }
-        return cls(domain, network, corrections)
+        regressions = {
+            c: Regression(*arrays(f"regression.{c}", Regression))
+            for c in network.head_order
+            if f"{prefix}regression.{c}.terms" in state
+        }
+        return cls(domain, network, corrections, regressions)
 
     @torch.inference_mode()
     def sample(self, rows: int, rng: np.random.Generator, context: Block | None = None) -> Block:
@@ -117,6 +139,7 @@ class SamplingState:
         self.block = Block(np.zeros((len(domain.numbers), rows)), codes, context).whole
         self.scores = np.zeros((len(self.block.numbers), rows), dtype=np.float32)
         self.inputs = np.zeros((len(sampler.order), rows), dtype=np.int32)  # rows of the embeddings
+        self.features = sampler.design.empty(rows) if sampler.design else np.zeros((0, rows))
         for column in sampler.order[: sampler.given]:
             self.column, index = column, column - len(self.block.codes)
             if index < 0:
@@ -131,11 +154,16 @@ class SamplingState:
         domain, block = self.sampler.domain, self.block
         return Block(block.numbers[: len(domain.numbers)], block.codes[: len(domain.categories)])
 
-    def __iter__(self) -> Iterator[tuple[int, Categorical | NumericDistribution]]:
+    def __iter__(self) -> Iterator[tuple[int, Distribution]]:
         """Yield each drawn column's index, as in `Block.column`, and its distribution."""
         sampler, weights, first_number = self.sampler, self.weights, len(self.block.codes)
         for column in sampler.order[sampler.given :]:
-            self.column, attended = column, self.inputs[sampler.attended[column]].T.copy()
+            self.column, index = column, column - first_number
+            in_block = index if index >= 0 else len(sampler.domain.numbers) + column
+            if column in sampler.regressions:
+                yield in_block, self._regressed(column, index)
+                continue
+            attended = self.inputs[sampler.attended[column]].T.copy()
             if attended.size:
                 shares = weights.mixing[column].expand(attended.shape).contiguous()
                 indices = torch.from_numpy(attended)
@@ -146,10 +174,10 @@ class SamplingState:
                 summed = weights.layer.new_zeros(len(attended), len(weights.layer))
             hidden = self.network.hidden(summed, weights.layer, *weights.biases[:, column])
             outputs = (weights.heads[column] @ hidden.T).float().add_(sampler.heads[column].bias)
-            if (index := column - first_number) < 0:
-                yield len(sampler.domain.numbers) + column, self._categorical(column, outputs)
+            if index < 0:
+                yield in_block, self._categorical(column, outputs)
             else:
-                yield index, self._numeric(column, index, outputs)
+                yield in_block, self._numeric(column, index, outputs)
 
     def put(self, drawn: ColumnValues) -> None:
         """Set the values of the current column."""
@@ -159,11 +187,30 @@ class SamplingState:
         else:
             self.block.numbers[index], self.scores[index] = drawn.values, drawn.scores
         self.inputs[column] = drawn.inputs + self.network.first_inputs[column]
+        if self.sampler.design:
+            self.sampler.design.put(self.features, column, drawn.values)
 
     def keep(self, rows: Integers) -> None:
         """Continue with only these rows, which may repeat."""
         self.block = self.block[rows]
         self.scores, self.inputs = self.scores.take(rows, axis=1), self.inputs.take(rows, axis=1)
+        self.features = self.features.take(rows, axis=1)
+
+    def _regressed(self, column: int, index: int) -> Categorical | Histogram:
+        sampler = self.sampler
+        assert sampler.design
+        cells = sampler.design.cells[column]
+        logits = sampler.regressions[column].logits(cells, self.features)
+        if column not in sampler.corrections:
+            sampler.corrections[column] = Correction.of_category(
+                _weights(logits.copy()), cells.shares
+            )
+        weights = _weights(logits, sampler.corrections[column])
+        if index < 0:
+            return Categorical(weights)
+        if column not in sampler.scales:
+            sampler.scales[column] = Scale.of(self.network.axes[index], Correction.none())
+        return Histogram(weights, cells, sampler.scales[column])
 
     def _categorical(self, column: int, outputs: Tensor) -> Categorical:
         domain, corrections, logits = self.sampler.domain, self.sampler.corrections, outputs.numpy()

@@ -57,6 +57,18 @@ class Scale:
         starts = np.r_[2 + point_masses, bins / OUTPUT_BINS, 0]
         return starts, np.r_[0 * point_masses, 0 * bins + 1 / OUTPUT_BINS, 0]
 
+    def given(self, values: Floats) -> ColumnValues:
+        """Wrap known values as the network's inputs."""
+        placed = self.axis.place(values)
+        return ColumnValues(values, placed.inputs, placed.scores)
+
+    def rounded(self, positions: Floats, rng: np.random.Generator) -> ColumnValues:
+        """Return the values at some positions, with as many round numbers as the column has."""
+        drawn, marginal = self(positions), self.axis.marginal
+        if not marginal.roundness:
+            return drawn
+        return drawn._replace(values=marginal.rounded(drawn.values, rng.random(len(positions))))
+
     def __call__(self, positions: Floats) -> ColumnValues:
         pieces = np.searchsorted(self.ends, positions)
         lines = self.lines.take(pieces, axis=1)

@@ -1,0 +1,95 @@
+"""The columns of a short table that a regression draws better than the network does.
+
+A network must stop early on a few rows, or it memorises them, and stopping early shrinks every
+effect. A `Regression` has few parameters, so it can be fitted to convergence. Each column gets one,
+and the network keeps the column only if it is clearly better on the validation rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+import torch
+
+from lookalike.arrays import Floats
+from lookalike.models.autoregressive.calibration import Correction
+from lookalike.models.autoregressive.design import Design
+from lookalike.models.autoregressive.network import Network
+from lookalike.models.autoregressive.regression import (
+    Likelihood,
+    Regression,
+    Regressions,
+    fit_regression,
+)
+from lookalike.models.autoregressive.sampler import Sampler, SamplingState
+from lookalike.models.base import Block, Domain, Training
+from lookalike.models.threads import on_sampling_threads
+
+# On more rows the network learns main effects in full, and more columns would take too long.
+MOST_ROWS, MOST_COLUMNS = 4_000, 120
+# The network must win by so many standard errors, and then by so many nats in the whole table.
+# These were chosen on the twelve studies of docs/benchmarks.md.
+STANDARD_ERRORS, LEAST_GAIN = 2, 100
+
+
+def is_short(domain: Domain, training: Training) -> bool:
+    """Tell whether a table's columns are to get regressions."""
+    return training.rows <= MOST_ROWS and domain.whole.width <= MOST_COLUMNS
+
+
+def better_regressions(
+    networks: Sequence[Network], design: Design, domain: Domain, training: Training
+) -> list[Regressions]:
+    """For each network, return the regressions, fitted to all rows, that it does not beat."""
+    validation, given = training.validation, domain.whole.width - domain.width
+    is_held_out = training.rows + len(validation) <= domain.rows
+    block = _joined([*training.blocks, *[validation] * is_held_out]).whole
+    columns, features = [*block.codes, *block.numbers], design.empty(len(block))
+    for column, values in enumerate(columns):
+        design.put(features, column, values)
+    predictors = torch.from_numpy(features).double()
+
+    @cache
+    def fitted(column: int, earlier: tuple[int, ...]) -> tuple[Regression, Regression]:
+        cells = design.cells[column]
+        with torch.inference_mode():
+            likelihood = Likelihood.of(cells, predictors, cells.of(columns[column]))
+            return fit_regression(cells, likelihood, design.features_of(earlier), training.rows)
+
+    chosen = []
+    for network in networks:
+        order = tuple(network.structure.order.tolist())
+        jobs = [partial(fitted, order[turn], order[:turn]) for turn in range(given, len(order))]
+        pairs = dict(zip(order[given:], on_sampling_threads(jobs), strict=True))
+        is_beaten = np.zeros(len(pairs), dtype=bool)
+        if is_held_out:
+            unseen = {column: on_training for column, (_, on_training) in pairs.items()}
+            none = dict.fromkeys(network.head_order, Correction.none())
+            samplers = (Sampler(domain, network, none, own, design) for own in ({}, unseen))
+            gains = np.subtract(
+                *on_sampling_threads(
+                    [partial(_log_probabilities, own, validation) for own in samplers]
+                )
+            )
+            noise = gains.std(axis=1) / len(validation) ** 0.5
+            is_beaten = gains.mean(axis=1) > STANDARD_ERRORS * noise + LEAST_GAIN / len(block)
+        chosen.append(
+            {c: pairs[c][0] for c, lost in zip(pairs, is_beaten, strict=True) if not lost}
+        )
+    return chosen
+
+
+def _joined(blocks: list[Block]) -> Block:
+    contexts = [block.context for block in blocks if block.context]
+    return replace(Block.joined(blocks), context=Block.joined(contexts) if contexts else None)
+
+
+@torch.inference_mode()
+def _log_probabilities(sampler: Sampler, block: Block) -> Floats:
+    """Return log p(value | earlier values) as (column, row), in the order of drawing."""
+    state, chances = SamplingState(sampler, len(block), np.random.default_rng(0), block.context), []
+    for column, distribution in state:
+        chances.append(distribution.probability(block.column(column)))
+        state.put(distribution.given(block.column(column)))
+    return np.log(np.clip(chances, 1e-30, None))

@@ -1,0 +1,233 @@
+"""A log-linear regression of one column on the columns before it, fitted to convergence.
+
+    p(cell k | row) ∝ share_k · exp(sum over terms t of θ_t · φ_t(k) · ψ_t(row))
+
+φ is a feature of the column's `Cells`, and ψ is a product of two features of earlier columns, of
+which either may be the constant 1. For a category this is a multinomial logit, and for a number it
+is a density ratio model (Rathouz and Gao 2009). At the maximum of the likelihood, the model's mean
+of each φψ equals the real one. So means, covariances and the regressions that follow from them keep
+their size, however short the table is.
+
+Main effects are always terms. Curves, scales and interactions enter by Rao's score test. Each θ has
+a Cauchy prior (Gelman et al. 2008), which keeps it finite and hardly shrinks a large effect.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import chain, combinations, product
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lookalike.arrays import Floats, Integers
+from lookalike.models.autoregressive.cells import Cells
+
+# These were chosen on the twelve studies of docs/benchmarks.md, within the gate for short tables.
+PRIOR_SCALE = 8
+PRECISION = 2 / PRIOR_SCALE**2  # of the prior, at 0
+ROWS_PER_MAIN_EFFECT = 5  # any further main effects must pass the test too
+OFTEN, RARELY = 6, 14  # the χ², with one degree of freedom, that a likely and any other term need
+# These bound the time.
+MOST_TERMS = 160
+MOST_ADDED = 24  # in each round
+ROUNDS = 5
+CROSSED = 6  # the strongest predictors, whose products are tested
+NEWTON_STEPS = 30
+TOLERANCE = 0.02  # nats in the whole table
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The terms as rows (φ, ψ, ψ) of feature numbers, and their coefficients."""
+
+    terms: Integers
+    coefficients: Floats
+
+    def logits(self, cells: Cells, predictors: np.ndarray) -> np.ndarray:
+        """Return the logits (cell, row), given the features (feature, row) of earlier columns."""
+        own, first, second = self.terms.T
+        is_product = second > 0
+        used, places = np.unique(first[~is_product], return_inverse=True)
+        design = np.vstack(
+            [predictors[used], predictors[first[is_product]] * predictors[second[is_product]]]
+        )
+        weights = np.zeros((len(cells.features), len(design)), dtype=np.float32)
+        weights[own[~is_product], places] = self.coefficients[~is_product]
+        weights[own[is_product], np.arange(len(used), len(design))] = self.coefficients[is_product]
+        slopes = torch.from_numpy(weights) @ torch.from_numpy(design)
+        offsets, features = (
+            torch.tensor(a, dtype=torch.float32) for a in (np.log(cells.shares), cells.features)
+        )
+        logits = torch.addmm(offsets[:, None], features.T, slopes)
+        return logits.sub_(logits.amax(dim=0)).numpy()
+
+
+Regressions = dict[int, Regression]  # by column
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The penalised likelihood of one column's cells in some rows."""
+
+    offsets: Tensor  # (cell)
+    features: Tensor  # (feature, cell)
+    predictors: Tensor  # (feature, row), where feature 0 is the constant 1
+    observed: Tensor  # (feature, row)
+
+    @classmethod
+    def of(cls, cells: Cells, predictors: Tensor, observed: Integers) -> Self:
+        """Gather the arrays of a column."""
+        offsets, features = torch.tensor(np.log(cells.shares)), torch.tensor(cells.features)
+        return cls(offsets, features, predictors, features[:, observed])
+
+    def head(self, rows: int) -> Self:
+        """Return the likelihood of only the first rows."""
+        return replace(self, predictors=self.predictors[:, :rows], observed=self.observed[:, :rows])
+
+    def design(self, terms: Tensor) -> Tensor:
+        """Return ψ (term, row)."""
+        return self.predictors[terms[:, 1]] * self.predictors[terms[:, 2]]
+
+    def evaluated(self, terms: Tensor, design: Tensor, theta: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the log posterior, and the probabilities (cell, row)."""
+        slopes = design.new_zeros(len(self.features), design.shape[1])
+        slopes.index_add_(0, terms[:, 0], theta[:, None] * design)
+        logits = torch.addmm(self.offsets, slopes.T, self.features)
+        most = logits.amax(dim=1, keepdim=True)
+        chances = logits.sub_(most).clamp_(min=-60).exp_()
+        totals = chances.sum(dim=1, keepdim=True)
+        fit = (slopes * self.observed).sum() - (totals.log() + most).sum()
+        penalty = (theta / PRIOR_SCALE).square().log1p().sum()
+        return fit - penalty, chances.div_(totals).T
+
+    def moments(self, chances: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each row's residuals (φ, row) and covariances (φ, φ, row) of the features."""
+        features, means = self.features, self.features @ chances
+        squares = (features[:, None] * features).flatten(0, 1) @ chances
+        covariances = squares.view(len(means), *means.shape) - means[:, None] * means
+        return self.observed - means, covariances
+
+    def maximised(self, terms: Tensor, theta: Tensor, steps: int = NEWTON_STEPS) -> Tensor:
+        """Take Newton steps from θ, and halve any step that does not raise the posterior."""
+        design = self.design(terms)
+        value, chances = self.evaluated(terms, design, theta)
+        for _ in range(steps):
+            residuals, covariances = self.moments(chances)
+            precisions = _prior_precisions(theta)
+            scores = (residuals[terms[:, 0]] * design).sum(dim=1)
+            gradient = scores - precisions * theta
+            information = _information(covariances, terms, design, terms, design)
+            step = torch.linalg.solve(information + precisions.diag(), gradient)
+            if gradient @ step < 2 * TOLERANCE:
+                break
+            for halvings in range(20):
+                moved = theta + step / 2**halvings
+                if (tried := self.evaluated(terms, design, moved))[0] > value:
+                    theta, (value, chances) = moved, tried
+                    break
+        return theta
+
+    def strongest(self, terms: Tensor, theta: Tensor) -> list[int]:
+        """Return the `CROSSED` features of earlier columns with the largest Wald statistics."""
+        design = self.design(terms)
+        _, covariances = self.moments(self.evaluated(terms, design, theta)[1])
+        information = _information(covariances, terms, design, terms, design)
+        variances = (information + _prior_precisions(theta).diag()).inverse().diagonal()
+        ranked = terms[(theta**2 / variances).argsort(descending=True, stable=True), 1]
+        return list(dict.fromkeys(ranked[ranked > 0].tolist()))[:CROSSED]
+
+    def supported(self, terms: Tensor, theta: Tensor, candidates: Tensor, least: Tensor) -> Tensor:
+        """Choose further terms one by one, while a score statistic reaches its `least` value."""
+        design, offered = self.design(terms), self.design(candidates)
+        residuals, covariances = self.moments(self.evaluated(terms, design, theta)[1])
+        hessian = (
+            _information(covariances, terms, design, terms, design)
+            + _prior_precisions(theta).diag()
+        )
+        across = _information(covariances, terms, design, candidates, offered)
+        solved, own = torch.linalg.solve(hessian, across), candidates[:, 0]
+        scores = (residuals[own] * offered).sum(dim=1)
+        variances = (covariances[own, own] * offered**2).sum(dim=1) - (across * solved).sum(dim=0)
+        excess = scores**2 / (variances + PRECISION) - least
+        best = excess.argsort(descending=True, stable=True)[: 3 * MOST_ADDED]
+        candidates, offered, scores = candidates[best], offered[best], scores[best]
+        left = _information(covariances, candidates, offered, candidates, offered)
+        left -= across[:, best].T @ solved[:, best] - PRECISION * torch.eye(len(best))
+        chosen = []
+        for _ in range(min(MOST_ADDED, MOST_TERMS - len(terms))):
+            excess = scores**2 / left.diagonal().clamp(min=PRECISION) - least[best]
+            if excess[pick := int(excess.argmax())] < 0:
+                break
+            chosen.append(pick)
+            shares = left[pick] / left[pick, pick]
+            scores, left = scores - shares * scores[pick], left - shares[:, None] * left[pick]
+        return candidates[chosen]
+
+
+def _prior_precisions(theta: Tensor) -> Tensor:
+    return 2 / (PRIOR_SCALE**2 + theta**2)
+
+
+def _information(
+    covariances: Tensor, terms: Tensor, design: Tensor, others: Tensor, theirs: Tensor
+) -> Tensor:
+    """Return Fisher's information between two lists of terms: the sum of cov(φ, φ') ψ ψ'."""
+    information = design.new_empty(len(terms), len(others))
+    for feature in others[:, 0].unique().tolist():
+        own = (others[:, 0] == feature).nonzero()[:, 0]
+        information[:, own] = (covariances[feature][terms[:, 0]] * design) @ theirs[own].T
+    return information
+
+
+def fit_regression(
+    cells: Cells, likelihood: Likelihood, optional: dict[int, list[int]], training_rows: int
+) -> tuple[Regression, Regression]:
+    """Fit to all rows, given the earlier columns' main features, each with its optional ones.
+
+    The second regression is moved by Newton steps to the first `training_rows` alone, so that the
+    other rows can judge it.
+    """
+    main = list(optional)
+    effects = _terms(product(range(cells.main), main, [0]))
+    residuals = likelihood.observed[effects[:, 0]]
+    design = likelihood.design(effects)
+    strength = (residuals * design).sum(dim=1).abs() / (
+        residuals.norm(dim=1) * design.norm(dim=1) + 1e-9
+    )
+    effects = effects[strength.argsort(descending=True, stable=True)]
+    kept = min(design.shape[1] // ROWS_PER_MAIN_EFFECT, MOST_TERMS // 2)
+    terms = torch.cat([_terms(product(range(len(cells.features)), [0], [0])), effects[:kept]])
+    theta = likelihood.maximised(terms, torch.zeros(len(terms), dtype=torch.float64))
+
+    strongest = likelihood.strongest(terms, theta)
+    flexible = range(cells.main + min(cells.optional, 3))
+    rarely = [
+        *map(tuple, effects[kept : kept + 2 * MOST_TERMS].tolist()),
+        *product(range(cells.main, cells.main + cells.optional), main, [0]),
+        *product(flexible[: cells.main + 1][:4], chain(*optional.values()), [0]),
+        *product(flexible, chain(*(optional[own] for own in strongest)), [0]),
+        *((own, a, b) for own in flexible[:4] for a, b in combinations(strongest, 2)),
+    ]
+    # A strong effect is often on another scale, or differs by another strong one.
+    often = [
+        *product(flexible[cells.main :][:1], strongest, [0]),
+        *((0, curve, 0) for own in strongest for curve in optional.get(own, [])[:3]),
+        *((0, a, b) for a, b in combinations(strongest, 2)),
+    ]
+    least = dict.fromkeys(rarely, RARELY) | dict.fromkeys(often, OFTEN)
+    for _ in range(ROUNDS):
+        for term in terms.tolist():
+            least.pop(tuple(term), None)
+        candidates, limits = _terms(least), torch.tensor(list(least.values()))
+        if not least or not len(added := likelihood.supported(terms, theta, candidates, limits)):
+            break
+        terms = torch.cat([terms, added])
+        theta = likelihood.maximised(terms, torch.cat([theta, theta.new_zeros(len(added))]))
+    unseen = likelihood.head(training_rows).maximised(terms, theta, steps=2)
+    return Regression(terms.numpy(), theta.numpy()), Regression(terms.numpy(), unseen.numpy())
+
+
+def _terms(triples: Iterable[tuple[int, ...]]) -> Tensor:
+    return torch.tensor(list(triples), dtype=torch.int64).view(-1, 3)
