@@ -31,6 +31,7 @@ MOST_ROWS, MOST_COLUMNS = 4_000, 120
 # The network must win by so many standard errors, and then by so many nats in the whole table.
 # These were chosen on the twelve studies of docs/benchmarks.md.
 STANDARD_ERRORS, LEAST_GAIN = 2, 100
+SHRINKAGE = 14  # times the columns per row; likewise, and within the gate for short tables
 
 
 def is_short(domain: Domain, training: Training) -> bool:
@@ -49,13 +50,16 @@ def better_regressions(
     for column, values in enumerate(columns):
         design.put(features, column, values)
     predictors = torch.from_numpy(features).double()
+    shrinkage = SHRINKAGE * domain.width / len(block)
 
     @cache
     def fitted(column: int, earlier: tuple[int, ...]) -> tuple[Regression, Regression]:
         cells = design.cells[column]
         with torch.inference_mode():
             likelihood = Likelihood.of(cells, predictors, cells.of(columns[column]))
-            return fit_regression(cells, likelihood, design.features_of(earlier), training.rows)
+            return fit_regression(
+                cells, likelihood, design.features_of(earlier), training.rows, shrinkage
+            )
 
     chosen = []
     for network in networks:

@@ -27,8 +27,9 @@ from lookalike.models.autoregressive.cells import Cells
 # These were chosen on the twelve studies of docs/benchmarks.md, within the gate for short tables.
 PRIOR_SCALE = 8
 PRECISION = 2 / PRIOR_SCALE**2  # of the prior, at 0
+CLEAR = 4  # the squared z at which the shrinkage of a coefficient has fallen to 1 / e
 ROWS_PER_MAIN_EFFECT = 5  # any further main effects must pass the test too
-OFTEN, RARELY = 6, 14  # the χ², with one degree of freedom, that a likely and any other term need
+OFTEN, RARELY = 8, 15  # the χ², with one degree of freedom, that a likely and any other term need
 # These bound the time.
 MOST_TERMS = 160
 MOST_ADDED = 24  # in each round
@@ -75,6 +76,7 @@ class Likelihood:
     features: Tensor  # (feature, cell)
     predictors: Tensor  # (feature, row), where feature 0 is the constant 1
     observed: Tensor  # (feature, row)
+    ridge: Tensor | float = 0  # a further precision of the prior, for each term
 
     @classmethod
     def of(cls, cells: Cells, predictors: Tensor, observed: Integers) -> Self:
@@ -99,7 +101,7 @@ class Likelihood:
         chances = logits.sub_(most).clamp_(min=-60).exp_()
         totals = chances.sum(dim=1, keepdim=True)
         fit = (slopes * self.observed).sum() - (totals.log() + most).sum()
-        penalty = (theta / PRIOR_SCALE).square().log1p().sum()
+        penalty = (theta / PRIOR_SCALE).square().log1p().sum() + (self.ridge * theta**2).sum() / 2
         return fit - penalty, chances.div_(totals).T
 
     def moments(self, chances: Tensor) -> tuple[Tensor, Tensor]:
@@ -115,7 +117,7 @@ class Likelihood:
         value, chances = self.evaluated(terms, design, theta)
         for _ in range(steps):
             residuals, covariances = self.moments(chances)
-            precisions = _prior_precisions(theta)
+            precisions = _prior_precisions(theta) + self.ridge
             scores = (residuals[terms[:, 0]] * design).sum(dim=1)
             gradient = scores - precisions * theta
             information = _information(covariances, terms, design, terms, design)
@@ -129,14 +131,12 @@ class Likelihood:
                     break
         return theta
 
-    def strongest(self, terms: Tensor, theta: Tensor) -> list[int]:
-        """Return the `CROSSED` features of earlier columns with the largest Wald statistics."""
+    def variances(self, terms: Tensor, theta: Tensor) -> Tensor:
+        """Return the squared standard error of each coefficient."""
         design = self.design(terms)
         _, covariances = self.moments(self.evaluated(terms, design, theta)[1])
         information = _information(covariances, terms, design, terms, design)
-        variances = (information + _prior_precisions(theta).diag()).inverse().diagonal()
-        ranked = terms[(theta**2 / variances).argsort(descending=True, stable=True), 1]
-        return list(dict.fromkeys(ranked[ranked > 0].tolist()))[:CROSSED]
+        return (information + _prior_precisions(theta).diag()).inverse().diagonal()
 
     def supported(self, terms: Tensor, theta: Tensor, candidates: Tensor, least: Tensor) -> Tensor:
         """Choose further terms one by one, while a score statistic reaches its `least` value."""
@@ -182,12 +182,17 @@ def _information(
 
 
 def fit_regression(
-    cells: Cells, likelihood: Likelihood, optional: dict[int, list[int]], training_rows: int
+    cells: Cells,
+    likelihood: Likelihood,
+    optional: dict[int, list[int]],
+    training_rows: int,
+    shrinkage: float,
 ) -> tuple[Regression, Regression]:
     """Fit to all rows, given the earlier columns' main features, each with its optional ones.
 
     The second regression is moved by Newton steps to the first `training_rows` alone, so that the
-    other rows can judge it.
+    other rows can judge it. A coefficient that may well be 0 is divided by up to 1 + `shrinkage`,
+    since fitting noise brings synthetic rows closer to real ones and helps no analysis.
     """
     main = list(optional)
     effects = _terms(product(range(cells.main), main, [0]))
@@ -201,7 +206,10 @@ def fit_regression(
     terms = torch.cat([_terms(product(range(len(cells.features)), [0], [0])), effects[:kept]])
     theta = likelihood.maximised(terms, torch.zeros(len(terms), dtype=torch.float64))
 
-    strongest = likelihood.strongest(terms, theta)
+    ranked = terms[
+        (theta**2 / likelihood.variances(terms, theta)).argsort(descending=True, stable=True), 1
+    ]
+    strongest = list(dict.fromkeys(ranked[ranked > 0].tolist()))[:CROSSED]
     flexible = range(cells.main + min(cells.optional, 3))
     rarely = [
         *map(tuple, effects[kept : kept + 2 * MOST_TERMS].tolist()),
@@ -225,6 +233,10 @@ def fit_regression(
             break
         terms = torch.cat([terms, added])
         theta = likelihood.maximised(terms, torch.cat([theta, theta.new_zeros(len(added))]))
+    variances = likelihood.variances(terms, theta)
+    is_noise = (-(theta**2) / variances / CLEAR).exp() * (terms[:, 1] > 0)
+    likelihood = replace(likelihood, ridge=shrinkage * is_noise / variances)
+    theta = likelihood.maximised(terms, theta)
     unseen = likelihood.head(training_rows).maximised(terms, theta, steps=2)
     return Regression(terms.numpy(), theta.numpy()), Regression(terms.numpy(), unseen.numpy())
 
