@@ -33,6 +33,7 @@ nav:
       - safety.md
       - guarantee.md
       - evaluation.md
+      - analysis.md
       - metrics.md
   - Methods:
       - methods.md

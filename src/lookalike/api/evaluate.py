@@ -9,6 +9,7 @@ from lookalike.data import Dataset, Source, load_table
 from lookalike.data.source import Names
 from lookalike.errors import LookalikeError, listing, naming, whole_number
 from lookalike.evaluation import Depth, EvaluationData, Split, evaluate_dataset
+from lookalike.evaluation.analysis import prepare_analyses
 from lookalike.models import Progress, Run
 from lookalike.report import Report, quiz_page
 from lookalike.schema import SchemaSource
@@ -22,6 +23,7 @@ def evaluate(
     *,
     holdout: object = None,
     target: Names = None,
+    analysis: Names = None,
     model: Synthesizer | str | os.PathLike[str] | None = None,
     schema: SchemaSource = None,
     tables: Names = None,
@@ -35,8 +37,10 @@ def evaluate(
     Args:
         real: The rows that the generator learned from, in any form that `fit` takes.
         synthetic: Its output, with the same columns.
-        holdout: Other real rows, which it never saw. Utility and privacy cannot pass without them.
+        holdout: Other real rows, which it never saw. Privacy cannot pass without them, nor can
+            utility unless an analysis is named.
         target: The column or columns to predict, for utility. By default two are chosen.
+        analysis: One or more formulas to fit to both tables, such as `"logit: y ~ a + b"`.
         model: A fitted model or its file, to be scored as well.
         schema: A YAML file or a mapping that overrides what is inferred of the real table.
         tables: As for `fit`.
@@ -56,6 +60,7 @@ def evaluate(
     dataset = source.load()
     if fitted:
         _check_model(fitted, dataset)
+    analyses = prepare_analyses(analysis, dataset)
 
     def read(data: object, role: str) -> Split:
         with naming(role if dataset.is_alone and not isinstance(data, str | os.PathLike) else None):
@@ -64,7 +69,9 @@ def evaluate(
     train, given = Split.of_real(dataset, held=False), read(synthetic, "The synthetic table")
     held = None if holdout is None else read(holdout, "The holdout")
     depth, run = Depth.ALL if all else Depth.USUAL, Run.start(0, progress=progress)
-    return Report(evaluate_dataset(train, given, held, depth, run, fitted, scores_model=True))
+    found = evaluate_dataset(train, given, held, depth, run, fitted, scores_model=True)
+    findings = [own.compare(given.frames[dataset.only.name]) for own in analyses]
+    return Report(found.with_analyses(findings))
 
 
 def _check_model(model: Synthesizer, real: Dataset) -> None:

@@ -1,10 +1,11 @@
 """Fitting without a holdout, sampling, and evaluating the sample beside that holdout."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from lookalike import io
+from lookalike.api.analysis import analyses_for, findings_on
 from lookalike.data import Dataset, PrivateInput
 from lookalike.evaluation import Depth, Split, evaluate_dataset
 from lookalike.models import Method, Progress, Run
@@ -34,11 +35,13 @@ def synthesise(
     request: Request,
     depth: Depth,
     stage: Stage,
+    formulas: Sequence[str] = (),
 ) -> Synthesis:
     """Fit, sample and evaluate.
 
     A private fit holds no rows out, and is compared with the real rows only for a full report.
     """
+    analyses = analyses_for(formulas, real, depth)
     if isinstance(real, Dataset):
         rng = run.generator("holdout")
         real = real.with_holdout(HELD_SHARE, MIN_ROWS_TO_HOLD_OUT, MAX_HELD_OUT, rng)
@@ -56,6 +59,7 @@ def synthesise(
     train, holdout = (Split.of_real(real, held=held) for held in (False, True))
     run = run.showing(stage("Checking"))
     found = evaluate_dataset(train, synthetic, holdout, depth, run, model)
+    found = found.with_analyses(findings_on(analyses, synthetic, model, request))
     notes = [] if model.guarantee else _notes(real)
     return Synthesis(model, output, Report(replace(found, notes=notes + found.notes)))
 

@@ -18,6 +18,7 @@ def evaluate(
         str | None, Option(metavar="DATA", help="Real rows that the generator never saw.")
     ] = None,
     target: options.Target = None,
+    analysis: options.Analyses = None,
     model: Annotated[
         Path | None, Option("--model", metavar="MODEL", help="A model file to score as well.")
     ] = None,
@@ -37,6 +38,7 @@ def evaluate(
             synthetic,
             holdout=holdout,
             target=target,
+            analysis=analysis,
             model=model,
             schema=schema,
             tables=tables,

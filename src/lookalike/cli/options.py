@@ -69,6 +69,12 @@ Locale = Annotated[str | None, Option(metavar="NAME", help="Of made-up people: d
 Target = Annotated[
     list[str] | None, Option("--target", metavar="COL", help="A column that will be predicted.")
 ]
+Analyses = Annotated[
+    list[str] | None,
+    Option(
+        "--analysis", metavar="FORMULA", help='A model to fit to both tables: "logit: y ~ a + b".'
+    ),
+]
 Seed = Annotated[int | None, Option(min=0, help="The same seed gives the same result.")]
 TimeLimit = Annotated[
     str | None, Option(metavar="TIME", help="The most to spend fitting: 30s, 5m.")

@@ -21,6 +21,7 @@ def synth(
     settings: options.Settings = None,
     schema: options.SchemaFiles = None,
     target: options.Target = None,
+    analysis: options.Analyses = None,
     locale: options.Locale = None,
     tables: options.Tables = None,
     sequence_key: options.SequenceKey = None,
@@ -55,7 +56,7 @@ def synth(
             if report_file:
                 output.check_apart(report_file)
             depth = Depth.USUAL if report_file else Depth.BRIEF
-            made = synthesise(real, chosen, run, request, depth, stage)
+            made = synthesise(real, chosen, run, request, depth, stage, analysis or ())
         stage("Writing")
         done = write(output, made.tables)
         if report_file and made.report:

@@ -1,9 +1,10 @@
 """Evaluating one table by itself."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from lookalike.evaluation import fidelity, leaks, model, privacy, sequences, utility
+from lookalike.evaluation.analysis import Findings, utility_verdict
 from lookalike.evaluation.chart_data import ChartData
 from lookalike.evaluation.data import EvaluationData
 from lookalike.evaluation.results import MetricResult
@@ -31,6 +32,12 @@ class Evaluation:
     tables: Mapping[str, "Evaluation"] = field(default_factory=dict)
     links: Mapping[str, list[MetricResult]] = field(default_factory=dict)
     is_alone: bool = True  # whether it is of one table, and not of a set of tables
+    analyses: Sequence[Findings] = ()
+
+    def with_analyses(self, analyses: Sequence[Findings]) -> "Evaluation":
+        """Add the findings of the user's own analyses, which count towards utility."""
+        verdict = utility_verdict(self.verdicts["utility"], analyses)
+        return replace(self, analyses=analyses, verdicts=self.verdicts | {"utility": verdict})
 
 
 def evaluate_table(data: EvaluationData, progress: Progress = lambda _: None) -> Evaluation:

@@ -16,7 +16,7 @@ from lookalike.evaluation.chart_data import ColumnError
 from lookalike.evaluation.results import MetricResult
 from lookalike.evaluation.utility import OTHER_KIND
 from lookalike.evaluation.verdicts import LIMITS, status_of
-from lookalike.report import charts
+from lookalike.report import analysis, charts
 from lookalike.report.pages import Document, number_text, render
 from lookalike.synthesis.real_values import as_frame
 
@@ -61,6 +61,11 @@ class Report(Document):
         return _as_json(self.results)
 
     @property
+    def analyses(self) -> list[dict[str, Any]]:
+        """For each named analysis: its `status`, its `overlap` and both sets of `coefficients`."""
+        return [analysis.as_json(own) for own in self.evaluation.analyses]
+
+    @property
     def real_values(self) -> pl.DataFrame:
         """For each column: whether real values come out, how many, and the fewest people."""
         return as_frame(self.evaluation.real_values)
@@ -100,6 +105,7 @@ class Report(Document):
             "reasons": {section: verdict.reasons for section, verdict in found.verdicts.items()},
             "rows": found.rows,
             "metrics": self.metrics,
+            **({"analyses": self.analyses} if found.analyses else {}),
             "real_values": self.real_values.to_dicts(),
             "worst_columns": _errors_as_json(found.chart_data.worst_columns),
             "worst_pairs": _errors_as_json(found.chart_data.worst_pairs),
@@ -108,7 +114,8 @@ class Report(Document):
         }
 
     def to_html(self) -> str:
-        return render("report.html", report=self, charts=charts, status_of=status_of, limits=LIMITS)
+        drawing = {"charts": charts, "analysis": analysis}
+        return render("report.html", report=self, **drawing, status_of=status_of, limits=LIMITS)
 
     def __rich__(self) -> RenderableType:
         found, verdicts = self.evaluation, Table.grid(padding=(0, 2))
@@ -125,6 +132,8 @@ class Report(Document):
         parts: list[RenderableType] = [verdicts]
         for grid in [self._headlines()] if found.is_alone else _grids(found.tables, found.links):
             parts += ["", grid]
+        for findings in found.analyses:
+            parts += ["", analysis.for_terminal(findings)]
         if lines:
             parts += ["", Text("\n".join(map(printable, lines)), style="dim")]
         return Group(*parts)
