@@ -219,10 +219,11 @@ def fit_regression(
         *((own, a, b) for own in flexible[:4] for a, b in combinations(strongest, 2)),
     ]
     # A strong effect is often on another scale, or differs by another strong one.
+    scales = [0, *flexible[cells.main :][:1]]  # x and z
     often = [
-        *product(flexible[cells.main :][:1], strongest, [0]),
-        *((0, curve, 0) for own in strongest for curve in optional.get(own, [])[:3]),
-        *((0, a, b) for a, b in combinations(strongest, 2)),
+        *product(scales[1:], strongest, [0]),
+        *((own, curve, 0) for own in scales for a in strongest for curve in optional[a][:3]),
+        *((own, a, b) for own in scales for a, b in combinations(strongest, 2)),
     ]
     least = dict.fromkeys(rarely, RARELY) | dict.fromkeys(often, OFTEN)
     for _ in range(ROUNDS):
