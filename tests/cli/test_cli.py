@@ -33,7 +33,7 @@ def test_synth_writes_the_table_and_says_how_good_and_safe_it_is(run):
     assert (out.schema, out.height) == (real.schema, 400)
     for expected in (
         "Detection AUC",
-        "40 of the 400 real rows",
+        "all 400 real rows",
         "Made anew: patient_id",
         "diet 0.",
     ):
@@ -154,7 +154,7 @@ def test_help_loads_no_heavy_library():
 def test_synth_with_a_report(run):
     result = run("synth stays.csv -o out.csv --method copula --target ward --report report.json")
     found = json.loads(Path("report.json").read_text())
-    assert (result.exit_code, found["rows"]["holdout"]) == (0, 40)
+    assert (result.exit_code, found["rows"]["real"]) == (0, 400)
     assert found["metrics"]["kolmogorov"]["value"] < 0.1
 
 

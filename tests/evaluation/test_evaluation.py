@@ -213,7 +213,7 @@ def test_a_model_is_scored_by_what_it_offers(method, present, absent, normals, m
         assert found["elbo"]["value"] < found["importance_weighted_bound"]["value"]
 
 
-@pytest.mark.parametrize(("rows", "held"), [(199, 0), (200, 20), (30_000, 2000)])
+@pytest.mark.parametrize(("rows", "held"), [(1999, 0), (2000, 200), (30_000, 2000)])
 def test_synth_holds_out_at_most_a_tenth_and_never_trains_on_it(rows, held, people):
     """Each row has a public category of its own, so the model shows which rows it has seen."""
     table = people(rows, row=[f"r{number}" for number in range(rows)])
@@ -222,7 +222,7 @@ def test_synth_holds_out_at_most_a_tenth_and_never_trains_on_it(rows, held, peop
         Run.start(0),
     )
     made = synthesise(real, ll.Copula(), run, Request(7), Depth.BRIEF, lambda _: lambda _: None)
-    is_held = real.with_holdout(0.1, 200, 2000, run.generator("holdout")).only.is_held
+    is_held = real.with_holdout(0.1, 2000, 2000, run.generator("holdout")).only.is_held
     assert (made.report.evaluation.rows["holdout"], is_held.sum()) == (held, held)
     assert set(made.model.plan.codecs["row"].levels) == set(table["row"].filter(~is_held))
     assert [table.frame.height for table in made.tables["table"]] == [7]

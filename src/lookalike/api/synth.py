@@ -1,12 +1,14 @@
-"""Fitting without a holdout, sampling, and evaluating the sample beside that holdout."""
+"""Fitting, sampling, and evaluating the sample beside real rows that a fit has not seen."""
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from lookalike import io
+from lookalike.api.halves import fit_with_halves, is_short
 from lookalike.data import Dataset, PrivateInput
 from lookalike.evaluation import Depth, Split, evaluate_dataset
+from lookalike.evaluation.cross_fitting import cross_fitted
 from lookalike.models import Method, Progress, Run
 from lookalike.report import Report
 from lookalike.synthesis import Request, Synthesizer, fit_dataset
@@ -37,12 +39,17 @@ def synthesise(
 ) -> Synthesis:
     """Fit, sample and evaluate.
 
+    A short table is learned whole, and two more fits to its halves stand in for a holdout.
     A private fit holds no rows out, and is compared with the real rows only for a full report.
     """
-    if isinstance(real, Dataset):
-        rng = run.generator("holdout")
-        real = real.with_holdout(HELD_SHARE, MIN_ROWS_TO_HOLD_OUT, MAX_HELD_OUT, rng)
-    model = fit_dataset(real, method, run.showing(stage("Learning")))
+    run = run.showing(stage("Learning"))
+    if isinstance(real, Dataset) and is_short(real):
+        model, halves = fit_with_halves(real, method, run, depth)
+    else:
+        if isinstance(real, Dataset):
+            rng = run.generator("holdout")
+            real = real.with_holdout(HELD_SHARE, MIN_ROWS_TO_HOLD_OUT, MAX_HELD_OUT, rng)
+        model, halves = fit_dataset(real, method, run), []
     request = replace(request, seed=run.seed)
     if model.guarantee and depth == Depth.BRIEF:
         return Synthesis(model, request.batches(model.tables, stage("Sampling")), None)
@@ -56,7 +63,9 @@ def synthesise(
     train, holdout = (Split.of_real(real, held=held) for held in (False, True))
     run = run.showing(stage("Checking"))
     found = evaluate_dataset(train, synthetic, holdout, depth, run, model)
-    notes = [] if model.guarantee else _notes(real)
+    if halves:
+        found = cross_fitted(found, halves, stage("Checking the halves"))
+    notes = [] if model.guarantee or halves else _notes(real)
     return Synthesis(model, output, Report(replace(found, notes=notes + found.notes)))
 
 
@@ -90,6 +99,10 @@ def _notes(real: Dataset) -> list[str]:
         if own.is_held.any()
     ]
     too_small = f"The data is too small to hold rows out: that takes {MIN_ROWS_TO_HOLD_OUT}."
+    if is_short(real):
+        too_small = (
+            "The data is too small to hold rows out: half of it cannot be learned and judged."
+        )
     return [f"{', '.join(held)} were held out for this check." if held else too_small] + [
         f"It learned from, and is judged beside, a random {own.frame.height:,} of them."
         for own in real.tables.values()

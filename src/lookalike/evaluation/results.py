@@ -48,6 +48,11 @@ class Measure:
     def __init__(self, section: str, depth: Depth, compute: Compute, *lines: str) -> None:
         self.section, self.depth, self.compute, self.lines = section, depth, compute, lines
 
+    @property
+    def names(self) -> list[str]:
+        """The names of the metrics."""
+        return [line.split(" | ")[0] for line in self.lines]
+
     def results(self, data: EvaluationData) -> list[MetricResult]:
         """Run the computation and return one result for each line."""
         return results_of(self.section, lambda: self.compute(data), self.lines)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from lookalike.evaluation import fidelity, leaks, model, privacy, sequences, utility
+from lookalike.evaluation import effects, fidelity, leaks, model, privacy, sequences, utility
 from lookalike.evaluation.chart_data import ChartData
 from lookalike.evaluation.data import EvaluationData
 from lookalike.evaluation.results import MetricResult
@@ -11,7 +11,13 @@ from lookalike.evaluation.verdicts import PASSING, Verdict, verdict_on
 from lookalike.models import Progress
 from lookalike.synthesis.real_values import ByTable
 
-MEASURES = [*fidelity.MEASURES, *utility.MEASURES, *leaks.MEASURES, *privacy.MEASURES]
+MEASURES = [
+    *fidelity.MEASURES,
+    *effects.MEASURES,
+    *utility.MEASURES,
+    *leaks.MEASURES,
+    *privacy.MEASURES,
+]
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class Evaluation:
     tables: Mapping[str, "Evaluation"] = field(default_factory=dict)
     links: Mapping[str, list[MetricResult]] = field(default_factory=dict)
     is_alone: bool = True  # whether it is of one table, and not of a set of tables
+    is_cross_fitted: bool = False  # whether fits to halves of the rows stand in for a holdout
 
 
 def evaluate_table(data: EvaluationData, progress: Progress = lambda _: None) -> Evaluation:

@@ -87,7 +87,9 @@ def _loss(data: EvaluationData) -> list[Score]:
             "Name another target."
         )
     loss = (real - synthetic) / real
-    return [Score(loss, 0, loss, scale * np.diff(skills).std() / real)]
+    # R² has no lower bound, but no more than all skill can be lost. The error shrinks in step.
+    loss, noise = np.array([loss, scale * np.diff(skills).std() / real]) / max(loss, 1)
+    return [Score(loss, 0, loss, noise)]
 
 
 def _scores(data: EvaluationData, learner: str) -> list[Score]:

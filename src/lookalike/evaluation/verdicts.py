@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from lookalike.errors import listing
 from lookalike.evaluation.data import EvaluationData
 from lookalike.evaluation.privacy import closest_columns
@@ -21,6 +23,7 @@ class Limit(NamedTuple):
     warn: float
     fail: float
     finding: str
+    total_loss: str = ""  # the message instead, where a share that is lost reaches 1
 
 
 # The limits are judgements. They were chosen while looking at the twelve public tables on which
@@ -32,6 +35,12 @@ LIMITS = {
     "worst_column_error": Limit(0.1, 0.25, "The distribution of {subject} is off by {:.0%}."),
     "pair_error": Limit(0.04, 0.08, "Pairs of columns are off by {:.0%} on average."),
     "worst_association_gap": Limit(0.18, 0.25, "The association of {subject} is off by {:.2f}."),
+    "effect_lost": Limit(
+        0.5,
+        0.75,
+        "The clear association of {subject} loses {:.0%} of its size.",
+        "The clear association of {subject} is gone or reversed.",
+    ),
     "detection_auc": Limit(
         0.15, 0.22, "A classifier tells synthetic rows from real ones, with an AUC of {:.2f}."
     ),
@@ -43,7 +52,10 @@ LIMITS = {
     ),
     "parent_child_trend": Limit(0.15, 0.3, "The association of {subject} is off by {:.2f}."),
     "utility_loss": Limit(
-        0.2, 0.4, "A model trained on the synthetic rows loses {:.0%} of its skill."
+        0.2,
+        0.4,
+        "A model trained on the synthetic rows loses {:.0%} of its skill.",
+        "A model trained on the synthetic rows predicts no better than guessing.",
     ),
     "copied_details": Limit(
         3, 3, "{:,.0f} real identifiers, names or texts reappear in {subject}."
@@ -117,6 +129,30 @@ def status_of(result: MetricResult) -> Status | None:
     return "fail" if score.excess >= limit.fail else "warn"
 
 
+def limit_text(result: MetricResult) -> str:
+    """State a metric's excess and the limits that apply to it, which chance may have raised."""
+    if not status_of(result):
+        return ""
+    limit, score = LIMITS[result.name], result.score
+    warn, fail = (max(own, MIN_STANDARD_ERRORS * score.noise) for own in (limit.warn, limit.fail))
+    digits = 3  # or as many more as it takes to tell the excess from a limit that it is under
+    while any(
+        f"{score.excess:.{digits}g}" == f"{own:.{digits}g}"
+        for own in (warn, fail)
+        if own > score.excess
+    ):
+        digits += 1
+    excess, warns, fails = (
+        np.format_float_positional(own, digits, fractional=False, trim="-")
+        for own in (max(score.excess, 0), warn, fail)
+    )
+    return (
+        f"the excess is {excess}, and it "
+        + f"warns at {warns} and " * (warn < fail)
+        + f"fails at {fails}"
+    )
+
+
 def verdict_on(section: str, data: EvaluationData, results: Mapping[str, MetricResult]) -> Verdict:
     """Give a section the worst status of its metrics."""
     in_section = [result for result in results.values() if result.section == section]
@@ -130,6 +166,9 @@ def verdict_on(section: str, data: EvaluationData, results: Mapping[str, MetricR
     tables = ("real", "synthetic") if section == "fidelity" else data.sizes
     if min(data.sizes[table] for table in tables) < MIN_ROWS:
         return Verdict("unknown", [f"A verdict needs at least {MIN_ROWS} rows in each table."])
+    if section == "utility" and results[needed].score.excess >= LIMITS[needed].fail:
+        doubt = "With so few rows to test on, that may be chance."
+        return Verdict("unknown", [f"{finding(results[needed])} {doubt}"])
     return Verdict("pass", [meaning])
 
 
@@ -142,4 +181,6 @@ def _reason(data: EvaluationData, result: MetricResult) -> str:
 
 def finding(result: MetricResult) -> str:
     """Describe in one sentence what a metric that warns or fails has found."""
-    return LIMITS[result.name].finding.format(result.score.value, subject=result.score.subject)
+    limit, score = LIMITS[result.name], result.score
+    text = limit.total_loss if limit.total_loss and score.value >= 1 else limit.finding
+    return text.format(score.value, subject=score.subject)

@@ -15,7 +15,7 @@ from lookalike.evaluation import Evaluation
 from lookalike.evaluation.chart_data import ColumnError
 from lookalike.evaluation.results import MetricResult
 from lookalike.evaluation.utility import OTHER_KIND
-from lookalike.evaluation.verdicts import LIMITS, status_of
+from lookalike.evaluation.verdicts import limit_text, status_of
 from lookalike.report import charts
 from lookalike.report.pages import Document, number_text, render
 from lookalike.synthesis.real_values import as_frame
@@ -108,7 +108,9 @@ class Report(Document):
         }
 
     def to_html(self) -> str:
-        return render("report.html", report=self, charts=charts, status_of=status_of, limits=LIMITS)
+        return render(
+            "report.html", report=self, charts=charts, status_of=status_of, limit_text=limit_text
+        )
 
     def __rich__(self) -> RenderableType:
         found, verdicts = self.evaluation, Table.grid(padding=(0, 2))
