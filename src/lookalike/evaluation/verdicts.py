@@ -146,11 +146,8 @@ def limit_text(result: MetricResult) -> str:
         np.format_float_positional(own, digits, fractional=False, trim="-")
         for own in (max(score.excess, 0), warn, fail)
     )
-    return (
-        f"the excess is {excess}, and it "
-        + f"warns at {warns} and " * (warn < fail)
-        + f"fails at {fails}"
-    )
+    warning = f"warns at {warns} and " if warn < fail else ""
+    return f"the excess is {excess}, and it {warning}fails at {fails}"
 
 
 def verdict_on(section: str, data: EvaluationData, results: Mapping[str, MetricResult]) -> Verdict:
