@@ -35,6 +35,12 @@ def cross_fitted(
     whole: Evaluation, halves: Sequence[EvaluationData], progress: Progress
 ) -> Evaluation:
     """Add what the halves show to an evaluation of the output against all real rows."""
+    shorter = min(halves, key=lambda half: half.sizes["real"])
+    targets = tuple(utility.targets(shorter)) if shorter.names else ()
+    halves = [
+        half if half is shorter else replace(half, real=replace(half.real, targets=targets))
+        for half in halves
+    ]
     results = {name: _with_chance(result) for name, result in whole.results.items()}
     for index, measure in enumerate(
         measures := [*fidelity.MEASURES, *utility.MEASURES, *leaks.MEASURES, *privacy.MEASURES]
@@ -42,11 +48,10 @@ def cross_fitted(
         own = [results[name] for name in measure.names if name in results]
         if any(_needs_holdout(result) or result.name == SEARCHED_TWICE for result in own):
             for found in zip(*map(measure.results, halves), strict=True):
-                mean = _allowing_closeness(_mean(found), halves[0].sizes["real"])
+                mean = _allowing_closeness(_mean(found), shorter.sizes["real"])
                 if mean.name != SEARCHED_TWICE or _is_only_alarm(mean, results[mean.name]):
                     results[mean.name] = mean
         progress((index + 1) / len(measures))
-    shorter = min(halves, key=lambda half: half.sizes["real"])
     verdicts = {name: verdict_on(name, shorter, results) for name in ("utility", "privacy")}
     notes, charts = [NOTE.format(whole.rows["real"]), *whole.notes], whole.chart_data
     if shorter.depth > Depth.BRIEF:
@@ -82,9 +87,13 @@ def _with_chance(result: MetricResult) -> MetricResult:
 
 
 def _mean(results: Sequence[MetricResult]) -> MetricResult:
-    """Average the scores that have a value, as independent estimates."""
-    if not (scores := [result.score for result in results if not result.score.reason]):
-        return results[0]
+    """Average the scores that have a value, as independent estimates.
+
+    Utility needs them all, since a target that only one half predicts is that half's luck.
+    """
+    scores = [result.score for result in results if not result.score.reason]
+    if not scores or (results[0].section == "utility" and len(scores) < len(results)):
+        return next(result for result in results if result.score.reason)
     value, reference, excess, noise = np.mean([score[:4] for score in scores], axis=0).tolist()
     subject = max(scores, key=lambda score: score.excess).subject
     mean = Score(value, reference, excess, noise / len(scores) ** 0.5, subject=subject)

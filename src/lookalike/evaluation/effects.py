@@ -26,7 +26,8 @@ def _effect_lost(data: EvaluationData) -> list[Score]:
     """Score the share of its size that a clear association loses. Above 1, it is reversed.
 
     A weaker association counts if fresh real rows would rarely lose as much, in any of the pairs.
-    A reversed one misleads more, so it is held to the noise of the synthetic rows alone.
+    A short table has little power to show that, and a reversal misleads most. So there a reversed
+    association is held to the noise of the synthetic rows alone.
     """
 
     def part(table: Frame) -> Frame:
@@ -46,8 +47,9 @@ def _effect_lost(data: EvaluationData) -> list[Score]:
         found.spread * np.sqrt(design_effect / table.height) / size for table in (real, *others)
     )
     errors_needed = max(-ndtri(FALSE_ALARMS / len(size)), 3)
+    is_strict = (lost > 1) & (data.train.height < min(LEAST_LOSS))
     needed = np.where(
-        lost > 1, REVERSAL_ERRORS * error, errors_needed * np.hypot(error, real_error)
+        is_strict, REVERSAL_ERRORS * error, errors_needed * np.hypot(error, real_error)
     )
     least = np.interp(data.train.height, list(LEAST_LOSS), list(LEAST_LOSS.values()))
     needed = np.maximum(needed, least / size)
@@ -56,7 +58,8 @@ def _effect_lost(data: EvaluationData) -> list[Score]:
         is_luck = held_lost[0] > np.maximum(MIN_SHARE_LOST, held_error[0])
         needed = np.where(is_luck, np.maximum(needed, held_lost[0] + 3 * error), needed)
     margins = lost / np.maximum(needed, MIN_SHARE_LOST)
-    worst = int(np.where(margins >= 1, 1 + lost, margins).argmax())
+    # If no loss counts, the one that comes nearest is shown, of an association that is not tiny.
+    worst = int(np.where(margins >= 1, 2 + lost, margins - (size < least)).argmax())
     reference = held_lost[0][worst] if held_lost else 0
     subject = " and ".join(map(repr, found.columns[worst]))
     # A verdict asks for three times the noise.
