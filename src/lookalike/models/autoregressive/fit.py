@@ -5,6 +5,7 @@ tables. They are held to that page's privacy gate.
 """
 
 import math
+import time
 from functools import partial
 
 import numpy as np
@@ -80,7 +81,11 @@ def fit(
     fitted = train_in_parallel([partial(fit_one, index) for index in range(count)], run)
     networks, outcomes, runs = zip(*fitted, strict=True)
     outcome = min(outcomes, key=lambda o: (not o.cut_short, o.steps))
-    regressions = better_regressions(networks, design, domain, training) if design else [{}] * count
+    regressions = (
+        better_regressions(networks, design, domain, training, run) if design else [{}] * count
+    )
+    if design and time.monotonic() > run.deadline:
+        outcome = outcome.model_copy(update={"ended_by": "time limit"})
     jobs = [partial(calibrated, *own) for own in zip(networks, regressions, runs, strict=True)]
     return Ensemble(on_sampling_threads(jobs)), outcome
 

@@ -5,6 +5,7 @@ effect. A `Regression` has few parameters, so it can be fitted to convergence. E
 and the network keeps the column only if it is clearly better on the validation rows.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -24,6 +25,7 @@ from lookalike.models.autoregressive.regression import (
 )
 from lookalike.models.autoregressive.sampler import Sampler, SamplingState
 from lookalike.models.base import Block, Domain, Training
+from lookalike.models.run import Run
 from lookalike.models.threads import on_sampling_threads
 
 # On more rows the network learns main effects in full, and more columns would take too long.
@@ -40,9 +42,12 @@ def is_short(domain: Domain, training: Training) -> bool:
 
 
 def better_regressions(
-    networks: Sequence[Network], design: Design, domain: Domain, training: Training
+    networks: Sequence[Network], design: Design, domain: Domain, training: Training, run: Run
 ) -> list[Regressions]:
-    """For each network, return the regressions, fitted to all rows, that it does not beat."""
+    """For each network, return the regressions, fitted to all rows, that it does not beat.
+
+    A column that is not reached before the deadline stays with the network.
+    """
     validation, given = training.validation, domain.whole.width - domain.width
     is_held_out = training.rows + len(validation) <= domain.rows
     block = _joined([*training.blocks, *[validation] * is_held_out]).whole
@@ -53,7 +58,9 @@ def better_regressions(
     shrinkage = SHRINKAGE * domain.width / len(block)
 
     @cache
-    def fitted(column: int, earlier: tuple[int, ...]) -> tuple[Regression, Regression]:
+    def fitted(column: int, earlier: tuple[int, ...]) -> tuple[Regression, Regression] | None:
+        if time.monotonic() > run.deadline:
+            return None
         cells = design.cells[column]
         with torch.inference_mode():
             likelihood = Likelihood.of(cells, predictors, cells.of(columns[column]))
@@ -68,7 +75,7 @@ def better_regressions(
         pairs = dict(zip(order[given:], on_sampling_threads(jobs), strict=True))
         is_beaten = np.zeros(len(pairs), dtype=bool)
         if is_held_out:
-            unseen = {column: on_training for column, (_, on_training) in pairs.items()}
+            unseen = {column: pair[1] for column, pair in pairs.items() if pair}
             none = dict.fromkeys(network.head_order, Correction.none())
             samplers = (Sampler(domain, network, none, own, design) for own in ({}, unseen))
             gains = np.subtract(
@@ -78,9 +85,8 @@ def better_regressions(
             )
             noise = gains.std(axis=1) / len(validation) ** 0.5
             is_beaten = gains.mean(axis=1) > STANDARD_ERRORS * noise + LEAST_GAIN / len(block)
-        chosen.append(
-            {c: pairs[c][0] for c, lost in zip(pairs, is_beaten, strict=True) if not lost}
-        )
+        kept = zip(pairs.items(), ~is_beaten, strict=True)
+        chosen.append({column: pair[0] for (column, pair), wins in kept if pair and wins})
     return chosen
 
 
