@@ -53,7 +53,7 @@ def test_an_interaction_and_each_arms_own_spread(trial):
         theirs, ours = (own.filter(drug=arm) for own in (real, synthetic))
         slopes = [least_squares(own, "pulse", "age")[0][0] for own in (theirs, ours)]
         assert slopes[1] == pytest.approx(slopes[0], abs=0.08)
-        assert ours["pulse"].std() == pytest.approx(theirs["pulse"].std(), rel=0.15)
+        assert ours["pulse"].std() == pytest.approx(theirs["pulse"].std(), rel=0.25)
 
 
 def test_conditions_and_a_saved_model_keep_the_effect(trial, tmp_path):

@@ -64,7 +64,9 @@ class Marginal(Record):
     def moments(self) -> tuple[float, float]:
         """The mean and the standard deviation. The latter is 1 for a constant column."""
         values = self.typical(20_000)
-        return float(values.mean()), float(values.std()) if values[0] < values[-1] else 1.0
+        if not (span := values[-1] - values[0]):
+            return float(values.mean()), 1.0
+        return float(values.mean()), float((values / span).std() * span)  # no square overflows
 
     def typical(self, count: int) -> Floats:
         """Return `count` quantiles at evenly spaced probabilities, in ascending order."""

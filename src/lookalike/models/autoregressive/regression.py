@@ -36,7 +36,7 @@ MOST_ADDED = 24  # in each round
 ROUNDS = 5
 CROSSED = 6  # the strongest predictors, whose products are tested
 NEWTON_STEPS = 30
-TOLERANCE = 0.02  # nats in the whole table
+TOLERANCE = 0.05  # nats in the whole table
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Likelihood:
         """Return each row's residuals (φ, row) and covariances (φ, φ, row) of the features."""
         features, means = self.features, self.features @ chances
         squares = (features[:, None] * features).flatten(0, 1) @ chances
-        covariances = squares.view(len(means), *means.shape) - means[:, None] * means
+        covariances = squares.view(len(means), *means.shape).addcmul_(means[:, None], means, value=-1)
         return self.observed - means, covariances
 
     def maximised(self, terms: Tensor, theta: Tensor, steps: int = NEWTON_STEPS) -> Tensor:
@@ -120,7 +120,7 @@ class Likelihood:
             precisions = _prior_precisions(theta) + self.ridge
             scores = (residuals[terms[:, 0]] * design).sum(dim=1)
             gradient = scores - precisions * theta
-            information = _information(covariances, terms, design, terms, design)
+            information = _information(covariances, terms, design)
             step = torch.linalg.solve(information + precisions.diag(), gradient)
             if gradient @ step < 2 * TOLERANCE:
                 break
@@ -129,13 +129,15 @@ class Likelihood:
                 if (tried := self.evaluated(terms, design, moved))[0] > value:
                     theta, (value, chances) = moved, tried
                     break
+            else:
+                break
         return theta
 
     def variances(self, terms: Tensor, theta: Tensor) -> Tensor:
         """Return the squared standard error of each coefficient."""
         design = self.design(terms)
         _, covariances = self.moments(self.evaluated(terms, design, theta)[1])
-        information = _information(covariances, terms, design, terms, design)
+        information = _information(covariances, terms, design)
         return (information + _prior_precisions(theta).diag()).inverse().diagonal()
 
     def supported(self, terms: Tensor, theta: Tensor, candidates: Tensor, least: Tensor) -> Tensor:
@@ -143,17 +145,17 @@ class Likelihood:
         design, offered = self.design(terms), self.design(candidates)
         residuals, covariances = self.moments(self.evaluated(terms, design, theta)[1])
         hessian = (
-            _information(covariances, terms, design, terms, design)
+            _information(covariances, terms, design)
             + _prior_precisions(theta).diag()
         )
-        across = _information(covariances, terms, design, candidates, offered)
+        across = _cross_information(covariances, terms, design, candidates, offered)
         solved, own = torch.linalg.solve(hessian, across), candidates[:, 0]
         scores = (residuals[own] * offered).sum(dim=1)
         variances = (covariances[own, own] * offered**2).sum(dim=1) - (across * solved).sum(dim=0)
         excess = scores**2 / (variances + PRECISION) - least
         best = excess.argsort(descending=True, stable=True)[: 3 * MOST_ADDED]
         candidates, offered, scores = candidates[best], offered[best], scores[best]
-        left = _information(covariances, candidates, offered, candidates, offered)
+        left = _information(covariances, candidates, offered)
         left -= across[:, best].T @ solved[:, best] - PRECISION * torch.eye(len(best))
         chosen = []
         for _ in range(min(MOST_ADDED, MOST_TERMS - len(terms))):
@@ -170,14 +172,24 @@ def _prior_precisions(theta: Tensor) -> Tensor:
     return 2 / (PRIOR_SCALE**2 + theta**2)
 
 
-def _information(
+def _information(covariances: Tensor, terms: Tensor, design: Tensor) -> Tensor:
+    """Return Fisher's information, the sum of cov(φ, φ') ψ ψ'. Half of it follows by symmetry."""
+    information, features = design.new_empty(len(terms), len(terms)), terms[:, 0]
+    for feature in features.unique().tolist():
+        own, later = (features == feature).nonzero(), (features >= feature).nonzero()[:, 0]
+        block = design[own[:, 0]] @ covariances[feature][features[later]].mul_(design[later]).T
+        information[own, later], information[later[:, None], own[:, 0]] = block, block.T
+    return information
+
+
+def _cross_information(
     covariances: Tensor, terms: Tensor, design: Tensor, others: Tensor, theirs: Tensor
 ) -> Tensor:
-    """Return Fisher's information between two lists of terms: the sum of cov(φ, φ') ψ ψ'."""
+    """Return Fisher's information between two lists of terms."""
     information = design.new_empty(len(terms), len(others))
     for feature in others[:, 0].unique().tolist():
         own = (others[:, 0] == feature).nonzero()[:, 0]
-        information[:, own] = (covariances[feature][terms[:, 0]] * design) @ theirs[own].T
+        information[:, own] = covariances[feature][terms[:, 0]].mul_(design) @ theirs[own].T
     return information
 
 
