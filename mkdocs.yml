@@ -29,6 +29,7 @@ nav:
       - sequences.md
       - scale.md
       - sdv.md
+      - synthpop.md
   - Privacy and quality:
       - safety.md
       - guarantee.md

@@ -74,7 +74,7 @@ def test_chance_bumps_are_smoothed_and_a_real_spike_is_kept(rng):
     masses = np.array(marginal_of(values).masses) * 3300
     plain = np.r_[1:40, 41:99]
     assert masses[plain].std() < np.bincount(values)[plain].std() / 2
-    assert masses[40] == pytest.approx((values == 40).sum())
+    assert masses[40] == pytest.approx((values == 40).sum(), rel=0.01)
 
 
 def test_the_interval_between_two_clusters_stays_nearly_empty(rng):

@@ -26,12 +26,12 @@ TINY = {
     "ctabgan": SMALL | {"channels": 2},
 }
 OTHERS = [kind for kind in METHODS[1:] if not kind.keeps_rows]
-NAMES = ["autoregressive", "related", "sequences", *(kind().name for kind in OTHERS)]
+NAMES = ["autoregressive", "regressions", "related", "sequences", *(kind().name for kind in OTHERS)]
 
 
 def fitted(name):
     small, shop = ll.Autoregressive(width=8), ll.example_tables(400)
-    if name == "autoregressive":
+    if name in ("autoregressive", "regressions"):  # the former's file has a network alone
         return ll.fit(ll.example_table(600), small, seed=0)
     if name == "related":
         return ll.fit(
@@ -70,7 +70,7 @@ def facts(name):
                 found[f"{table}.{column.name}"] = {
                     str(edge): float((values <= float(edge)).mean()) for edge in edges
                 }
-    if name == "autoregressive":
+    if name in ("autoregressive", "regressions"):
         found["log_prob"] = {
             str(row): value for row, value in enumerate(model.log_prob(ll.example_table(600)[:5]))
         }
