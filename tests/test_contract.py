@@ -42,8 +42,8 @@ def joined(tables):
     return tables["visits"].join(tables["patients"], "patient_id", maintain_order="left")
 
 
-def data_of(case, seed=1):
-    tables = clinic(seed)
+def data_of(case, seed=1, count=300):
+    tables = clinic(seed, count)
     single = joined(tables).unique("patient_id", keep="first", maintain_order=True)
     private = clinic(seed, 3000)["patients"].drop("patient_id")
     return {"single": single, "sequence": joined(tables), "related": tables, "private": private}[
@@ -189,10 +189,12 @@ def test_predicting_a_column(fitted, case):
 
 
 @without_a_guarantee
-def test_fine_tuning_starts_from_what_was_learned(fitted, case):
+def test_fine_tuning_starts_from_what_was_learned(case):
     brief, options = ll.Autoregressive(epochs=0.01), OPTIONS[case] | {"seed": 0}
-    data, other = data_of(case, seed=2), data_of(case, seed=3)
-    tuned, fresh = (ll.fit(data, brief, start=start, **options) for start in (fitted(case), None))
+    count = 2_500 if case == "single" else 500  # too long for regressions, which start afresh
+    first, data, other = (data_of(case, seed, count) for seed in (1, 2, 3))
+    earlier = ll.fit(first, **options)
+    tuned, fresh = (ll.fit(data, brief, start=start, **options) for start in (earlier, None))
     assert visits_of(tuned.log_prob(other)).mean() > visits_of(fresh.log_prob(other)).mean()
 
 

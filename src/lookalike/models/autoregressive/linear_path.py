@@ -77,14 +77,12 @@ def better_regressions(
         if is_held_out:
             unseen = {column: pair[1] for column, pair in pairs.items() if pair}
             none = dict.fromkeys(network.head_order, Correction.none())
-            samplers = (Sampler(domain, network, none, own, design) for own in ({}, unseen))
-            gains = np.subtract(
-                *on_sampling_threads(
-                    [partial(_log_probabilities, own, validation) for own in samplers]
-                )
-            )
-            noise = gains.std(axis=1) / len(validation) ** 0.5
-            is_beaten = gains.mean(axis=1) > STANDARD_ERRORS * noise + LEAST_GAIN / len(block)
+            samplers = [Sampler(domain, network, none, own, design) for own in ({}, unseen)]
+            gains = np.subtract(*(_log_probabilities(own, validation) for own in samplers))
+            margins = STANDARD_ERRORS * gains.std(axis=1) / len(validation) ** 0.5
+            # A fine-tuned network has seen further rows, so any gain is believed.
+            margins = 0 if training.start else margins + LEAST_GAIN / len(block)
+            is_beaten = gains.mean(axis=1) > margins
         kept = zip(pairs.items(), ~is_beaten, strict=True)
         chosen.append({column: pair[0] for (column, pair), wins in kept if pair and wins})
     return chosen

@@ -108,7 +108,9 @@ class Likelihood:
         """Return each row's residuals (φ, row) and covariances (φ, φ, row) of the features."""
         features, means = self.features, self.features @ chances
         squares = (features[:, None] * features).flatten(0, 1) @ chances
-        covariances = squares.view(len(means), *means.shape).addcmul_(means[:, None], means, value=-1)
+        covariances = squares.view(len(means), *means.shape).addcmul_(
+            means[:, None], means, value=-1
+        )
         return self.observed - means, covariances
 
     def maximised(self, terms: Tensor, theta: Tensor, steps: int = NEWTON_STEPS) -> Tensor:
@@ -144,10 +146,7 @@ class Likelihood:
         """Choose further terms one by one, while a score statistic reaches its `least` value."""
         design, offered = self.design(terms), self.design(candidates)
         residuals, covariances = self.moments(self.evaluated(terms, design, theta)[1])
-        hessian = (
-            _information(covariances, terms, design)
-            + _prior_precisions(theta).diag()
-        )
+        hessian = _information(covariances, terms, design) + _prior_precisions(theta).diag()
         across = _cross_information(covariances, terms, design, candidates, offered)
         solved, own = torch.linalg.solve(hessian, across), candidates[:, 0]
         scores = (residuals[own] * offered).sum(dim=1)
