@@ -241,12 +241,12 @@ def test_fine_tuning_keeps_what_was_learned_and_follows_the_new_rows(rng):
 
     earlier, new = (
         ll.fit(table(8_000, 0, ["a", "b", "c"]), seed=0),
-        table(600, 50, ["c", "b", "a", "new"]),
+        table(2_600, 50, ["c", "b", "a", "new"]),
     )
-    brief = ll.Autoregressive(epochs=0.3)
+    brief = ll.Autoregressive(epochs=0.2)
     tuned, afresh = (ll.fit(new, brief, start=start, seed=0) for start in (earlier, None))
     unseen = table(2_000, 50, ["c", "b", "a"])
-    assert tuned.log_prob(unseen).mean() > afresh.log_prob(unseen).mean() + 0.2
+    assert tuned.log_prob(unseen).mean() > afresh.log_prob(unseen).mean() + 0.5
     out = tuned.sample(4_000, seed=0)
     assert (out["x"].mean(), (out["kind"] == "new").mean()) == pytest.approx((50, 0.25), abs=0.1)
     with pytest.raises(ll.LookalikeError, match="only one of them has 'y'"):
