@@ -16,6 +16,7 @@ EMPTY = 5e-5  # the share of a column below which an interval gets no cell
 MOST_LEVELS = 32  # the commonest categories, which get an indicator
 HEAVY = 0.1  # the share of the rows from which a number's value gets an indicator
 DOMINANT = 0.35  # and from which that indicator has main effects
+SKEWED = 0.9  # the squared correlation of x and z, below which both are tried as the scale
 COSINES = np.arange(2, 6)
 
 
@@ -77,6 +78,14 @@ class Cells:
         features[:2] = features[[1, 0]]  # x stays first
         spans = np.column_stack([spans, [1 + len(axis.points), 0]])
         return cls(shares, features, len(main) + 1, optional, cuts, spans, moments)
+
+    @property
+    def is_skewed(self) -> bool:
+        """Whether a number's x and its normal score z, the first optional feature, differ much."""
+        if not self.optional:
+            return False
+        covariance = np.cov(self.features[[0, self.main]], aweights=self.shares)
+        return bool(covariance[0, 1] ** 2 < SKEWED * covariance[0, 0] * covariance[1, 1])
 
     def predictors(self, values: np.ndarray) -> np.ndarray:
         """Return the features (feature, row) that later columns see. A number's x is exact."""

@@ -33,7 +33,7 @@ MOST_ROWS, MOST_COLUMNS = 2_000, 120
 # The network must win by so many standard errors, and then by so many nats in the whole table.
 # These were chosen on the twelve studies of docs/benchmarks.md.
 STANDARD_ERRORS, LEAST_GAIN = 2, 100
-SHRINKAGE = 14  # times the columns per row; likewise, and within the gate for short tables
+SHRINKAGE = 12  # times the columns per row; likewise, and within the gate for short tables
 
 
 def is_short(domain: Domain, training: Training) -> bool:

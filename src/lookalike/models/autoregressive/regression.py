@@ -216,6 +216,16 @@ def fit_regression(
     kept = min(design.shape[1] // ROWS_PER_MAIN_EFFECT, MOST_TERMS // 2)
     terms = torch.cat([_terms(product(range(len(cells.features)), [0], [0])), effects[:kept]])
     theta = likelihood.maximised(terms, torch.zeros(len(terms), dtype=torch.float64))
+    if cells.is_skewed:  # the effects may be linear in the normal score, as in a log scale
+        on_scores = terms.clone()
+        on_scores[(terms[:, 0] == 0) & (terms[:, 1] > 0), 0] = cells.main
+        fits = [(terms, theta), (on_scores, likelihood.maximised(on_scores, 0 * theta))]
+        terms, theta = max(
+            fits,
+            key=lambda fit: float(
+                likelihood.evaluated(fit[0], likelihood.design(fit[0]), fit[1])[0]
+            ),
+        )
 
     ranked = terms[
         (theta**2 / likelihood.variances(terms, theta)).argsort(descending=True, stable=True), 1
@@ -232,7 +242,7 @@ def fit_regression(
     # A strong effect is often on another scale, or differs by another strong one.
     scales = [0, *flexible[cells.main :][:1]]  # x and z
     often = [
-        *product(scales[1:], strongest, [0]),
+        *product(scales, strongest, [0]),
         *((own, curve, 0) for own in scales for a in strongest for curve in optional[a][:3]),
         *((own, a, b) for own in scales for a, b in combinations(strongest, 2)),
     ]
