@@ -28,8 +28,9 @@ from lookalike.models.base import Block, Domain, Training
 from lookalike.models.run import Run
 from lookalike.models.threads import on_sampling_threads
 
-# On more rows the network does nearly as well in far less time. More columns would take too long.
-MOST_ROWS, MOST_COLUMNS = 2_000, 120
+# On more rows the network does nearly as well in far less time. With more columns, the regressions
+# would be slow, and their many coefficients would bring the output near the real rows.
+MOST_ROWS, MOST_COLUMNS = 2_000, 60
 # The network must win by so many standard errors, and then by so many nats in the whole table.
 # These were chosen on the twelve studies of docs/benchmarks.md.
 STANDARD_ERRORS, LEAST_GAIN = 2, 100
