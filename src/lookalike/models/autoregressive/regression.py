@@ -6,10 +6,11 @@
 which either may be the constant 1. For a category this is a multinomial logit, and for a number it
 is a density ratio model (Rathouz and Gao 2009). At the maximum of the likelihood, the model's mean
 of each φψ equals the real one. So means, covariances and the regressions that follow from them keep
-their size, however short the table is.
+their size, apart from the shrinkage of weak effects that `fit_regression` describes.
 
-Main effects are always terms. Curves, scales and interactions enter by Rao's score test. Each θ has
-a Cauchy prior (Gelman et al. 2008), which keeps it finite and hardly shrinks a large effect.
+The strongest main effects are always terms. Others, and curves, scales and interactions, enter by
+Rao's score test. Each θ has a Cauchy prior (Gelman et al. 2008), which keeps it finite and hardly
+shrinks a large effect.
 """
 
 from collections.abc import Iterable
@@ -29,7 +30,8 @@ PRIOR_SCALE = 8
 PRECISION = 2 / PRIOR_SCALE**2  # of the prior, at 0
 CLEAR = 4  # the squared z at which the shrinkage of a coefficient has fallen to 1 / e
 ROWS_PER_MAIN_EFFECT = 5  # any further main effects must pass the test too
-OFTEN, RARELY = 8, 15  # the χ², with one degree of freedom, that a likely and any other term need
+# The score statistic (χ², one degree of freedom) that a likely and an unlikely term must reach
+LEAST_IF_LIKELY, LEAST_IF_UNLIKELY = 8, 15
 # These bound the time.
 MOST_TERMS = 160
 MOST_ADDED = 24  # in each round
@@ -231,22 +233,7 @@ def fit_regression(
         (theta**2 / likelihood.variances(terms, theta)).argsort(descending=True, stable=True), 1
     ]
     strongest = list(dict.fromkeys(ranked[ranked > 0].tolist()))[:CROSSED]
-    flexible = range(cells.main + min(cells.optional, 3))
-    rarely = [
-        *map(tuple, effects[kept : kept + 2 * MOST_TERMS].tolist()),
-        *product(range(cells.main, cells.main + cells.optional), main, [0]),
-        *product(flexible[: cells.main + 1][:4], chain(*optional.values()), [0]),
-        *product(flexible, chain(*(optional[own] for own in strongest)), [0]),
-        *((own, a, b) for own in flexible[:4] for a, b in combinations(strongest, 2)),
-    ]
-    # A strong effect is often on another scale, or differs by another strong one.
-    scales = [0, *flexible[cells.main :][:1]]  # x and z
-    often = [
-        *product(scales, strongest, [0]),
-        *((own, curve, 0) for own in scales for a in strongest for curve in optional[a][:3]),
-        *((own, a, b) for own in scales for a, b in combinations(strongest, 2)),
-    ]
-    least = dict.fromkeys(rarely, RARELY) | dict.fromkeys(often, OFTEN)
+    least = _candidates(cells, optional, strongest, effects[kept : kept + 2 * MOST_TERMS])
     for _ in range(ROUNDS):
         for term in terms.tolist():
             least.pop(tuple(term), None)
@@ -261,6 +248,31 @@ def fit_regression(
     theta = likelihood.maximised(terms, theta)
     unseen = likelihood.head(training_rows).maximised(terms, theta, steps=2)
     return Regression(terms.numpy(), theta.numpy()), Regression(terms.numpy(), unseen.numpy())
+
+
+def _candidates(
+    cells: Cells, optional: dict[int, list[int]], strongest: list[int], left_out: Tensor
+) -> dict[tuple[int, ...], int]:
+    """Map each term that may be added to the score statistic that it must reach.
+
+    `left_out` holds the main effects that found no room among the first terms.
+    """
+    flexible = range(cells.main + min(cells.optional, 3))
+    unlikely = [
+        *map(tuple, left_out.tolist()),
+        *product(range(cells.main, cells.main + cells.optional), optional, [0]),
+        *product(flexible[: cells.main + 1][:4], chain(*optional.values()), [0]),
+        *product(flexible, chain(*(optional[own] for own in strongest)), [0]),
+        *((own, a, b) for own in flexible[:4] for a, b in combinations(strongest, 2)),
+    ]
+    # A strong effect is often on another scale, or differs by another strong one.
+    scales = [0, *flexible[cells.main :][:1]]  # x and z
+    likely = [
+        *product(scales, strongest, [0]),
+        *((own, curve, 0) for own in scales for a in strongest for curve in optional[a][:3]),
+        *((own, a, b) for own in scales for a, b in combinations(strongest, 2)),
+    ]
+    return dict.fromkeys(unlikely, LEAST_IF_UNLIKELY) | dict.fromkeys(likely, LEAST_IF_LIKELY)
 
 
 def _terms(triples: Iterable[tuple[int, ...]]) -> Tensor:
