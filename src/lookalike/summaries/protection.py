@@ -48,7 +48,7 @@ def protected_marginal(
     knots = ranks = np.zeros(0)
     if has_spread:
         grid = with_roundness(grid, values)
-        knots, ranks = _knots(values, people, summary.least, grid)
+        knots, ranks = _knots(values, people, atoms, summary.least, grid)
     else:
         nearest = np.searchsorted((atoms[1:] + atoms[:-1]) / 2, values)
         counts += np.bincount(nearest, minlength=len(atoms))
@@ -91,7 +91,9 @@ def _other_rows(summary: Summary, atoms: pl.Series) -> tuple[Floats, Integers]:
     return values, np.repeat(others[kind].to_numpy(), rows) if kind else np.arange(len(values))
 
 
-def _knots(values: Floats, people: Integers, least: int, grid: Marginal) -> tuple[Floats, Floats]:
+def _knots(
+    values: Floats, people: Integers, atoms: Floats, least: int, grid: Marginal
+) -> tuple[Floats, Floats]:
     """Return the knots, which are densest in the tails, and the share of values below each."""
     count = len(values)
     lowest = list(_one_each(people, range(count), 2 * least))
@@ -107,38 +109,46 @@ def _knots(values: Floats, people: Integers, least: int, grid: Marginal) -> tupl
     evenly = (1 - np.cos(np.linspace(0, np.pi, MAX_KNOTS))) / 2 * count
     by_width = np.argsort(np.diff(values), kind="stable")[::-1] + 1
     widest = by_width[: WIDEST_INTERVALS * (count > MAX_KNOTS)]
-    gaps = _gaps(values, least, grid.step)
+    gaps, sides = _gaps(values, atoms, least, grid.step)
+    above_gaps = np.searchsorted(values, gaps)
     evenly = np.r_[evenly, widest, widest - least]
-    for above in gaps:  # no knot is the mean of values from both sides
+    for above in above_gaps:  # no knot is the mean of values from both sides
         evenly = evenly[(evenly < above - 2 * least) | (evenly >= above + least)]
+    beside_gaps = (above_gaps[:, None] + [-least, 0])[np.isnan(sides)]
     means, used = [], lowest[least - 1]
-    for start in np.unique(np.r_[evenly, gaps, gaps - least].astype(int)):
-        group = list(_one_each(people, range(start, highest[least - 1]), least))
+    for start in np.unique(np.r_[evenly, beside_gaps].astype(int)):
+        group = list(_one_each(people, range(max(start, 0), highest[least - 1]), least))
         if start > used and len(group) == least:
             means.append(values[group].mean())
             used = group[-1]
-    inner = np.unique(grid.half_step_above(np.array(means)))
+    beside_atoms = (sides - [0, grid.step])[~np.isnan(sides)]
+    inner = np.unique(grid.half_step_above(np.r_[means, beside_atoms]))
     inner = inner[(low < inner - grid.step / 2) & (inner + grid.step / 2 < high)]
     levels = np.searchsorted(values, inner) / count
-    for above in gaps:  # the rows between the knots beside a gap go to their own sides
-        if (
-            0
-            < (knot := int(np.searchsorted(inner, values[above - 1 : above + 1].mean())))
-            < len(inner)
-        ):
-            levels[knot - 1 : knot + 1] = above / count + np.array([-0.5, 0.5]) * min(
-                GAP_SHARE, 0.1 / count
-            )
-    return np.r_[low, inner, high], np.r_[0, np.maximum.accumulate(levels), 1]
+    inside = np.array([-0.5, 0.5]) * min(GAP_SHARE, 0.1 / count)
+    for knot, above in zip(np.searchsorted(inner, gaps), above_gaps, strict=True):
+        if 0 < knot < len(inner):  # the rows between the knots beside a gap go to their own sides
+            levels[knot - 1 : knot + 1] = above / count + inside
+    return np.r_[low, inner, high], np.r_[0, np.maximum.accumulate(levels).clip(0, 1), 1]
 
 
-def _gaps(values: Floats, least: int, step: float) -> Integers:
-    """Find the sorted values that lie far above the one before, beside the steps around them."""
-    above = np.arange(2 * least, len(values) - 2 * least + 1)
-    widths = values[above] - values[above - 1]
-    around = values[above + least - 1] - values[above - least]
+def _gaps(values: Floats, atoms: Floats, least: int, step: float) -> tuple[Floats, Floats]:
+    """Find the empty intervals that are wide beside the steps around them.
+
+    Return the middle of each, and (gap, side) the nearest atom among its `least` neighbours below
+    and above, or NaN. An atom may mark the edge of a gap, since enough people share it.
+    """
+    merged = np.insert(values, np.searchsorted(values, atoms), atoms)
+    above = np.arange(2 * least, len(merged) - 2 * least + 1)
+    widths = merged[above] - merged[above - 1]
+    around = merged[above + least - 1] - merged[above - least]
     is_gap = widths > np.maximum(GAP_WIDTH * around, max(10 * step, np.ptp(values) / 1_000))
-    return above[is_gap][np.argsort(-widths[is_gap], kind="stable")[:WIDEST_INTERVALS]]
+    above = above[is_gap][np.argsort(-widths[is_gap], kind="stable")[:WIDEST_INTERVALS]]
+    middles = (merged[above - 1] + merged[above]) / 2
+    padded, place = np.r_[np.nan, atoms, np.nan], np.searchsorted(atoms, middles)
+    sides = np.column_stack([padded[place], padded[place + 1]])
+    is_near = (merged[above - least, None] <= sides) & (sides <= merged[above + least - 1, None])
+    return middles, np.where(is_near, sides, np.nan)
 
 
 def _outer_edges(ends: Floats, grid: Marginal) -> Floats:
