@@ -2,6 +2,7 @@
 
 import json
 
+import polars as pl
 import pytest
 
 import lookalike as ll
@@ -86,6 +87,22 @@ def test_constraints_are_carried_over_or_named(saved):
     assert (fee.bounds, fee.step, fee.decimals, schema.sequence_key) == ((0, 90), 5, 0, "id")
     said = " ".join(str(notice.message) for notice in notices)
     assert all(word in said for word in ("Unique on 'a', 'b'", "ColumnFormula"))
+
+
+def test_a_strict_bound_is_kept_at_the_precision_of_each_column(rng):
+    units = rng.integers(0, 9, 400)
+    tiny = rng.uniform(1e-6, 2e-6, 400)
+    table = pl.DataFrame({"tiny": tiny, "whole": units, "cents": rng.permutation(units) / 100})
+    schema = [constraint("Positive", column_name=c.name, strict_boundaries=True) for c in table]
+    made = ll.fit(table, ll.Copula(), schema=schema, seed=0).sample(seed=0)
+    assert made["tiny"].std() == pytest.approx(tiny.std(), rel=0.2)
+    assert (made["whole"].min(), made["cents"].min()) == (1, 0.01)
+
+
+def test_strict_bounds_exclude_their_own_values_at_a_known_precision():
+    strict = constraint("ScalarRange", column_name="x", low_value=0, high_value=0.3)
+    schema = load_schema([[strict], {"columns": {"x": {"decimals": 2}}}])
+    assert schema.columns["x"].span == (0.01, 0.29)
 
 
 @pytest.mark.parametrize(

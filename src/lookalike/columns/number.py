@@ -11,6 +11,7 @@ from lookalike.errors import LookalikeError
 from lookalike.io.dtypes import ticks_per_second
 from lookalike.schema import Column
 from lookalike.summaries import Constraint, Marginal, Summary
+from lookalike.summaries.precision import grid_of
 from lookalike.summaries.protection import protected_marginal
 
 LAST_SECOND = 86_399
@@ -53,8 +54,7 @@ class NumberCodec(Codec):
         dtype = summary.dtype
         decimals = 0 if dtype.is_integer() and column.decimals else column.decimals
         if column.bounds:
-            step = column.step or _unit(0 if dtype.is_integer() else decimals)
-            low, high = _inside(column.span, step)
+            low, high = column.model_copy(update={"decimals": _decimals(column, summary)}).span
             summary = summary.map(lambda values: values.cast(pl.Float64).clip(low, high))
         numbers = summary.map(lambda values: pl.Series(to_numbers(values), nan_to_null=True))
         marginal = protected_marginal(numbers, decimals, column.step)
@@ -124,13 +124,10 @@ class NumberCodec(Codec):
         return LEFT_EMPTY if self.marginal.missing == 1 else None
 
 
-def _unit(decimals: int | None) -> float:
-    return 0 if decimals is None else 10.0**-decimals
-
-
-def _inside(bounds: tuple[float, float], step: float) -> tuple[float, float]:
-    """Bounds moved inwards to multiples of a step, so that rounding cannot cross them."""
-    if not step:
-        return bounds
-    low, high = np.round(np.array(bounds) / step, 6)
-    return np.round(np.ceil(low) * step, 12), np.round(np.floor(high) * step, 12)
+def _decimals(column: Column, summary: Summary) -> int | None:
+    """The decimals that a column's values have, as they are declared or else inferred."""
+    if summary.dtype.is_integer():
+        return 0
+    if column.decimals is not None or not len(summary.values):
+        return column.decimals
+    return grid_of(summary.present().map(lambda values: values.cast(pl.Float64)), None).decimals

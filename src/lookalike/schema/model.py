@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Collection, Mapping
+from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -41,6 +42,11 @@ def _null_is_none(value: object) -> object:
     return None if value in ("", "~", "null", "none") else value
 
 
+def _rounded_up(bound: float, step: Fraction) -> float:
+    """Round up to a multiple of a step, in exact decimal arithmetic."""
+    return float(math.ceil(Fraction(str(bound)) / step) * step) if math.isfinite(bound) else bound
+
+
 Bound = Annotated[FiniteFloat | None, BeforeValidator(_null_is_none)]
 Name = Annotated[str | None, BeforeValidator(_null_is_none)]
 
@@ -76,9 +82,18 @@ class Column(Record):
 
     @property
     def span(self) -> tuple[float, float]:
-        """The bounds, which are infinite where there is none."""
+        """The bounds, which are infinite where there is none.
+
+        If the precision is known, each is moved inwards to the nearest value that the column can
+        hold, so that rounding cannot cross it.
+        """
         low, high = self.bounds or (None, None)
-        return -math.inf if low is None else low, math.inf if high is None else high
+        span = -math.inf if low is None else low, math.inf if high is None else high
+        if not self.step and self.decimals is None:
+            return span
+        step = Fraction(str(self.step or f"1e-{self.decimals}"))
+        first, last = _rounded_up(span[0], step), 0 - _rounded_up(-span[1], step)
+        return (first, last) if first <= last else span
 
     @property
     def stated_kind(self) -> Kind | None:

@@ -1,5 +1,6 @@
 """Convert SDV's metadata and constraints to a schema. Code that they name is never loaded."""
 
+import math
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -22,7 +23,6 @@ KINDS = {
 DETAILS = {name: name for name in ("name", "first_name", "last_name", "email", "address")}
 DETAILS |= {"street_address": "address", "phone_number": "phone"}
 CLASS_KEYS = ("class_name", "constraint_class", "constraint")
-NUDGE = 1e-5  # moves a strict bound inwards, since a schema's bounds are inclusive
 
 
 def is_sdv(content: object) -> bool:
@@ -161,6 +161,9 @@ def _bounds(kind: str, given: Mapping[str, Any]) -> list[float | None] | None:
     # Text bounds are dates, which are not converted.
     if not ends or any(isinstance(end, str) for end in ends):
         return None
-    nudge = NUDGE * (is_strict or relation in ("<", ">"))
     low, high = ends
-    return [None if low is None else low + nudge, None if high is None else high - nudge]
+    if is_strict or relation in ("<", ">"):
+        # A schema's bounds are inclusive. The next float excludes a bound at any precision.
+        low = None if low is None else math.nextafter(low, math.inf)
+        high = None if high is None else math.nextafter(high, -math.inf)
+    return [low, high]
