@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 
 import lookalike as ll
 from lookalike.api.halves import fit_with_halves
@@ -55,3 +56,10 @@ def test_the_halves_part_the_people_and_the_model_is_that_of_all_rows():
     assert shown == sorted(shown)
     whole = ll.fit(table, ll.Copula(), schema={"person": "patient_id"}, seed=0)
     assert model.sample(seed=0).equals(whole.sample(seed=0))
+
+
+def test_the_user_is_told_why_a_half_cannot_be_learned():
+    real = Source(measurements()).load()
+    with pytest.warns(ll.Notice, match="half of the rows failed: .*k is 100"):
+        _, halves = fit_with_halves(real, ll.Condensation(k=100), Run.start(0), Depth.BRIEF)
+    assert not halves

@@ -1,9 +1,10 @@
 """Fitting a short table three times: to all rows for the output, and to each half for the check."""
 
+import warnings
 from dataclasses import replace
 
 from lookalike.data import Dataset
-from lookalike.errors import LookalikeError
+from lookalike.errors import LookalikeError, Notice
 from lookalike.evaluation import Depth, EvaluationData, Split
 from lookalike.evaluation.verdicts import MIN_ROWS
 from lookalike.models import Method, Run
@@ -12,7 +13,7 @@ from lookalike.synthesis import Request, Synthesizer, fit_dataset
 MAX_ROWS = 2_000  # from here a holdout of a tenth costs little and tells enough; a judgement
 
 
-def is_short(real: Dataset) -> bool:
+def is_judged_by_halves(real: Dataset) -> bool:
     """Whether the data is a single table that is too short to spare a holdout."""
     return not real.needs_context and real.only.rows < MAX_ROWS
 
@@ -36,7 +37,9 @@ def fit_with_halves(
             fitted = fit_dataset(part, method, own)
             batches = Request(int((~held).sum()), seed=own.seed).batches(fitted.tables)
             frames = {name: next(drawn).frame for name, drawn in batches.items()}
-        except LookalikeError:  # a method or a rule may need more rows than a half has
+        except LookalikeError as error:  # a method or a rule may need more rows than a half has
+            notice = f"The check has no holdout, since a fit to half of the rows failed: {error}"
+            warnings.warn(notice, Notice, stacklevel=2)
             return model, []
         train, holdout = (Split.of_real(part, held=is_held) for is_held in (False, True))
         synthetic = Split.of(part, frames).table(table.name)

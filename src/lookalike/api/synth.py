@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from lookalike import io
 from lookalike.api.analysis import analyses_for, findings_on
-from lookalike.api.halves import fit_with_halves, is_short
+from lookalike.api.halves import fit_with_halves, is_judged_by_halves
 from lookalike.data import Dataset, PrivateInput
 from lookalike.evaluation import Depth, Split, evaluate_dataset
 from lookalike.evaluation.cross_fitting import cross_fitted
@@ -46,7 +46,7 @@ def synthesise(
     """
     analyses = analyses_for(formulas, real, depth)
     run = run.showing(stage("Learning"))
-    if isinstance(real, Dataset) and is_short(real):
+    if isinstance(real, Dataset) and is_judged_by_halves(real):
         model, halves = fit_with_halves(real, method, run, depth)
     else:
         if isinstance(real, Dataset):
@@ -103,7 +103,7 @@ def _notes(real: Dataset) -> list[str]:
         if own.is_held.any()
     ]
     too_small = f"The data is too small to hold rows out: that takes {MIN_ROWS_TO_HOLD_OUT}."
-    if is_short(real):
+    if is_judged_by_halves(real):
         too_small = (
             "The data is too small to hold rows out: half of it cannot be learned and judged."
         )
