@@ -12,10 +12,9 @@ import numpy as np
 
 from lookalike.models.autoregressive import Autoregressive
 from lookalike.models.autoregressive.axis import Axis
-from lookalike.models.autoregressive.calibration import Correction
 from lookalike.models.autoregressive.design import Design
 from lookalike.models.autoregressive.ensemble import Ensemble
-from lookalike.models.autoregressive.linear_path import better_regressions, is_short
+from lookalike.models.autoregressive.linear_path import better_regressions, gets_regressions
 from lookalike.models.autoregressive.network import Network
 from lookalike.models.autoregressive.regression import Regressions
 from lookalike.models.autoregressive.sampler import Sampler
@@ -51,7 +50,7 @@ def fit(
     start = training.start
     earlier = start.model.members if start and isinstance(start.model, Ensemble) else []
 
-    design = Design(domain, axes) if is_short(domain, training) else None
+    design = Design(domain, axes) if gets_regressions(domain, training) else None
 
     def fit_one(index: int, own: Run) -> tuple[Network, Outcome, Run]:
         old = earlier[index % len(earlier)] if earlier else None
@@ -70,11 +69,10 @@ def fit(
         return network, train(network, update, [optimiser], schedule, training, own), own
 
     def calibrated(network: Network, regressions: Regressions, own: Run) -> Sampler:
-        sampler = Sampler(domain, network, {}, regressions, design)
         if domain.has_lag_features:  # the error of a correction would add up from row to row
-            sampler.corrections = dict.fromkeys(network.head_order, Correction.none())
-        else:
-            sampler.sample(calibration_rows, own.generator("calibration"), context)
+            return Sampler.uncorrected(domain, network, regressions, design)
+        sampler = Sampler(domain, network, {}, regressions, design)
+        sampler.sample(calibration_rows, own.generator("calibration"), context)
         return sampler
 
     count = method.networks or _networks(schedule, domain, run.time_limit)

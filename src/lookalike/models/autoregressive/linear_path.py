@@ -14,7 +14,6 @@ import numpy as np
 import torch
 
 from lookalike.arrays import Floats
-from lookalike.models.autoregressive.calibration import Correction
 from lookalike.models.autoregressive.design import Design
 from lookalike.models.autoregressive.network import Network
 from lookalike.models.autoregressive.regression import (
@@ -37,7 +36,7 @@ STANDARD_ERRORS, LEAST_GAIN = 2, 100
 SHRINKAGE = 12  # times the columns per row; likewise, and within the gate for short tables
 
 
-def is_short(domain: Domain, training: Training) -> bool:
+def gets_regressions(domain: Domain, training: Training) -> bool:
     """Tell whether a table's columns are to get regressions."""
     return training.rows <= MOST_ROWS and domain.whole.width <= MOST_COLUMNS
 
@@ -77,8 +76,7 @@ def better_regressions(
         is_beaten = np.zeros(len(pairs), dtype=bool)
         if is_held_out:
             unseen = {column: pair[1] for column, pair in pairs.items() if pair}
-            none = dict.fromkeys(network.head_order, Correction.none())
-            samplers = [Sampler(domain, network, none, own, design) for own in ({}, unseen)]
+            samplers = [Sampler.uncorrected(domain, network, own, design) for own in ({}, unseen)]
             gains = np.subtract(*(_log_probabilities(own, validation) for own in samplers))
             margins = STANDARD_ERRORS * gains.std(axis=1) / len(validation) ** 0.5
             # A fine-tuned network has seen further rows, so any gain is believed.

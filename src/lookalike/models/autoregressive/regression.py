@@ -141,14 +141,13 @@ class Likelihood:
         """Return the squared standard error of each coefficient."""
         design = self.design(terms)
         _, covariances = self.moments(self.evaluated(terms, design, theta)[1])
-        information = _information(covariances, terms, design)
-        return (information + _prior_precisions(theta).diag()).inverse().diagonal()
+        return _hessian(covariances, terms, design, theta).inverse().diagonal()
 
     def supported(self, terms: Tensor, theta: Tensor, candidates: Tensor, least: Tensor) -> Tensor:
         """Choose further terms one by one, while a score statistic reaches its `least` value."""
         design, offered = self.design(terms), self.design(candidates)
         residuals, covariances = self.moments(self.evaluated(terms, design, theta)[1])
-        hessian = _information(covariances, terms, design) + _prior_precisions(theta).diag()
+        hessian = _hessian(covariances, terms, design, theta)
         across = _cross_information(covariances, terms, design, candidates, offered)
         solved, own = torch.linalg.solve(hessian, across), candidates[:, 0]
         scores = (residuals[own] * offered).sum(dim=1)
@@ -171,6 +170,11 @@ class Likelihood:
 
 def _prior_precisions(theta: Tensor) -> Tensor:
     return 2 / (PRIOR_SCALE**2 + theta**2)
+
+
+def _hessian(covariances: Tensor, terms: Tensor, design: Tensor, theta: Tensor) -> Tensor:
+    """Return the curvature of the negative log posterior at θ, without the ridge."""
+    return _information(covariances, terms, design) + _prior_precisions(theta).diag()
 
 
 def _information(covariances: Tensor, terms: Tensor, design: Tensor) -> Tensor:

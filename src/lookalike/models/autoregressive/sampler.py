@@ -76,6 +76,14 @@ class Sampler:
             for dtype in (torch.float32, matrix_precision(torch.device("cpu")))
         }
 
+    @classmethod
+    def uncorrected(
+        cls, domain: Domain, network: Network, regressions: Regressions, design: Design | None
+    ) -> Self:
+        """Build a sampler that leaves every column as it is drawn."""
+        corrections = dict.fromkeys(network.head_order, Correction.none())
+        return cls(domain, network, corrections, regressions, design)
+
     def state(self) -> dict[str, np.ndarray]:
         """The weights, the structure and the corrections."""
         parts = {"network": {name: w.numpy() for name, w in self.network.state_dict().items()}}
