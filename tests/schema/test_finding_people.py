@@ -217,6 +217,14 @@ def test_arithmetic_is_no_person(rng):
     assert "c" not in [name for own in load_table(table).people.groupings for name in own.key]
 
 
+def test_totals_that_coincide_are_no_people_unless_a_precise_one_is_frequent():
+    table = ll.example_table(30_000).select("care_cost", "surgery_cost", "total_cost")
+    assert not load_table(table).people.groupings
+    returning = table.filter(pl.col("care_cost") > 2000, surgery_cost=0).head(3)
+    _, _, totals = stored(pl.concat([table, *[returning] * 12]))
+    assert totals.isdisjoint(returning["total_cost"])
+
+
 def test_a_holdout_takes_whole_people_whom_no_column_names(rng):
     table = visits(rng, x=amounts(rng), y=rng.uniform(size=PEOPLE).round(6))
     held = load_table(table).choose(300, rng)

@@ -7,6 +7,7 @@ so, or its label is an ordinary word and it has almost no other attributes of it
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from lookalike.schema.headers import GOODS, MEASURES, PEOPLE, PRICES, Header
 from lookalike.schema.model import Column, Columns, Schema
 from lookalike.schema.names import are_places
 from lookalike.schema.personal import sample_of, share_matching
-from lookalike.schema.repeats import Repeats, example_rows
+from lookalike.schema.repeats import FIXED, Repeats, example_rows
 from lookalike.summaries import MIN_PEOPLE
 from lookalike.summaries.precision import is_whole
 
@@ -122,9 +123,27 @@ class Candidate:
         repeats = self.repeats
         if self.is_calendar or (self.sizes.max() < MIN_PEOPLE and typical(self.sizes) == 1):
             return False
+        if self._is_coincidence:
+            return False
         return not all(repeats.frame[name].dtype.is_numeric() for name in self.own) or not any(
             repeats.is_computed(name, [n for n in self.fixed if n != name], self.examples)
             for name in {self.key[0], *self.own[:1]}
+        )
+
+    @property
+    def _is_coincidence(self) -> bool:
+        """Whether a few amounts are equal by chance, and a formula explains every fixed column.
+
+        If a total is a cost plus an extra that is mostly 0, equal totals mostly have equal costs.
+        The extra then agrees as often as the cost, but varies too little to count as fixed.
+        """
+        repeats = self.repeats
+        if typical(self.sizes) > 1 or any(map(repeats.has_common_precise_value, self.key)):
+            return False
+        terms = list(compress(repeats.names, repeats.agreement(self.ids) >= FIXED))
+        return all(
+            repeats.is_computed(name, [n for n in terms if n != name], self.examples)
+            for name in self.fixed
         )
 
     def is_thing(self, people: Sequence["Candidate"]) -> bool:

@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from lookalike.arrays import Flags, Floats, Integers
+from lookalike.summaries import MIN_PEOPLE
 from lookalike.summaries.people import codes_of, combined
 
 # The thresholds were set on simulated tables of people and on the R data sets.
@@ -196,6 +197,10 @@ class Repeats:
         with np.errstate(all="ignore"):
             is_uneven = len(spacings) < 5 or np.median(np.abs(np.diff(np.log(spacings)))) > UNEVEN
         return bool(is_uneven and np.median(self._digits(name)) >= PRECISE)
+
+    def has_common_precise_value(self, name: str) -> bool:
+        """Whether a value that is no round number has enough rows to pass for a common one."""
+        return bool((self._digits(name)[self.sizes(name) >= MIN_PEOPLE] >= PRECISE).any())
 
     def _digits(self, name: str) -> Integers:
         """The significant digits of each value. Texts and times count as precise."""
