@@ -86,7 +86,7 @@ def _sampled(
         rows = request.size(table.rows)
         count = max(rows, min(table.rows, MIN_EVALUATED))
         count = count if table.head else min(count, MAX_EVALUATED)
-        request = replace(request, scale=None, rows=count)
+        request = replace(request, scale=None, rows=count, extra=max(count - rows, 0))
     batches = request.batches(model.tables, progress, sys.maxsize)
     drawn = {name: next(own) for name, own in batches.items()}
     if rows and request.rows and rows > request.rows:

@@ -111,10 +111,17 @@ class Source:
         """Read a single table, and what the schema and the options declare of it."""
         table = io.read(data, may_be_empty=isinstance(data, io.Table))
         declared = load_schema(schema, table.name, table.frame.columns)
-        if declared.foreign_keys or declared.unique or declared.public or declared.primary_key[1:]:
+        if declared.foreign_keys or declared.public:
             raise LookalikeError(
-                "`foreign_keys`, `unique`, `public` and a key of several columns are for related "
-                "tables. Put the table in a folder or a dict, and its schema under `tables:`."
+                "`foreign_keys` and `public` are for related tables. Put the table in a folder or "
+                "a dict, and its schema under `tables:`."
+            )
+        composite = [declared.primary_key] if declared.primary_key[1:] else []
+        unique = [tuple(dict.fromkeys(names)) for names in [*declared.unique, *composite] if names]
+        if unique and (declared.is_sequence or self._sequence_options):
+            raise LookalikeError(
+                "Among sequences, `unique` and a key of several columns are for related tables. "
+                "Put the table in a folder or a dict, and its schema under `tables:`."
             )
         # A single table keeps its primary key only if that is made anew, and so stays unique.
         key = declared.primary_key or table.layout.keys.primary_key
@@ -125,6 +132,7 @@ class Source:
         changed = self._sequence_options | {
             "columns": declared.columns | dict.fromkeys(key, Column(kind="identifier")),
             "locale": locale and checked_locale(locale),
+            "unique": list(dict.fromkeys(unique)),
         }
         return replace(table, layout=layout), declared.model_copy(update=changed)
 

@@ -129,7 +129,7 @@ def _of_table(name: str, tables: TableModels) -> list[str]:
     if rules := [shorten(text, 80, placeholder=" ...") for text in rules]:
         more = [f"and {len(rules) - MAX_LISTED} more"] if len(rules) > MAX_LISTED else []
         lines.append("Rules kept: " + "; ".join(rules[:MAX_LISTED] + more))
-    lines += _group_lines(remarks)
+    lines += table.uniqueness.lines + _group_lines(remarks)
     if shares := [
         f"{part.encoder.label(column)} {share_text(share)}"
         for part in parts

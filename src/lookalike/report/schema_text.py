@@ -33,6 +33,7 @@ def schema_text(real: Dataset) -> str:
             settled |= {} if real.is_alone else dict(source.table.layout.keys)
         else:
             settled = {"rules": rules, "find_rules": False, "drawn_from_data": True}
+            settled |= {"unique": tables[name].uniqueness.combinations}
         schemas[name] = source.schema.model_copy(update=settled)
     if not real.is_alone:
         whole = real.declared.model_copy(update={"tables": schemas, "find_keys": False})

@@ -17,6 +17,7 @@ from lookalike.models import Quantiles
 from lookalike.summaries import Marginal
 from lookalike.synthesis.request import Request
 from lookalike.synthesis.table_model import TableModels, model_columns
+from lookalike.synthesis.unique.constraints import Uniqueness
 
 BISECTIONS = 40
 MEASURED_ROWS = 50_000
@@ -109,7 +110,7 @@ class Distributions:
         request = Request(
             scale=MEASURED_ROWS / max(own.rows for own in self.tables.values()), seed=0
         )
+        tables = {name: own.changed(uniqueness=Uniqueness()) for name, own in self.tables.items()}
         return {
-            name: next(own).frame
-            for name, own in request.batches(self.tables, size=sys.maxsize).items()
+            name: next(own).frame for name, own in request.batches(tables, size=sys.maxsize).items()
         }

@@ -32,6 +32,7 @@ from lookalike.synthesis.relational.relevance import relevance, sampled_rows
 from lookalike.synthesis.synthesizer import Synthesizer
 from lookalike.synthesis.table_model import TableModel, TableModels
 from lookalike.synthesis.temporal.history import SiblingGroups, taken
+from lookalike.synthesis.unique.constraints import Uniqueness
 
 # These are judgements of memory and time, not tuned.
 ENCODED_ROWS = 65_536  # at a time
@@ -106,6 +107,7 @@ def _fit_privately(real: PrivateInput, method: Method, run: Run) -> Synthesizer:
         given = release(real.table, real.schema, method, real.budget, run)
     encoder = TableEncoder.of_release(given)
     table = TableModel.alone(encoder, method=method, guarantee=given.guarantee, model=given.model)
+    table = table.changed(uniqueness=Uniqueness(declared=real.schema.unique))
     return Synthesizer({real.table.name: table}, real.table.fingerprints)
 
 

@@ -1,6 +1,7 @@
 """A sample as a folder of Parquet files, each of which any worker can draw by itself."""
 
 from bisect import bisect_left
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +24,14 @@ def write_parts(
     with io.new_folder(folder) as scratch:
         for done, _ in enumerate(workers.map(partial(_write_part, stream, scratch), parts), 1):
             progress(done / len(parts))
+
+
+def write_parts_in_turn(batches: Iterable[io.Table], folder: Path) -> None:
+    """Write one file for each batch in this process, for rows that depend on those before them."""
+    with io.new_folder(folder) as scratch:
+        for number, batch in enumerate(batches):
+            with io.written([batch], scratch / f"part-{number:08}.parquet"):
+                pass
 
 
 def _write_part(stream: RowStream, folder: Path, part: tuple[int, int]) -> None:

@@ -21,6 +21,7 @@ from lookalike.synthesis.table_model import TableModel
 from lookalike.synthesis.temporal.heads import split
 from lookalike.synthesis.temporal.history import SiblingGroups
 from lookalike.synthesis.temporal.timeline import Timeline
+from lookalike.synthesis.unique.constraints import Uniqueness
 
 # Both limits are judgements, not tuned.
 MOST_GIVEN = 40  # columns of each parent that rules may read
@@ -110,6 +111,8 @@ class TablePlanner:
         levels = {
             n: listed for n, listed in encoder.layout.categories.items() if n in encoder.kinds
         }
+        if self.is_alone and len(self.tables) == 1:
+            table = table.changed(uniqueness=Uniqueness.of(own, encoder))
         return table.changed(
             plan=encoder,
             layout=encoder.layout.keeping(levels),

@@ -15,6 +15,7 @@ from lookalike.synthesis.conditions import Where, conditions_of
 from lookalike.synthesis.row_stream import MOST_TRIES, RowBuffer, WantedShares, strata_of, too_rare
 from lookalike.synthesis.sampler import Sampler
 from lookalike.synthesis.table_model import TableModels, model_columns, user_tables
+from lookalike.synthesis.unique.stream import UniqueRows
 
 BATCH_ROWS = 131_072
 MOST_ROWS = 200_000_000  # of a sample that is held in memory
@@ -54,6 +55,7 @@ class Request:
     where: Where = None
     shares: WantedShares | None = None
     balance: str | None = None
+    extra: int = 0  # of the rows, the last so many only serve a check, and so need not be unique
 
     def check(self, tables: int) -> None:
         """Refuse, before any work, a size that has no meaning for so many tables."""
@@ -108,7 +110,11 @@ class Request:
             raise LookalikeError("The size of a batch must be 1 or more.")
         sampler, (name, table) = self.sampler(tables), next(iter(user_tables(tables).items()))
         if table.is_alone and not table.head:
-            total, source = self.size(table.rows), RowBuffer(sampler.blocks(name))
+            total, blocks = self.size(table.rows), sampler.blocks(name)
+            if table.uniqueness.combinations:
+                unique = UniqueRows(table, sampler.stream(name), sampler.strata)
+                blocks = unique.blocks(total - self.extra)
+            source = RowBuffer(blocks)
 
             def batch(start: int) -> io.Table:
                 frame = source.take(

@@ -32,7 +32,7 @@ from lookalike.synthesis.observed import (
     read_tables,
     with_types,
 )
-from lookalike.synthesis.parts import write_parts
+from lookalike.synthesis.parts import write_parts, write_parts_in_turn
 from lookalike.synthesis.real_values import ByTable, as_frame
 from lookalike.synthesis.request import BATCH_ROWS, Request, SampleOptions, key_of
 from lookalike.synthesis.row_stream import WantedShares
@@ -179,6 +179,10 @@ class Synthesizer(Generic[Data]):
     ) -> None:
         """Write what `sample` gives as Parquet files in a new folder, on a Ray cluster if named."""
         table, request = self._only("A folder of parts"), Request(rows, seed=seed)
+        if table.uniqueness.combinations:
+            (batches,) = request.batches(self.tables, progress).values()
+            write_parts_in_turn(batches, Path(folder))
+            return
         stream = request.sampler(self.tables).stream(next(iter(self.tables)))
         with workers_at(ray) as workers:
             write_parts(stream, request.size(table.rows), Path(folder), workers, progress)

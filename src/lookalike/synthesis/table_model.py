@@ -21,6 +21,7 @@ from lookalike.synthesis.relational.references import Reference
 from lookalike.synthesis.relational.totals import Total
 from lookalike.synthesis.temporal.history import History, or_missing
 from lookalike.synthesis.temporal.timeline import Timeline
+from lookalike.synthesis.unique.constraints import Uniqueness
 
 
 def _saved_method(saved: Any) -> Method:
@@ -46,6 +47,7 @@ class TableModel(Record):
     guarantee: Guarantee | None = None
     model: Any = Field(default=None, exclude=True)  # the `Model`, which works on arrays
     static_rows: Any = Field(default=None, exclude=True)  # the frame of a table that is not learned
+    uniqueness: Uniqueness = Uniqueness()  # of a single table that is not a sequence
     # Its place among the other tables
     links: list[Link] = []
     root: str | None = None  # the ancestor whose people its main people are, if not its own

@@ -84,7 +84,11 @@ def raked(weights: Floats, wanted: Sequence[Integers], offered: Sequence[Integer
 
 
 def swaps(
-    fixed: Integers, moving: Integers, strata: Integers, rng: np.random.Generator
+    fixed: Integers,
+    moving: Integers,
+    strata: Integers,
+    rng: np.random.Generator,
+    rounds: int = SWAP_ROUNDS,
 ) -> Integers:
     """Find an order for `moving`, within strata, in which few pairs of it and `fixed` repeat.
 
@@ -94,7 +98,7 @@ def swaps(
     order, by_stratum, size = np.arange(len(fixed)), np.argsort(strata), moving.max(initial=0) + 1
     is_whole = (fixed >= 0) & (moving >= 0)
     first, last = (np.searchsorted(strata[by_stratum], strata, side) for side in ("left", "right"))
-    for _ in range(int(np.clip(2e7 / max(len(fixed), 1), 10, SWAP_ROUNDS))):
+    for _ in range(int(np.clip(2e7 / max(len(fixed), 1), 10, rounds))):
         values = moving[order]
         pairs = np.where(is_whole, fixed * size + values, -1)
         if not len(

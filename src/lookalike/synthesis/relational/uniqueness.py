@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from lookalike.arrays import Integers
+from lookalike.arrays import Flags, Integers
 from lookalike.columns import AnyCodec, CategoryCodec, from_numbers, to_numbers
 from lookalike.data.links import row_numbers
 from lookalike.io import columns_of
@@ -29,7 +29,7 @@ def with_parents_swapped(
         others = [name for name in names if name not in link.columns]
         if 0 < len(others) < len(names) and set(others) <= set(frame.columns):
             strata = reference.strata(frame, parent)[0]
-            order = swaps(_codes(frame, others), row_numbers(frame, link), strata, rng)
+            order = swaps(combination_codes(frame, others), row_numbers(frame, link), strata, rng)
             frame = frame.with_columns(frame[link.row_column].gather(order))
     return frame
 
@@ -41,8 +41,8 @@ def with_values_swapped(
     for names in table.unique:
         own = [name for name in names if name in table.encoder.codecs]
         if own and len(names) > 1 and set(names) <= set(frame.columns):
-            fixed = _codes(frame, [name for name in names if name != own[-1]])
-            order = swaps(fixed, _codes(frame, own[-1:]), np.zeros_like(fixed), rng)
+            fixed = combination_codes(frame, [name for name in names if name != own[-1]])
+            order = swaps(fixed, combination_codes(frame, own[-1:]), np.zeros_like(fixed), rng)
             frame = frame.with_columns(frame[own[-1]].gather(order))
     return frame
 
@@ -61,12 +61,17 @@ def made_unique(frame: pl.DataFrame, table: TableModel) -> pl.DataFrame:
     for names in filter(set(frame.columns).issuperset, table.unique):
         if len(names) == 1 and (name := names[0]) in kinds:
             frame = frame.with_columns(_distinct(frame[name], codecs.get(name), sizes.get(name)))
-        codes = _codes(frame, names)
-        frame = frame.filter((codes < 0) | (codes == np.arange(frame.height)))
+        frame = frame.filter(~repeats_in(frame, names))
     return frame
 
 
-def _codes(frame: pl.DataFrame, names: Sequence[str]) -> Integers:
+def repeats_in(frame: pl.DataFrame, names: Sequence[str]) -> Flags:
+    """Flag the rows that have an earlier row's combination, with no part of it missing."""
+    codes = combination_codes(frame, names)
+    return (codes >= 0) & (codes != np.arange(frame.height))
+
+
+def combination_codes(frame: pl.DataFrame, names: Sequence[str]) -> Integers:
     """Number each row's combination by its first row, or below zero if a part is missing."""
     return parent_rows(columns_of(frame, names), columns_of(frame, names))
 

@@ -1,0 +1,1 @@
+"""Unique combinations in a single table: which there are, and how a sample keeps them."""
