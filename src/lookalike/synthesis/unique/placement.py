@@ -59,26 +59,26 @@ def moved_to_nearest(
 def rebalanced(
     groups: Integers, drawn: Integers, values: Integers, settled: int, rng: np.random.Generator
 ) -> Integers:
-    """Move rows from values that became too frequent to free ones that became too rare.
-
-    The two kinds of values are paired off in their order, so that no row moves far.
-    """
+    """Shift rows to free neighbouring values, to restore the frequencies that were drawn."""
     values, size = values.copy(), max(drawn.max(), values.max()) + 1
     is_whole = (groups >= 0) & (values >= 0)
     rows = settled + np.flatnonzero(is_whole[settled:])
     wanted = np.bincount(drawn[rows], minlength=size)
     for _ in range(REBALANCING_ROUNDS):
-        excess = np.bincount(values[rows], minlength=size) - wanted
-        lacking, surplus = np.repeat(np.arange(size), (-excess).clip(0)), excess.clip(0)
-        givers = rng.permutation(rows[surplus[values[rows]] > 0])
-        moves = np.cumsum(surplus)[values[givers]] - 1 - rng.integers(surplus[values[givers]])
-        new = groups[givers] * size + lacking[moves]
-        free = np.flatnonzero(~np.isin(new, (groups * size + values)[is_whole]))
-        for once in (new, moves):
-            free = free[np.unique(once[free], return_index=True)[1]]
+        # So many rows should cross upwards just below each value, or downwards if it is negative.
+        flows = np.append(0, np.cumsum(np.bincount(values[rows], minlength=size) - wanted))
+        rows = rng.permutation(rows)
+        steps = np.where(flows[values[rows]] < 0, -1, flows[values[rows] + 1] > 0)
+        pairs = groups * size + values
+        free = np.flatnonzero(~np.isin(pairs[rows] + steps, pairs[is_whole]))
+        free = free[pl.Series((pairs[rows] + steps)[free]).is_first_distinct().to_numpy()]
+        crossed = (values[rows] + (steps > 0))[free]
+        order = np.argsort(crossed, kind="stable")
+        free, crossed = free[order], crossed[order]
+        free = free[np.arange(len(free)) - crossed.searchsorted(crossed) < abs(flows[crossed])]
         if not len(free):
             break
-        values[givers[free]] = lacking[moves[free]]
+        values[rows[free]] += steps[free]
     return values
 
 
