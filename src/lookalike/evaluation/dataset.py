@@ -14,7 +14,7 @@ from lookalike.evaluation.links import link_results
 from lookalike.evaluation.results import MetricResult, Score
 from lookalike.evaluation.split import Split
 from lookalike.evaluation.table import Evaluation, evaluate_table
-from lookalike.evaluation.verdicts import PASSING, Verdict, finding, status_of
+from lookalike.evaluation.verdicts import PASSING, SEVERITY, Verdict, finding, status_of
 from lookalike.io import columns_of
 from lookalike.metrics import twins
 from lookalike.models import Run
@@ -121,10 +121,11 @@ def _of_set(
 
 
 def _worst(groups: Iterable[Iterable[MetricResult]]) -> dict[str, MetricResult]:
-    """Keep of each metric the result with the greatest excess, or else any that has a value."""
+    """Keep of each metric the result with the worst status and excess, or else any with a value."""
 
-    def badness(result: MetricResult) -> tuple[float, bool]:
-        return np.nan_to_num(result.score.excess, nan=-np.inf), not result.score.reason
+    def badness(result: MetricResult) -> tuple[int, float, bool]:
+        excess = np.nan_to_num(result.score.excess, nan=-np.inf)
+        return SEVERITY[status_of(result)], excess, not result.score.reason
 
     worst: dict[str, MetricResult] = {}
     for result in chain.from_iterable(groups):

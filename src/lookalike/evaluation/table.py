@@ -3,7 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from lookalike.evaluation import effects, fidelity, leaks, model, privacy, sequences, utility
+from lookalike.evaluation import (
+    effects,
+    fidelity,
+    leaks,
+    model,
+    privacy,
+    sequences,
+    utility,
+    validity,
+)
 from lookalike.evaluation.analysis import Findings, utility_verdict
 from lookalike.evaluation.chart_data import ChartData
 from lookalike.evaluation.data import EvaluationData
@@ -15,6 +24,7 @@ from lookalike.synthesis.real_values import ByTable
 MEASURES = [
     *fidelity.MEASURES,
     *effects.MEASURES,
+    *validity.MEASURES,
     *utility.MEASURES,
     *leaks.MEASURES,
     *privacy.MEASURES,
@@ -40,6 +50,7 @@ class Evaluation:
     is_alone: bool = True  # whether it is of one table, and not of a set of tables
     is_cross_fitted: bool = False  # whether fits to halves of the rows stand in for a holdout
     analyses: Sequence[Findings] = ()
+    relations: Sequence[validity.Relation] = ()  # the most broken first
 
     def with_analyses(self, analyses: Sequence[Findings]) -> "Evaluation":
         """Add the findings of the user's own analyses, which count towards utility."""
@@ -56,7 +67,10 @@ def evaluate_table(data: EvaluationData, progress: Progress = lambda _: None) ->
     for index, measure in enumerate(measures):
         results |= {result.name: result for result in measure.results(data)}
         progress((index + 1) / len(measures))
-    notes = data.notes + fidelity.notes(results) + utility.notes(data)
+    notes = data.notes + fidelity.notes(results) + validity.notes(data) + utility.notes(data)
     real_values = {data.real.name: leaks.real_values(data)}
     verdicts = {section: verdict_on(section, data, results) for section in PASSING}
-    return Evaluation(data.sizes, verdicts, results, notes, ChartData.of(data), real_values)
+    charts, relations = ChartData.of(data), validity.validity(data).relations
+    return Evaluation(
+        data.sizes, verdicts, results, notes, charts, real_values, relations=relations
+    )

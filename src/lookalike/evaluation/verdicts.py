@@ -10,9 +10,10 @@ import numpy as np
 from lookalike.errors import listing
 from lookalike.evaluation.data import EvaluationData
 from lookalike.evaluation.privacy import closest_columns
-from lookalike.evaluation.results import MetricResult
+from lookalike.evaluation.results import MetricResult, Score
 
 Status = Literal["pass", "warn", "fail", "unknown"]
+SEVERITY: dict[Status | None, int] = {None: 0, "unknown": 0, "pass": 0, "warn": 1, "fail": 2}
 MIN_STANDARD_ERRORS = 3  # an excess must reach this many standard errors to count
 MIN_ROWS = 30  # with fewer rows in a table, no section passes; a judgement
 
@@ -24,6 +25,12 @@ class Limit(NamedTuple):
     fail: float
     finding: str
     total_loss: str = ""  # the message instead, where a share that is lost reaches 1
+
+    def status(self, score: Score) -> Status:
+        """Judge an excess, which counts if it reaches the limit and is too large to be chance."""
+        if score.excess < max(self.warn, MIN_STANDARD_ERRORS * score.noise):
+            return "pass"
+        return "fail" if score.excess >= self.fail else "warn"
 
 
 # The limits are judgements. They were chosen while looking at the twelve public tables on which
@@ -40,6 +47,12 @@ LIMITS = {
         0.75,
         "The clear association of {subject} loses {:.0%} of its size.",
         "The clear association of {subject} is gone or reversed.",
+    ),
+    "rules_broken": Limit(
+        0, 0.02, "{:.2%} of the rows break {subject}, against {reference:.2%} of real rows."
+    ),
+    "invalid_rows": Limit(
+        0.05, 0.05, "{:.1%} of the rows break at least one rule, such as {subject}."
     ),
     "detection_auc": Limit(
         0.15, 0.22, "A classifier tells synthetic rows from real ones, with an AUC of {:.2f}."
@@ -117,16 +130,9 @@ class Verdict:
 
 
 def status_of(result: MetricResult) -> Status | None:
-    """Return a metric's status, or None if the metric has no limit or no excess.
-
-    An excess counts only if it reaches the limit and is also too large to be chance.
-    """
+    """Return a metric's status, or None if the metric has no limit or no excess."""
     limit, score = LIMITS.get(result.name), result.score
-    if limit is None or math.isnan(score.excess):
-        return None
-    if score.excess < max(limit.warn, MIN_STANDARD_ERRORS * score.noise):
-        return "pass"
-    return "fail" if score.excess >= limit.fail else "warn"
+    return None if limit is None or math.isnan(score.excess) else limit.status(score)
 
 
 def limit_text(result: MetricResult) -> str:
@@ -180,4 +186,4 @@ def finding(result: MetricResult) -> str:
     """Describe in one sentence what a metric that warns or fails has found."""
     limit, score = LIMITS[result.name], result.score
     text = limit.total_loss if limit.total_loss and score.value >= 1 else limit.finding
-    return text.format(score.value, subject=score.subject)
+    return text.format(score.value, subject=score.subject, reference=score.reference)

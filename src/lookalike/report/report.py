@@ -16,7 +16,7 @@ from lookalike.evaluation.chart_data import ColumnError
 from lookalike.evaluation.results import MetricResult
 from lookalike.evaluation.utility import OTHER_KIND
 from lookalike.evaluation.verdicts import limit_text, status_of
-from lookalike.report import analysis, charts
+from lookalike.report import analysis, charts, relations
 from lookalike.report.pages import Document, number_text, render
 from lookalike.synthesis.real_values import as_frame
 
@@ -66,6 +66,14 @@ class Report(Document):
         return [analysis.as_json(own) for own in self.evaluation.analyses]
 
     @property
+    def relations(self) -> list[dict[str, Any]]:
+        """Each relation's `rule`, its `status`, and the share of each table's rows that break it.
+
+        Those of related tables are in each table's own report.
+        """
+        return [relations.as_json(own) for own in self.evaluation.relations]
+
+    @property
     def real_values(self) -> pl.DataFrame:
         """For each column: whether real values come out, how many, and the fewest people."""
         return as_frame(self.evaluation.real_values)
@@ -106,6 +114,7 @@ class Report(Document):
             "rows": found.rows,
             "metrics": self.metrics,
             **({"analyses": self.analyses} if found.analyses else {}),
+            **({"relations": self.relations} if found.is_alone else {}),
             "real_values": self.real_values.to_dicts(),
             "worst_columns": _errors_as_json(found.chart_data.worst_columns),
             "worst_pairs": _errors_as_json(found.chart_data.worst_pairs),
@@ -114,7 +123,7 @@ class Report(Document):
         }
 
     def to_html(self) -> str:
-        drawing = {"charts": charts, "analysis": analysis}
+        drawing = {"charts": charts, "analysis": analysis, "percent": relations.percent}
         return render(
             "report.html", report=self, **drawing, status_of=status_of, limit_text=limit_text
         )
@@ -134,6 +143,8 @@ class Report(Document):
         parts: list[RenderableType] = [verdicts]
         for grid in [self._headlines()] if found.is_alone else _grids(found.tables, found.links):
             parts += ["", grid]
+        if broken := relations.for_terminal(found):
+            parts += ["", broken]
         for findings in found.analyses:
             parts += ["", analysis.for_terminal(findings)]
         if lines:
