@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from lookalike import io
 from lookalike.api.analysis import analyses_for, findings_on
@@ -10,6 +10,7 @@ from lookalike.api.halves import fit_with_halves, is_short
 from lookalike.data import Dataset, PrivateInput
 from lookalike.evaluation import Depth, Split, evaluate_dataset
 from lookalike.evaluation.cross_fitting import cross_fitted
+from lookalike.evaluation.validity import broken_rules
 from lookalike.models import Method, Progress, Run
 from lookalike.report import Report
 from lookalike.synthesis import Request, Synthesizer, fit_dataset
@@ -28,6 +29,8 @@ class Synthesis:
     model: Synthesizer
     tables: Mapping[str, Iterable[io.Table]]
     report: Report | None
+    # By table, the model's rules that the evaluated rows break.
+    broken: Mapping[str, set[str]] = field(default_factory=dict)
 
 
 def synthesise(
@@ -70,7 +73,8 @@ def synthesise(
         found = cross_fitted(found, halves, stage("Checking the halves"))
     notes = [] if model.guarantee or halves else _notes(real)
     found = found.with_analyses(findings_on(analyses, synthetic, model, request))
-    return Synthesis(model, output, Report(replace(found, notes=notes + found.notes)))
+    report = Report(replace(found, notes=notes + found.notes))
+    return Synthesis(model, output, report, broken_rules(model, train, synthetic))
 
 
 def _sampled(

@@ -62,4 +62,4 @@ def synth(
         if report_file and made.report:
             made.report.save(report_file)
     also = f" The report is {report_file}." if report_file else ""
-    say(report.render_notes(made.model), made.report, done + also)
+    say(report.render_notes(made.model, made.broken), made.report, done + also)

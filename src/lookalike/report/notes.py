@@ -1,7 +1,7 @@
 """The notes at the end of a job: what was decided, and what protection changed."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from textwrap import shorten
 
 from rich.console import RenderableType
@@ -16,19 +16,20 @@ from lookalike.synthesis import Synthesizer, TableModel
 from lookalike.synthesis.table_model import TableModels, stored_values, user_tables
 
 MAX_LISTED = 8
+Broken = Mapping[str, Collection[str]]  # by table, the texts of the rules that the output breaks
 
 
-def render_notes(model: Synthesizer) -> RenderableType:
+def render_notes(model: Synthesizer, broken: Broken | None = None) -> RenderableType:
     """Return the decisions of a fit, then how its training ended and any caveat of its method."""
     cautions = [model.outcome.remark, model.method.caveat if model.method else ""]
-    return Text("\n".join(filter(None, [*decisions(model), *cautions])))
+    return Text("\n".join(filter(None, [*decisions(model, broken), *cautions])))
 
 
-def decisions(model: Synthesizer) -> list[str]:
+def decisions(model: Synthesizer, broken: Broken | None = None) -> list[str]:
     """Say whose the rows are, which rules are kept, and what becomes of the real values."""
     lines = _of_guarantee(model.guarantee) if model.guarantee else []
     for name, table in user_tables(model.tables).items():
-        own = _of_table(name, model.tables) if table.plan else []
+        own = _of_table(name, model.tables, (broken or {}).get(name, ())) if table.plan else []
         lines += own if table.is_alone else [f"{name}:", *(f"  {line}" for line in own)] * bool(own)
     tables = {name: table for name, table in model.tables.items() if table.rows}
     referred = {own.link.table for table in tables.values() for own in table.references}
@@ -111,7 +112,12 @@ def _of_guarantee(guarantee: Guarantee) -> list[str]:
     ]
 
 
-def _of_table(name: str, tables: TableModels) -> list[str]:
+def _as_kept(texts: Sequence[str], broken: Collection[str]) -> list[str]:
+    """Leave out the broken rules, and qualify `a -> b`, which allows exceptions and rare keys."""
+    return [f"nearly {t}" if " -> " in t else t for t in texts if t not in broken]
+
+
+def _of_table(name: str, tables: TableModels, broken: Collection[str]) -> list[str]:
     """Describe one learned table together with its head, in terms of the user's own columns."""
     table = tables[name]
     parts = [tables[table.head.table], table] if table.head else [table]
@@ -126,7 +132,7 @@ def _of_table(name: str, tables: TableModels) -> list[str]:
         lines += _group_lines({"Constant within a sequence": constant})
     rules = [text for part in parts for text in own_rules(part)]
     rules += [total.text for total in table.totals]
-    if rules := [shorten(text, 80, placeholder=" ...") for text in rules]:
+    if rules := [shorten(text, 80, placeholder=" ...") for text in _as_kept(rules, broken)]:
         more = [f"and {len(rules) - MAX_LISTED} more"] if len(rules) > MAX_LISTED else []
         lines.append("Rules kept: " + "; ".join(rules[:MAX_LISTED] + more))
     lines += _group_lines(remarks)
