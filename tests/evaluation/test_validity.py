@@ -133,7 +133,7 @@ def test_repeats_are_counted_in_as_many_rows_as_the_real_table_has():
 @pytest.mark.parametrize(
     "change",
     [
-        pl.col("net") + 0.5,
+        pl.col("net") + 0.7,
         pl.col("net") * float("inf"),
         pl.col("total") * 1e300,
         pl.lit(None).alias("tax"),

@@ -50,7 +50,7 @@ def branches(rng):
 
 def labels(rng):
     code = rng.integers(1, 9, N)
-    return {"code": code, "label": [f"L{c}" for c in code]}
+    return {"code": code, "label": [f"L{9 - c}" for c in code]}
 
 
 def flags(rng):
@@ -82,9 +82,9 @@ CASES = [
         "amount = price * count",
         (col("amount") - col("price") * col("count")).abs() < 0.006,
     ),
-    (shares, "z = - x - y + 100", (col("x") + col("y") + col("z") == 100) & (col("z") >= 0)),
+    (shares, "z = 100 - x - y", (col("x") + col("y") + col("z") == 100) & (col("z") >= 0)),
     (branches, "branch -> area", number("branch") % 7 == number("area")),
-    (labels, "label -> code", number("label") == col("code")),
+    (labels, "label -> code", number("label") == 9 - col("code")),
     (flags, "one of red, green, blue", pl.sum_horizontal("red", "green", "blue") == 1),
     (garages, "area follows garage", col("area").is_null() == (col("garage") == "none")),
 ]
@@ -139,10 +139,10 @@ def test_a_rule_stores_nothing_rare(people, rng, hasty, tmp_path):
 @pytest.mark.parametrize(
     ("rules", "message"),
     [
-        (["base <= wage"], "names a column that the table lacks"),
-        (["__import__('os').getcwd()"], "has none of the forms"),
-        (["base <= plan"], "needs two numbers"),
-        (["base = base + bonus"], "names a column twice"),
+        (["base <= wage"], "it names 'wage', but the table has no such column"),
+        (["__import__('os').getcwd()"], "is none of the functions"),
+        (["base <= plan"], "a text where it needs a number"),
+        (["one of base, base"], "names a column twice"),
         (["total = base + bonus", "base = total - bonus"], "another rule or table sets"),
     ],
 )

@@ -69,7 +69,7 @@ def source_table(
             if k.table in earlier
             for n in earlier[k.table].table.layout.dtypes
         ]
-        rules = [ParsedRule.of(rule, [*table.layout.dtypes, *parents]) for rule in declared.rules]
+        rules = [ParsedRule(rule, [*table.layout.dtypes, *parents]) for rule in declared.rules]
         return replace(own, table=_with_blank_words(own, text), rules=rules)
     if table.frame.height > MOST_MADE_UP:
         raise LookalikeError(

@@ -29,8 +29,10 @@ from lookalike.io.dtypes import DType
 from lookalike.models import Block, Domain
 from lookalike.private import Release
 from lookalike.records import Record
-from lookalike.rules import AnyRule, Evidence, find_rules
-from lookalike.rules.same import Same
+from lookalike.rules import AnyRule, Evidence, enforce, find_rules
+from lookalike.rules.base import reduced, stand_ins
+from lookalike.rules.derived import Derived
+from lookalike.rules.restriction import Restriction, Statement
 from lookalike.schema import Column, Kind
 from lookalike.schema.headers import SEX_WORDS, SEXES, Header
 from lookalike.summaries import Marginal, Shares, summarise
@@ -82,7 +84,7 @@ class TableEncoder(Record):
         columns = {name: column for name, column in schema.columns.items() if name not in given}
         kinds = {name: column.kind for name, column in columns.items() if column.kind}
         summaries = {**real.summaries, **real.counted}
-        for name, stand_in in _stand_ins(rules, frame).items():
+        for name, stand_in in stand_ins(rules, frame).items():
             if stand_in is None:
                 del columns[name]
             else:
@@ -96,13 +98,14 @@ class TableEncoder(Record):
                 )
 
         distinct = {name: summaries[name].levels.height for name in columns}
-        reduced = _reduced(rules, frame)
+        learned = reduced(rules, frame)
         groups = find_groups(
-            pl.DataFrame([reduced[name] for name in columns]), schema, real.people, distinct
+            pl.DataFrame([learned[name] for name in columns]), schema, real.people, distinct
         )
         codecs |= _coordinated(codecs, groups)
         fresh = [name for name, codec in codecs.items() if isinstance(codec, FreshCodec)]
-        copied = [r.target for r in rules if isinstance(r, Same) and r.source in (*fresh, *given)]
+        derived = (rule for rule in rules if isinstance(rule, Derived))
+        copied = [rule.target for rule in derived if {*fresh, *given} & set(rule.reads)]
         return cls(
             rows=real.rows,
             kinds=kinds,
@@ -182,7 +185,7 @@ class TableEncoder(Record):
     @cached_property
     def replaced(self) -> set[str]:
         """The columns that rules take away from the model, or replace by something simpler."""
-        return set(_stand_ins(self.rules, self._with_given(self.example)))
+        return set(stand_ins(self.rules, self._with_given(self.example)))
 
     def is_ordered(self, name: str) -> bool:
         """Tell whether a column holds numbers or times."""
@@ -194,7 +197,7 @@ class TableEncoder(Record):
 
     def reduced(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Return the columns for the codecs, after the rules have dropped or replaced some."""
-        return _reduced(self.rules, frame)
+        return reduced(self.rules, frame)
 
     def has_rare_nulls(self, frame: pl.DataFrame) -> Flags:
         """Flag the rows with a missing value in a column whose codec never gives one."""
@@ -258,9 +261,7 @@ class TableEncoder(Record):
 
     def restored(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Make every rule true of drawn values, beside which the given columns must stand."""
-        for rule in self.rules:
-            frame = rule.restore(frame)
-        return frame
+        return enforce(self.rules, frame, self.given, {own.key: own.fixed for own in self.groups})
 
     @property
     def generated_columns(self) -> list[str]:
@@ -271,7 +272,7 @@ class TableEncoder(Record):
     def real_values(self) -> dict[str, RealValues]:
         """For each column, the real values that its codec or a rule stores."""
         found = {name: codec.real_values for name, codec in self.codecs.items()}
-        for rule in self.rules:
+        for rule in (rule for rule in self.rules if not isinstance(rule, Restriction)):
             found |= {
                 n: rule.real_values(n) for n in rule.writes if n not in found or n in self.replaced
             }
@@ -292,7 +293,8 @@ class TableEncoder(Record):
         """Name a codec for a reader: by its column, or by all the columns that it stands in for."""
         for rule in self.rules:
             if (
-                len(rule.writes) > 1
+                not isinstance(rule, Statement)
+                and len(rule.writes) > 1
                 and rule.writes[0] == name
                 and rule.writes[-1] not in self.codecs
             ):
@@ -309,15 +311,6 @@ class TableEncoder(Record):
         }
 
     losses = suppressed_share
-
-
-def _stand_ins(rules: list[AnyRule], frame: pl.DataFrame) -> dict[str, pl.Series | None]:
-    return {name: column for rule in rules for name, column in rule.reduce(frame).items()}
-
-
-def _reduced(rules: list[AnyRule], frame: pl.DataFrame) -> pl.DataFrame:
-    columns = frame.to_dict() | _stand_ins(rules, frame)
-    return pl.DataFrame({name: column for name, column in columns.items() if column is not None})
 
 
 def _coordinated(codecs: dict[str, AnyCodec], groups: list[Group]) -> dict[str, FreshCodec]:

@@ -17,10 +17,15 @@ from lookalike.private import mechanisms
 from lookalike.private.bins import Binned, binned_category, binned_number, measure_decimals
 from lookalike.private.ledger import Budget, Guarantee, Ledger
 from lookalike.private.reader import check_declared, is_clock, typed_rows
-from lookalike.private.rules import NEED_COMBINATIONS, check_rules, columns_by_rule, declared_rules
+from lookalike.private.rules import (
+    NEED_COMBINATIONS,
+    NEED_FLAGS,
+    check_rules,
+    columns_by_rule,
+    declared_rules,
+)
 from lookalike.rules import AnyRule, ParsedRule
 from lookalike.rules.one_hot import OneHot
-from lookalike.rules.order import Order
 from lookalike.schema import Column, Schema
 from lookalike.summaries import Marginal, Shares
 from lookalike.summaries.precision import decimals_of
@@ -58,10 +63,10 @@ def release(
             "Remove --time-limit."
         )
     check_declared(schema, table)
-    parsed = [ParsedRule.of(text, table.frame.columns) for text in schema.rules]
+    parsed = [ParsedRule(text, table.frame.columns) for text in schema.rules]
     schema = _completed(schema, table.frame.columns, parsed)
     check_rules(parsed, schema)
-    combination_lists = len(columns_by_rule(parsed, *NEED_COMBINATIONS))
+    combination_lists = len(columns_by_rule(parsed, NEED_COMBINATIONS))
     unlisted = [n for n, c in schema.columns.items() if c.kind == "category" and not c.levels]
     key_lists = len(unlisted) + combination_lists
     ledger = Ledger(typed_rows(table, schema), schema.rows_per_person or 1, budget, key_lists)
@@ -100,7 +105,7 @@ def _completed(schema: Schema, names: list[str], parsed: list[ParsedRule]) -> Sc
         name: column.model_copy(update={"kind": column.stated_kind, "public": False})
         for name, column in declared.items()
     }
-    for flags in columns_by_rule(parsed, OneHot):
+    for flags in columns_by_rule(parsed, NEED_FLAGS):
         columns |= dict.fromkeys(flags, Column(kind="number", bounds=(0, 1), decimals=0))
     if schema.person and columns[schema.person].is_learned:
         columns[schema.person] = Column(kind="identifier")
@@ -154,10 +159,6 @@ def _binned(
         def values(frame: pl.DataFrame, name: str = name, rule: AnyRule | None = rule) -> pl.Series:
             if rule is None:
                 return typed(frame, name)
-            # `Order.reduce` rounds by the maximum of all rows, which is not private.
-            if isinstance(rule, Order):
-                low, high = (to_numbers(typed(frame, n)) for n in (rule.low, rule.high))
-                return pl.Series(high - low, nan_to_null=True)
             inputs = pl.DataFrame([typed(frame, n) for n in (*rule.reads, *rule.writes)])
             stand_in = rule.reduce(inputs)[name]
             assert stand_in is not None

@@ -9,7 +9,8 @@ from lookalike.columns import RealValues
 from lookalike.errors import LookalikeError
 from lookalike.io.dtypes import DType
 from lookalike.io.table import Level, columns_of
-from lookalike.rules.base import Evidence, ParsedRule, Rule
+from lookalike.rules.base import Rule
+from lookalike.rules.evidence import Evidence
 from lookalike.schema.model import quoted
 from lookalike.summaries import summarise
 
@@ -46,16 +47,14 @@ class Combinations(StoredCombinations):
     Almost any columns lack some combinations, so this rule is only declared, never discovered.
     """
 
-    pattern = r"combinationsof\$(,\$)+"
-    syntax = "combinations of a, b"
-
     type: Literal["combinations"] = "combinations"
 
     @classmethod
-    def parse(cls, parsed: ParsedRule, evidence: Evidence) -> list[Self]:
-        columns = columns_of(evidence.frame, parsed.names)
+    def declared(cls, names: list[str], evidence: Evidence) -> list[Self]:
+        """Build the rule for some columns."""
+        columns = columns_of(evidence.frame, names)
         common = common_combinations(evidence, columns)
-        kinds = {evidence.schema.column(name).kind for name in parsed.names}
+        kinds = {evidence.schema.column(name).kind for name in names}
         if common is None or not kinds <= {"category", "number"}:
             raise LookalikeError(NEEDS_COMBINATIONS)
         rows = common["value"].struct.unnest().rows()

@@ -7,15 +7,18 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
+from lookalike.arrays import Floats
 from lookalike.columns.category import positions_in
 from lookalike.errors import LookalikeError
 from lookalike.hashing import hashed, uniforms
-from lookalike.rules.base import MIN_CHANCE_VIOLATIONS, Evidence, ParsedRule
 from lookalike.rules.combinations import NEEDS_COMBINATIONS, StoredCombinations, common_combinations
-from lookalike.rules.pairs import chance_of_differing, disagreements
+from lookalike.rules.evidence import MOST_GROUPS, Evidence
 from lookalike.schema.model import quoted
+from lookalike.summaries import MIN_PEOPLE
 
-# Both limits are judgements. Higher values find more dependencies, and more false ones.
+# These are judgements. Looser values find more dependencies, and more false ones.
+MIN_DIFFERING_PAIRS = 20  # of rows with one key, that would differ by chance
+MIN_COMMON_KEYS = 0.9  # the share of the rows whose numeric key can be stored
 MAX_NUMERIC_VALUES = 200  # a numeric column with more values is a measurement, and is skipped
 # Tolerated violations, as a share of the rows that lack a column's most frequent value.
 MAX_VIOLATION_SHARE = 0.025
@@ -25,14 +28,11 @@ class FunctionalDependency(StoredCombinations):
     """`key -> a, b`: only combinations that enough people share are produced.
 
     A sampled row with another combination keeps as many dependent columns as it can, those with the
-    fewest values first, and gets a key that matches them. A numeric key is never changed.
+    fewest values first, and gets a key that matches them. A numeric key is changed only if
+    it has values that are too rare to store.
 
     `dtypes` lists the dependent columns, those with the fewest values first, and then the key.
     """
-
-    pattern = r"\$->\$(,\$)*"
-    syntax = "a -> b"
-    lists_values = True
 
     type: Literal["decides"] = "decides"
     key: str
@@ -43,6 +43,7 @@ class FunctionalDependency(StoredCombinations):
 
     @classmethod
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
+        """Find the columns that hardly differ between rows with the same key."""
         sizes = {name: summary.levels.height for name, summary in evidence.summaries.items()}
         numbers = [name for name in evidence.names("number") if sizes[name] <= MAX_NUMERIC_VALUES]
         # Try the keys with the most values first. In a tie, prefer a text column.
@@ -51,23 +52,27 @@ class FunctionalDependency(StoredCombinations):
         if len(names) < 2:
             return
         codes = np.column_stack([evidence.codes(name) for name in names])
-        differing, dependents = chance_of_differing(codes), set[str]()
+        differing, dependents = _chance_of_differing(codes), set[str]()
         for index, key in enumerate(names):
-            pairs, differ = disagreements(codes[:, index], codes)
+            pairs, differ = _disagreements(codes[:, index], codes)
             expected = pairs * differing
             nearly_holds = differ <= 4 * MAX_VIOLATION_SHARE * expected
-            found = np.flatnonzero((expected >= MIN_CHANCE_VIOLATIONS) & nearly_holds)
+            found = np.flatnonzero((expected >= MIN_DIFFERING_PAIRS) & nearly_holds)
             others = [names[i] for i in found if i > index and names[i] not in dependents]
             others = [name for name in others if _determines(evidence.frame, key, name)]
-            is_new = others and key not in dependents
+            is_kept = (
+                key not in numbers or evidence.summaries[key].rare_share <= 1 - MIN_COMMON_KEYS
+            )
+            is_new = others and key not in dependents and is_kept
             if is_new and (ways := cls._alternatives(evidence, key, others)):
                 dependents.update(others)
                 yield ways
 
     @classmethod
-    def parse(cls, parsed: ParsedRule, evidence: Evidence) -> list[Self]:
-        usable = set(parsed.names) <= set(evidence.names("category", "number"))
-        key, *dependents = parsed.names
+    def declared(cls, names: list[str], evidence: Evidence) -> list[Self]:
+        """Build the rule for a key and the columns that it decides."""
+        usable = set(names) <= set(evidence.names("category", "number"))
+        key, *dependents = names
         if not usable or not (ways := cls._alternatives(evidence, key, dependents)):
             raise LookalikeError(NEEDS_COMBINATIONS)
         return ways
@@ -89,7 +94,8 @@ class FunctionalDependency(StoredCombinations):
             moves_key=False,
             mirrors=[name for name in dependents if one_for_one and sizes[name] == sizes[key]],
         )
-        return [rule.model_copy(update={"moves_key": True}), rule] if is_category else [rule]
+        may_move = is_category or 0 < evidence.summaries[key].rare_share <= 1 - MIN_COMMON_KEYS
+        return [rule.model_copy(update={"moves_key": True}), rule] if may_move else [rule]
 
     @property
     def text(self) -> str:
@@ -168,11 +174,29 @@ class FunctionalDependency(StoredCombinations):
 def _determines(frame: pl.DataFrame, key: str, other: str) -> bool:
     """Whether nearly all rows have the value of `other` that is most frequent for their key.
 
-    A dependency that rests only on where the key is missing is left to `StructuralMissing`.
+    A dependency that rests only on where the key is missing is left to the search for skip
+    patterns. So is one that would take most rows from one of a few values of `other`.
     """
     if frame[other].filter(frame[key].is_not_null()).n_unique() == 1:
         return False
     counts = frame.group_by(key=key, other=other).len()
-    usual = counts.group_by("key").agg(pl.max("len"))["len"].to_numpy().sum()
-    commonest = counts.group_by("other").agg(pl.sum("len"))["len"].to_numpy().max()
-    return frame.height - usual <= MAX_VIOLATION_SHARE * (frame.height - commonest)
+    is_usual = pl.col("len").rank("ordinal", descending=True).over("key") == 1
+    counts = counts.with_columns(broken=pl.col("len") * ~is_usual)
+    rows, broken = counts.group_by("other").agg(pl.sum("len", "broken"))[:, 1:].to_numpy().T
+    is_lost = (broken >= MIN_PEOPLE) & (broken > rows / 2) & (len(rows) <= MOST_GROUPS)
+    return not is_lost.any() and broken.sum() <= MAX_VIOLATION_SHARE * (frame.height - rows.max())
+
+
+def _disagreements(key: np.ndarray, others: np.ndarray) -> tuple[int, Floats]:
+    """Count pairs of rows that share a key, and for each column of `others` those that differ.
+
+    The pairs are adjacent rows after sorting by the key.
+    """
+    order = np.argsort(key, kind="stable")
+    alike = np.flatnonzero(np.diff(key[order]) == 0)
+    return len(alike), (others[order[alike]] != others[order[alike + 1]]).sum(axis=0)
+
+
+def _chance_of_differing(codes: np.ndarray) -> Floats:
+    """For each column, the probability that two random rows differ: 1 - sum(share²)."""
+    return np.array([1 - ((np.bincount(column) / len(column)) ** 2).sum() for column in codes.T])

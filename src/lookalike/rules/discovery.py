@@ -1,39 +1,44 @@
 """Collect declared and discovered rules, in an order in which no rule breaks another."""
 
-from collections.abc import Collection, Sequence
-from graphlib import CycleError, TopologicalSorter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import chain
-from typing import Annotated, get_args
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated
 
+import numpy as np
+import polars as pl
 from pydantic import Field
 
-from lookalike.errors import LookalikeError, check_columns
-from lookalike.rules.base import Evidence, ParsedRule
-from lookalike.rules.calendar import Calendar
+from lookalike.arrays import Flags
+from lookalike.errors import LookalikeError
+from lookalike.rules.base import Rule, reduced
 from lookalike.rules.combinations import Combinations
+from lookalike.rules.contradictions import checked_against_rows
+from lookalike.rules.declared import ParsedRule, alternatives_for
 from lookalike.rules.dependency import FunctionalDependency
-from lookalike.rules.exceeds import Exceeds
-from lookalike.rules.formula import Formula
+from lookalike.rules.derived import Derived, Offset
+from lookalike.rules.evidence import Evidence
+from lookalike.rules.language import Expression, Rows, call, column
 from lookalike.rules.one_hot import OneHot
-from lookalike.rules.order import Order
-from lookalike.rules.same import Same
+from lookalike.rules.restriction import Restriction, Statement
+from lookalike.rules.search import bounds, times
+from lookalike.rules.search.formulas import formulas
+from lookalike.rules.search.functions import functions
+from lookalike.rules.search.levels import Levels
+from lookalike.rules.search.pairs import Tables
+from lookalike.rules.search.texts import KINDS, copies, joins
+from lookalike.rules.search.thresholds import ranges, thresholds
 from lookalike.rules.stamp import Stamp
-from lookalike.rules.structural_missing import StructuralMissing
 
-# Where two rules would set the same column, the class that is listed first wins.
-_Kinds = (
-    Same
-    | Combinations
-    | OneHot
-    | Calendar
-    | Formula
-    | Exceeds
-    | FunctionalDependency
-    | StructuralMissing
-    | Order
-    | Stamp
-)
-AnyRule = Annotated[_Kinds, Field(discriminator="type")]
+# Where two declared rules would set the same column, the class that is listed first wins.
+PRIORITY = (Combinations, OneHot, Derived, FunctionalDependency, Offset, Stamp, Restriction)
+AnyRule = Annotated[
+    Combinations | OneHot | Derived | FunctionalDependency | Offset | Stamp | Restriction,
+    Field(discriminator="type"),
+]
+SHUFFLED_ROWS = 2_000
+MIN_NEW_VIOLATIONS = 0.003  # the share of shuffled rows that only a new restriction forbids
 
 
 def find_rules(
@@ -43,71 +48,183 @@ def find_rules(
 
     A rule that would store values of the `unlisted` columns is not discovered.
     """
-    rules: list[AnyRule] = []
-    parsed = [(rule.text, _alternatives_for(rule, evidence)) for rule in declared]
-    for text, ways in sorted(parsed, key=lambda pair: get_args(_Kinds).index(type(pair[1][0]))):
-        if not _add_one([way for way in ways if evidence.given.isdisjoint(way.writes)], rules):
+    found = _RuleSet(evidence)
+    parsed = [(rule.text, ways) for rule in declared for ways in alternatives_for(rule, evidence)]
+    for text, ways in sorted(parsed, key=lambda pair: PRIORITY.index(type(pair[1][0]))):
+        if not found.add(ways, is_declared=True):
+            names = {*ways[0].reads, *ways[0].writes}
+            rivals = [repr(rule.text) for rule in found.rules if names & set(rule.writes)]
             raise LookalikeError(
-                f"The rule {text!r} sets a column that another rule or table sets or depends on. "
-                "Remove one of the rules from the schema."
+                f"The rule {text!r} sets a column that another rule or table sets or depends on"
+                f"{': ' * bool(rivals)}{', '.join(rivals)}. Remove one of the rules from the schema."
             )
+    found.rules = checked_against_rows(_in_order(found.rules), evidence)
+    dates = [call("date", *r.expression.args) for r in declared if r.expression.op == "date of"]
     if evidence.schema.find_rules:
-        columns = evidence.schema.columns
-        limited = evidence.given | {n for n, c in columns.items() if c.bounds or c.levels or c.step}
         # Search the table's own columns first, so that a relation with another table's column
         # cannot hide a relation among them.
         views = [evidence.without(evidence.given), evidence] if evidence.given else [evidence]
-        for kind in get_args(_Kinds):
-            hidden = unlisted if kind.lists_values else ()
-            searched = (view.without(hidden) if hidden else view for view in views)
-            for ways in chain.from_iterable(map(kind.find, searched)):
-                if all(ways[0].text != rule.text for rule in rules):
-                    _add_one([way for way in ways if limited.isdisjoint(way.writes)], rules)
-    return _in_order(rules)
+        _search(found, views, list(dict.fromkeys(dates + times.split_dates(views[0]))), unlisted)
+    elif dates:
+        found.add_exact_first(functions(evidence, dates, only_dates=True))
+        found.add_all([way] for way in bounds.near_times(evidence, dates, found.free_times))
+    return _in_order(found.rules)
 
 
-def _alternatives_for(parsed: ParsedRule, evidence: Evidence) -> list[AnyRule]:
-    try:
-        check_columns(parsed.names, evidence.frame.columns, "it names")
-        if len(set(parsed.names)) < len(parsed.names):
-            raise LookalikeError("it names a column twice")
-        for kind in get_args(_Kinds):
-            if kind.matches(parsed) and (ways := kind.parse(parsed, evidence)):
-                return list(ways)
-    except LookalikeError as error:
-        raise LookalikeError(
-            f"The rule {parsed.text!r} cannot be used: {error}. Change or remove it in the schema."
-        ) from error
-    forms = "; ".join(kind.syntax for kind in get_args(_Kinds))
-    raise LookalikeError(
-        f"The rule {parsed.text!r} names a column that the table lacks, or has none of the forms "
-        f"{forms}. To limit a single column, give it `bounds` or `levels`."
+def _search(
+    found: "_RuleSet", views: list[Evidence], dates: list[Expression], unlisted: Collection[str]
+) -> None:
+    """Run the searches. Rules that take a column from the model come first, the most exact first."""
+    whole, listed = views[-1], [view.without(unlisted) for view in views]
+    found.add_all(ways for view in views for ways in copies(view))
+    found.add_all(OneHot.find(views[0]))
+    found.add_exact_first(
+        chain(
+            *map(formulas, views),
+            *(functions(view, [*times.dated_columns(view), *dates]) for view in listed),
+            *map(joins, listed),
+        )
     )
+    totals = list(bounds.totals(whole))
+    found.add_all(bounds.offsets(total, whole) for total in totals)
+    for view in listed:
+        found.add_all(FunctionalDependency.find(view))
+    orders = bounds.orders(whole, dates)
+    found.add_all(bounds.offsets(order, whole, orders) for order in orders)
+    near = bounds.near_times(whole, [*dates, *times.dated_columns(whole)], found.free_times)
+    found.add_all([way] for way in near)
+    found.add_all(Stamp.find(whole))
+
+    for date in dates:
+        found.add([times.valid_date(date, whole)])
+    columns, terms = _conditioned(listed[-1], found.rules)
+    tables = Tables(listed[-1], columns)
+    loose = (*orders, *filter(partial(bounds.is_reached, whole), totals), *bounds.products(whole))
+    for rule in chain(
+        tables.skip_patterns(),
+        (Restriction.of(order, whole, _preferred(order)) for order in loose),
+        thresholds(listed[-1], columns, terms),
+        tables.impossible_pairs(),
+        ranges(listed[-1], columns),
+    ):
+        found.restrict(rule)
 
 
-def _add_one(ways: Sequence[AnyRule], rules: list[AnyRule]) -> bool:
-    """Append the first alternative that conflicts with none of `rules`. Return whether any did."""
-    for way in ways:
-        rivals = [rule for rule in rules if set(rule.writes) & set(way.writes)]
-        if all(map(way.can_follow, rivals)):
-            try:
-                _in_order([*rules, way])
-            except CycleError:
+def _preferred(order: Expression) -> list[str]:
+    """List the bare columns of a bound, which a repair should move before those of a formula."""
+    return [side.name for side in reversed(order.args) if side.name]
+
+
+def _conditioned(evidence: Evidence, rules: list[AnyRule]) -> tuple[list[Levels], list[Expression]]:
+    """List the levels and the ordered terms of the columns, and of the offsets' distances."""
+    columns = [Levels.of(evidence, name) for name in evidence.names(*KINDS)]
+    numbers = [column(name) for name in evidence.names("number")]
+    terms = [
+        *numbers,
+        *(
+            own
+            for own in times.dated_columns(evidence)
+            if evidence.frame[str(own.name)].dtype == pl.Date
+        ),
+    ]
+    for rule in rules:
+        if isinstance(rule, Offset) and {*rule.reads, *rule.writes} <= evidence.summaries.keys():
+            distance = call("-", column(rule.target), rule.base)
+            columns.append(Levels(distance, [0], is_measurement=True))
+            terms.append(distance)
+    return [own for own in columns if own.values], terms
+
+
+class _RuleSet:
+    """The rules so far. A new one must not conflict with them, nor follow from them."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.rules = evidence, list[AnyRule]()
+        columns = evidence.schema.columns
+        self.limited = {
+            name for name, own in columns.items() if own.bounds or own.levels or own.step
+        }
+        self.limited |= {evidence.schema.person or ""}
+        self.violations: dict[int, Flags] = {}  # of the shuffled rows, by the rule's place
+
+    @property
+    def free_times(self) -> list[str]:
+        """The times that no rule sets."""
+        taken = {n for rule in self.rules if not isinstance(rule, Restriction) for n in rule.writes}
+        return [n for n in self.evidence.names("time") if n not in taken | self.evidence.given]
+
+    def add_all(self, relations: Iterable[Iterable[AnyRule]]) -> None:
+        """Add one rule for each relation, if one fits."""
+        for ways in relations:
+            self.add(ways)
+
+    def add_exact_first(self, relations: Iterable[Iterable[Derived]]) -> None:
+        """Add formulas. One that some rows break waits, since a later one may fit them better."""
+        waiting = []
+        for way in chain.from_iterable(map(self._until_added, relations)):
+            waiting.append((way.breaks(self.evidence.checked).sum(), len(waiting), way))
+        self.add_all([way] for *_, way in sorted(waiting))
+
+    def _until_added(self, ways: Iterable[Derived]) -> Iterator[Derived]:
+        """Add the first alternative that no row breaks. Yield those before it that few break."""
+        for way in ways:
+            if self._fits(way, is_declared=False) and way.is_supported(self.evidence):
+                if not way.breaks(self.evidence.checked).any() and self.add([way]):
+                    return
+                yield way
+
+    def add(self, ways: Iterable[AnyRule], *, is_declared: bool = False) -> bool:
+        """Add the first alternative that fits the rules, and the rows. Return whether any did."""
+        for way in ways:
+            if any(way.text == rule.text for rule in self.rules):
+                return True
+            if not way.writes or not (isinstance(way, Restriction) or self._fits(way, is_declared)):
                 continue
-            rules.append(way)
-            return True
-    return False
+            if is_declared or not isinstance(way, Statement) or way.is_supported(self.evidence):
+                self.rules.append(
+                    way.within_range(self.evidence) if isinstance(way, Derived) else way
+                )
+                return True
+        return False
+
+    def _fits(self, way: AnyRule, is_declared: bool) -> bool:
+        taken = {n for rule in self.rules if not isinstance(rule, Restriction) for n in rule.writes}
+        taken |= self.evidence.given if is_declared else self.evidence.given | self.limited
+        try:
+            return taken.isdisjoint(way.writes) and bool(_in_order([*self.rules, way]))
+        except CycleError:
+            return False
+
+    def restrict(self, new: Restriction) -> None:
+        """Add a restriction, if shuffled rows that keep the rules on its columns can break it."""
+        names, is_allowed = set(new.expression.columns), np.ones(len(self._shuffled), dtype=bool)
+        for place, rule in enumerate(self.rules):
+            if isinstance(rule, Restriction) and not names.isdisjoint(rule.expression.columns):
+                if place not in self.violations:
+                    self.violations[place] = rule.breaks(self._shuffled)
+                is_allowed &= ~self.violations[place]
+        violations = new.breaks(self._shuffled) & is_allowed
+        if violations.sum() >= max(MIN_NEW_VIOLATIONS * is_allowed.sum(), 3):
+            self.add([new])
+
+    @cached_property
+    def _shuffled(self) -> Rows:
+        """Rows in which all that a model learns is independent, once the rules have computed the rest."""
+        rules, rng = _in_order(self.rules), np.random.default_rng(0)
+        learned = reduced(rules, self.evidence.sample.frame)
+        frame = pl.DataFrame([c.gather(rng.integers(len(c), size=SHUFFLED_ROWS)) for c in learned])
+        for rule in rules:
+            frame = rule.restore(frame)
+        return Rows(frame)
 
 
 def _in_order(rules: Sequence[AnyRule]) -> list[AnyRule]:
-    """Sort rules so that each runs after those that write its inputs, or raise `CycleError`."""
-    writers: dict[str, list[int]] = {}
-    for index, rule in enumerate(rules):
-        for name in rule.writes:
-            writers.setdefault(name, []).append(index)
-    before = {
-        index: [other for name in rule.reads for other in writers.get(name, [])]
-        + [other for name in rule.writes for other in writers[name] if other < index]
-        for index, rule in enumerate(rules)
-    }
-    return [rules[index] for index in TopologicalSorter(before).static_order()]
+    """Sort rules so that each runs after those that write its inputs, or raise `CycleError`.
+
+    Restrictions come last, in the order given.
+    """
+    setting: list[Rule] = [rule for rule in rules if not isinstance(rule, Restriction)]
+    writers = {name: place for place, rule in enumerate(setting) for name in rule.writes}
+    before = {i: [writers[n] for n in rule.reads if n in writers] for i, rule in enumerate(setting)}
+    ordered = [setting[place] for place in TopologicalSorter(before).static_order()]
+    return [*ordered, *(rule for rule in rules if isinstance(rule, Restriction))]  # type: ignore[list-item]

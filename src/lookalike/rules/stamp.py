@@ -6,7 +6,8 @@ from typing import Literal, Self
 import polars as pl
 
 from lookalike.errors import LookalikeError
-from lookalike.rules.base import MIN_CHANCE_VIOLATIONS, Evidence, ParsedRule, Rule
+from lookalike.rules.base import Rule
+from lookalike.rules.evidence import MIN_CHANCE_VIOLATIONS, Evidence
 from lookalike.schema.model import quoted
 
 # A prefix, a year and a serial number. The serial number alone keeps new identifiers distinct.
@@ -16,25 +17,24 @@ STAMPED = r"^(\D*)((?:19|20)\d\d)(\D+\d+)$"
 class Stamp(Rule):
     """`code carries year of date`. The date's year overwrites the year in each new identifier."""
 
-    pattern = r"\$carriesyearof\$"
-    syntax = "a carries year of b"
-
     type: Literal["stamp"] = "stamp"
     code: str
     date: str
 
     @classmethod
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
+        """Find the identifiers whose years vary, and always match a date."""
         for code in evidence.names("identifier"):
-            years = _years(evidence.sample[code])
+            years = _years(evidence.sample.frame[code])
             if (years != years.shift()).sum() >= MIN_CHANCE_VIOLATIONS:
                 ways = [cls(code=code, date=date) for date in evidence.names("time")]
                 if holding := [way for way in ways if way._holds(evidence.frame)]:
                     yield holding
 
     @classmethod
-    def parse(cls, parsed: ParsedRule, evidence: Evidence) -> list[Self]:
-        rule = cls(code=parsed.names[0], date=parsed.names[1])
+    def declared(cls, names: list[str], evidence: Evidence) -> list[Self]:
+        """Build the rule for an identifier and a date."""
+        rule = cls(code=names[0], date=names[1])
         if not rule._holds(evidence.frame):
             raise LookalikeError(
                 "it needs a code such as A-2024-17 that holds the date's year in every row"

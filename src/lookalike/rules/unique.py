@@ -10,7 +10,7 @@ import polars as pl
 
 from lookalike.arrays import Integers
 from lookalike.columns import to_numbers
-from lookalike.rules.base import Evidence
+from lookalike.rules.evidence import Evidence
 from lookalike.summaries.people import codes_of
 from lookalike.summaries.precision import is_whole
 

@@ -33,9 +33,29 @@ FIELD_KINDS: dict[str, Kind] = {
 }
 
 
+# The words of the rule language
+KEYWORDS = frozenset(
+    [
+        "if",
+        "then",
+        "else",
+        "and",
+        "or",
+        "not",
+        "is",
+        "in",
+        "between",
+        "near",
+        "null",
+        "true",
+        "false",
+    ]
+)
+
+
 def quoted(name: str) -> str:
     """A column's name as a rule spells it."""
-    return name if name.isidentifier() else f"`{name}`"
+    return name if name.isidentifier() and name not in KEYWORDS else f"`{name}`"
 
 
 def _null_is_none(value: object) -> object:

@@ -14,10 +14,11 @@ from lookalike.data.static_tables import packed, unpacked
 from lookalike.errors import LookalikeError
 from lookalike.models import NoColumns
 from lookalike.synthesis.migration import from_format_2
+from lookalike.synthesis.rule_migration import with_rules_of_format_4
 from lookalike.synthesis.table_model import TableModel, TableModels
 
-FORMAT_VERSION = 3
-READABLE_VERSIONS = ("2", "3")
+FORMAT_VERSION = 4
+READABLE_VERSIONS = ("2", "3", "4")
 
 
 def write(path: Path, tables: TableModels, sources: Iterable[io.Input]) -> None:
@@ -60,13 +61,14 @@ def read(path: Path) -> tuple[dict[str, TableModel], list[io.Input]]:
     if (version := header.get("version")) not in READABLE_VERSIONS:
         raise LookalikeError(
             f"{path} has format version {version}, and this lookalike reads "
-            f"{' and '.join(READABLE_VERSIONS)}. Upgrade lookalike."
+            f"{', '.join(READABLE_VERSIONS)}. Upgrade lookalike."
         )
     damaged = LookalikeError(f"{path} is a damaged model file. Fit the model again.")
     if header.get("checksum") != _checksum(header.get("tables", ""), arrays):
         raise damaged
     try:
         described = json.loads(header["tables"])
+        described = described if version == "4" else with_rules_of_format_4(described)
         described = from_format_2(described) if version == "2" else described
         tables = {
             name: _restored(TableModel.model_validate(own), _under(f"{index}/", arrays))

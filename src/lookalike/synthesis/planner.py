@@ -12,7 +12,7 @@ from lookalike.data.links import Link, row_numbers
 from lookalike.encoding import TableEncoder
 from lookalike.errors import naming
 from lookalike.io import columns_of
-from lookalike.rules.formula import Formula
+from lookalike.rules.derived import Derived
 from lookalike.schema import Column
 from lookalike.synthesis.relational.references import Reference, agreeing, depths
 from lookalike.synthesis.relational.totals import Total
@@ -221,7 +221,7 @@ class TablePlanner:
     def _totals(self, own: SourceTable, frame: pl.DataFrame) -> Iterator[Total]:
         if (owner := own.owner) and not owner.to_head and own.schema.find_rules:
             computed = [
-                r.target for r in self.encoders[owner.table].rules if isinstance(r, Formula)
+                r.target for r in self.encoders[owner.table].rules if isinstance(r, Derived)
             ]
             ours, theirs = (
                 [n for n in _learned(table.schema.columns) if table.frame[n].dtype.is_numeric()]

@@ -16,11 +16,11 @@ from lookalike.encoding.encoder import TableEncoder
 from lookalike.errors import LookalikeError, as_list, check_columns
 from lookalike.hashing import uniforms
 from lookalike.models import Block, Conditional, Model
-from lookalike.rules.structural_missing import StructuralMissing
 from lookalike.summaries import Constraint
 from lookalike.synthesis.conditions import Columns, Condition, all_hold, condition_on, shares_from
 
 BLOCK_ROWS = 4_096  # unless a model has its own `block_rows`. Changing it changes every sample.
+FEWEST_ROWS = 256  # of the first block, so that the repair of rules has donors
 TRIES = 4 * BLOCK_ROWS  # likewise, under conditions
 NUDGED = 0.001  # of the tries, which are moved onto an exact value that is asked for
 PATIENCE = 12  # blocks of tries without a row, after which a request is refused
@@ -56,15 +56,10 @@ class RowStream:
         """Return the position of a block's first row.
 
         Rows cover their distributions most evenly within a block, so the first is as long as the
-        table if it can be. A rule that takes values from other rows needs enough of those.
+        table if it can be.
         """
         size = getattr(self.model, "block_rows", BLOCK_ROWS)
-        fewest = (
-            BLOCK_ROWS
-            if any(isinstance(rule, StructuralMissing) for rule in self.encoder.rules)
-            else 256
-        )
-        return block and min(max(self.encoder.rows, fewest), 2 * size) + (block - 1) * size
+        return block and min(max(self.encoder.rows, FEWEST_ROWS), 2 * size) + (block - 1) * size
 
     def _any(self, first: int) -> Iterator[pl.DataFrame]:
         for index in count(first):

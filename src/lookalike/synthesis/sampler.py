@@ -12,7 +12,7 @@ from lookalike.columns import Draw
 from lookalike.data.keys import parents_of, with_parent_rows, with_parents_kept
 from lookalike.data.links import Link, as_rows, row_numbers
 from lookalike.models import Progress
-from lookalike.rules.formula import Formula
+from lookalike.rules.derived import Derived
 from lookalike.synthesis.conditions import Condition, all_hold
 from lookalike.synthesis.context import Context, inheritance
 from lookalike.synthesis.relational.references import Reference, counts_in, depths
@@ -171,7 +171,7 @@ class Sampler:
             return np.full(len(sizes), self.length)
         if theirs.is_panel_of_few:
             return np.ceil(sizes * self.scale).astype(np.int64)
-        formulas = (rule for rule in theirs.encoder.rules if isinstance(rule, Formula))
+        formulas = (rule for rule in theirs.encoder.rules if isinstance(rule, Derived))
         is_ruled = any(owner.count_column in (*rule.reads, *rule.writes) for rule in formulas)
         if is_ruled or self.conditions or self.strata:
             return sizes
@@ -197,7 +197,7 @@ class Sampler:
             for total in table.totals:
                 parent = total.restore(self.frames[name], self.frames[total.link.table])
                 for rule in self.tables[total.link.table].encoder.rules:
-                    parent = rule.restore(parent) if isinstance(rule, Formula) else parent
+                    parent = rule.restore(parent) if isinstance(rule, Derived) else parent
                 self.frames[total.link.table] = parent
 
     def _drop_failing(self, conditions: Sequence[Condition]) -> None:

@@ -121,9 +121,7 @@ def _shared_out(
     of_head, of_steps, limits = [], [], list[str]()
     for rule in rules:
         if set(rule.names) <= {*constant, index}:
-            of_head.append(
-                replace(rule, names=[to_head.first_column if n == index else n for n in rule.names])
-            )
+            of_head.append(replace(rule, renamed={index: to_head.first_column} if index else {}))
             limits += rule.names * (index in rule.names)
         else:
             of_steps.append(rule)
