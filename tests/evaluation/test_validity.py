@@ -31,7 +31,7 @@ def orders(seed, rows=1000):
 
 def careers(rows):
     years = np.random.default_rng(0).geometric(0.08, rows)
-    return orders(0, rows).select("net", "tax", "total", years=years, grade=years // 3)
+    return orders(0, rows).select("net", "tax", "total", years=years, grade=years * 7 % 5)
 
 
 def spoilt(table, name, rows, change=lambda column: column + 3, start=0):

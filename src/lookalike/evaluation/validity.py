@@ -17,8 +17,9 @@ from lookalike.evaluation.split import Split
 from lookalike.evaluation.verdicts import LIMITS, SEVERITY, Status
 from lookalike.evaluation.violations import repeats, violations
 from lookalike.metrics import UndefinedError
-from lookalike.metrics.encoding import Frame, subsample
+from lookalike.metrics.encoding import Frame
 from lookalike.rules import Evidence, Rule, find_rules
+from lookalike.rules.unique import unique_combinations
 from lookalike.schema.model import quoted
 from lookalike.synthesis import Synthesizer
 from lookalike.synthesis.table_model import user_tables
@@ -86,7 +87,8 @@ def validity(data: EvaluationData) -> Validity:
     if flags:
         union = [np.any(own, axis=0) for own in zip(*flags.values(), strict=True)]
         any_rule = _relation(data, max(relations, key=_badness).text, tables, union, 1, len(flags))
-    relations += unique_relations(data, _declared_unique(data.real))
+    found = unique_combinations(_evidence(data.real, searches=True))
+    relations += unique_relations(data, list(dict.fromkeys(_declared_unique(data.real) + found)))
     return Validity(sorted(relations, key=_badness, reverse=True), any_rule, unchecked)
 
 
@@ -98,7 +100,7 @@ def unique_relations(
     Repeats grow with the rows, so no table gives more rows than the real one has. Combinations
     that a table lacks are left out, and no repeat of a declared one is put down to chance.
     """
-    tables = [subsample(table, data.real.frame.height) for table in _tables(data)]
+    tables = [table.head(data.real.frame.height) for table in _tables(data)]
     relations = []
     for names in combinations:
         if all(set(names) <= set(table.columns) for table in tables):
@@ -138,23 +140,23 @@ def _declared_unique(real: SourceTable) -> list[tuple[str, ...]]:
     return list(dict.fromkeys([*real.schema.unique, *real.table.layout.keys.unique]))
 
 
+def _evidence(real: SourceTable, *, searches: bool) -> Evidence:
+    schema = real.with_schema(find_rules=searches).schema
+    return Evidence(real.frame, schema, real.summaries, real.people)
+
+
 def _rules(real: SourceTable) -> tuple[list[Rule], list[str]]:
     """Return the found and the declared rules, and the texts of the declared ones that fail.
 
     A declared rule may name another table's column, and then cannot be built from this table.
     """
-
-    def evidence(*, searches: bool) -> Evidence:
-        schema = real.with_schema(find_rules=searches).schema
-        return Evidence(real.frame, schema, real.summaries, real.people)
-
     with suppress(LookalikeError):
-        return [*find_rules(evidence(searches=True), real.rules)], []
-    rules: list[Rule] = [*find_rules(evidence(searches=True), [])]
+        return [*find_rules(_evidence(real, searches=True), real.rules)], []
+    rules: list[Rule] = [*find_rules(_evidence(real, searches=True), [])]
     unusable = []
     for declared in real.rules:
         try:
-            rules += find_rules(evidence(searches=False), [declared])
+            rules += find_rules(_evidence(real, searches=False), [declared])
         except LookalikeError:
             unusable.append(declared.text)
     return rules, unusable

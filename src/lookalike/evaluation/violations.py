@@ -10,17 +10,13 @@ from lookalike.io import columns_of
 from lookalike.metrics import UndefinedError
 from lookalike.metrics.encoding import Frame
 from lookalike.rules import Rule
-from lookalike.schema.model import quoted
+from lookalike.rules.combinations import Combinations
+from lookalike.rules.dependency import FunctionalDependency
 
 
 def rule_columns(rule: Rule) -> list[str]:
     """List the columns that a rule relates."""
     return list(dict.fromkeys([*rule.reads, *rule.writes]))
-
-
-def dependency_key(rule: Rule) -> list[str]:
-    """List the column left of the arrow in `a -> b`, or none for a rule of another form."""
-    return [name for name in rule_columns(rule) if rule.text.startswith(f"{quoted(name)} -> ")]
 
 
 def violations(rule: Rule, rows: Frame, real: Frame, *, are_real: bool = False) -> Flags:
@@ -35,10 +31,10 @@ def violations(rule: Rule, rows: Frame, real: Frame, *, are_real: bool = False) 
         raise UndefinedError("A table lacks one of the rule's columns.")
     try:
         rows = rows.with_columns(_typed_like(rows[name], real[name]) for name in names)
-        if key := dependency_key(rule):
-            pairs = ([*key, name] for name in names if name not in key)
+        if isinstance(rule, FunctionalDependency):
+            pairs = ([rule.key, name] for name in names if name != rule.key)
             return np.any([_is_unusual(pair, rows, real, are_real) for pair in pairs], axis=0)
-        if rule.text == f"combinations of {', '.join(map(quoted, names))}":
+        if isinstance(rule, Combinations):
             return _counts(names, rows, real)["rows"].to_numpy() <= int(are_real)
         with np.errstate(all="ignore"):
             return rule.is_broken(rows)

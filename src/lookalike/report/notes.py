@@ -135,6 +135,9 @@ def _of_table(name: str, tables: TableModels, broken: Collection[str]) -> list[s
     if rules := [shorten(text, 80, placeholder=" ...") for text in _as_kept(rules, broken)]:
         more = [f"and {len(rules) - MAX_LISTED} more"] if len(rules) > MAX_LISTED else []
         lines.append("Rules kept: " + "; ".join(rules[:MAX_LISTED] + more))
+    imposed = [rule for part in parts for rule in part.encoder.rules if rule.contradicted]
+    if shares := [f"{rule.text} ({rule.contradicted:.0%})" for rule in imposed]:
+        lines.append("Declared rules that this share of the real rows break: " + "; ".join(shares))
     lines += table.uniqueness.lines + _group_lines(remarks)
     if shares := [
         f"{part.encoder.label(column)} {share_text(share)}"

@@ -121,7 +121,10 @@ class Derived(Computed):
         if self.dtype.is_numeric() and len(suspects := np.flatnonzero(errors > slack)):
             most = MAX_ROUNDING_ERROR * np.nanstd(real)
             slack[suspects] += np.fmin(self._input_error(rows.take(suspects)), most)
-        return (errors > slack) | ((np.isnan(real) != np.isnan(values)) & (not self.is_partial))
+        is_unmatched = np.isnan(real) != np.isnan(values)
+        if self.is_partial:  # only a missing column excuses it, and not a formula without a value
+            is_unmatched &= ~np.isnan(sum(rows[name].numbers for name in self.expression.columns))
+        return (errors > slack) | is_unmatched  # type: ignore[no-any-return]
 
     def _input_error(self, rows: Rows) -> Floats:
         """Add up how far the formula moves when each input moves by half its last decimal place."""

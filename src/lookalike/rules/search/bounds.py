@@ -27,7 +27,7 @@ def orders(evidence: Evidence, dates: Sequence[Expression]) -> list[Expression]:
     units = {
         own: pl.Date if unit == pl.Datetime else unit.base_type() for own, unit in units.items()
     }
-    pairs = [(a, b) for a, b in permutations(times, 2) if units[a] == units[b]]
+    pairs = [_by_day(evidence, a, b) for a, b in permutations(times, 2) if units[a] == units[b]]
     values = evidence.matrix(numbers)[:SCREENED_ROWS].copy()
     nevers = {own: _never(evidence, str(own.name)) for own in numbers}
     values[values == np.array([*nevers.values()], dtype=float)] = np.nan
@@ -42,6 +42,16 @@ def orders(evidence: Evidence, dates: Sequence[Expression]) -> list[Expression]:
         ]
     found = [_order(evidence, *pair, never=nevers.get(pair[1])) for pair in pairs]
     return [order for _, order in sorted(filter(None, found), key=lambda own: own[0])]
+
+
+def _by_day(evidence: Evidence, *times: Expression) -> tuple[Expression, ...]:
+    """Compare a timestamp by its day with one that is always at midnight, and so is a date."""
+    is_stamp = [evaluate(own, evidence.sample).dtype == pl.Datetime for own in times]
+    if not all(is_stamp):
+        return times
+    is_midnight = [not np.nansum(evidence.matrix([call("hour", own)])) for own in times]
+    is_cut = (any(is_midnight) and not own for own in is_midnight)
+    return tuple(call("date", own) if cut else own for own, cut in zip(times, is_cut, strict=True))
 
 
 def _order(

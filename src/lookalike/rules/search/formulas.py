@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from lookalike.arrays import Floats
-from lookalike.rules.derived import SINGLE_PRECISION, Derived
+from lookalike.rules.derived import SINGLE_PRECISION, Derived, spread
 from lookalike.rules.evidence import Evidence
 from lookalike.rules.language import Expression, call, chained, column, constant, evaluate
 from lookalike.rules.search.constants import digits, roundest
@@ -46,17 +46,21 @@ def _products(evidence: Evidence, terms: Sequence[Expression]) -> Iterator[Itera
     """Find products as linear forms of logarithms."""
     values = evidence.matrix(terms)
     sizes = np.where(values == 0, np.nan, np.abs(values))
-    for relation in relations(np.log(sizes), _noise(evidence, terms, values) / sizes):
+    for relation in relations(
+        np.log(sizes), _noise(evidence, terms, values) / sizes, _has_simple_powers
+    ):
         yield _solved_products(evidence, terms, values, relation)
 
 
+def _has_simple_powers(relation: Relation) -> bool:
+    powers = 6 * relation.weights / np.abs(relation.weights).min()
+    return np.allclose(powers, 3 * np.round(powers / 3), rtol=0.05) and np.abs(powers).max() < 40
+
+
 def _noise(evidence: Evidence, terms: Sequence[Expression], values: Floats) -> Floats:
-    """Bound the rounding error of each value. That of a compound term is not worked out."""
-    units = [evidence.grid(term.name).unit / 2 if term.name else np.inf for term in terms]
-    return (
-        np.minimum(units, np.abs(values) / 100 + np.equal(units, 0.5))
-        + np.abs(values) * SINGLE_PRECISION
-    )
+    """Bound the rounding error of each value. A compound term is taken to be exact."""
+    units = [evidence.grid(term.name).unit / 2 if term.name else 0 for term in terms]
+    return np.array(units) + np.abs(values) * SINGLE_PRECISION
 
 
 def _targets(
@@ -64,13 +68,20 @@ def _targets(
 ) -> Iterator[tuple[int, Floats]]:
     """Yield the place of each bare column in a relation, with the weights that solve for it.
 
-    The likeliest total comes first: it has whole weights, few negative ones, and large values.
+    A whole number that would need rounding comes last. Otherwise the term that varies most comes
+    first, since a model would blur a small difference of large terms.
+    Of two that vary alike, such as a start and an end, the one that is a sum comes first.
     """
+    sizes = np.abs(relation.weights) * [spread(values[:, term]) for term in relation.terms]
+    is_whole = ~(values[:, relation.terms] % 1 > 0).any(axis=0)
 
     def rank(place: int) -> tuple[float, ...]:
-        weights = np.delete(-relation.weights / relation.weights[place], place)
-        is_whole = np.allclose(weights, np.round(weights), rtol=0.01, atol=0)
-        return not is_whole, (weights < 0).sum(), -np.nanmedian(values[:, relation.terms[place]])
+        negatives = (relation.weights * relation.weights[place] > 0).sum()
+        size = -np.nanmedian(values[:, relation.terms[place]])
+        weights = relation.weights / relation.weights[place]
+        stays_whole = is_whole.all() and np.allclose(weights, np.round(weights), rtol=0.01, atol=0)
+        share = min(sizes[place] / sizes.max(), 0.8)
+        return is_whole[place] and not stays_whole, -share, negatives, size
 
     names = [name for term in relation.terms for name in terms[term].columns]
     bare = [i for i, term in enumerate(relation.terms) if names.count(str(terms[term].name)) == 1]
@@ -123,8 +134,16 @@ def _solved_products(
         if abs(factor - 1) > 1e-6:
             product = chained("/", [chained("*", [constant(factor), *above]), *below])
         ways.append(Derived.of(str(terms[target].name), product, evidence))
-    # A count is seldom computed from a rate, so a column with decimals is the likelier result.
-    yield from sorted(ways, key=lambda way: way.grids[way.target].decimals == 0)
+    # A count is seldom computed from a rate, and a rounded result does not give back its factors.
+    yield from sorted(
+        ways, key=lambda way: (way.grids[way.target].decimals == 0, _misses(way, evidence))
+    )
+
+
+def _misses(rule: Derived, evidence: Evidence) -> float:
+    """Return the share of the rows that a rule gives another last digit, to the nearest tenth."""
+    real = evidence.sample[rule.target].numbers
+    return round(1 - np.isclose(rule.compute(evidence.sample), real).mean(), 1)  # type: ignore[no-any-return]
 
 
 def _typical(values: Floats, negligible: float) -> float:

@@ -32,6 +32,8 @@ def functions(
     if not only_dates:
         numbers = list(map(column, evidence.names("number")))
         terms += [*numbers, *(d if d.op == "date" else call("date", d) for d in dates)]
+        signed = (own for own in numbers if evidence.summaries[str(own.name)].values[0] < 0)
+        terms += [call("^", own, 2) for own in signed]
         pairs = combinations(numbers, 2) if len(numbers) <= MOST_PAIRED else []
         terms += [call("-", *pair) for pair in pairs]
     names = evidence.names("number", "time", "category")
@@ -73,7 +75,9 @@ def _ways(
     evidence: Evidence, name: str, term: Expression, is_steady: bool, has_runs: bool
 ) -> Iterator[Derived]:
     x, y = (evaluate(own, evidence.sample) for own in (term, column(name)))
-    if x.dtype == y.dtype == pl.Date or (x.dtype.is_numeric() and y.dtype.is_numeric()):
+    if (x.dtype == pl.Date and y.dtype in (pl.Date, pl.Datetime)) or (
+        x.dtype.is_numeric() and y.dtype.is_numeric()
+    ):
         yield Derived.of(name, term, evidence)
     if is_steady and y.dtype.is_numeric():
         if x.dtype == pl.Date:
@@ -90,7 +94,11 @@ def _curves(
     """Yield roundings and whole divisions of a term, and linear forms of its usual transforms."""
     step, both = evidence.grid(name).step, ~np.isnan(x + y)
     x, y = x[both], y[both]
-    if step and len(np.unique(x)) > len(levels := np.unique(y)) > 2:
+    if (
+        step
+        and (step >= 1 or step != evidence.grid(name).unit)
+        and len(np.unique(x)) > len(levels := np.unique(y)) > 2
+    ):
         # The term's distance from one value of the column to the next
         middles = np.array([np.median(x[y == level]) for level in levels[:: len(levels) // 50 + 1]])
         found = (
@@ -127,7 +135,7 @@ def _age(evidence: Evidence, name: str, born: Expression) -> Iterator[Expression
     year = call("+", call("year", born), column(name))
     birthdays = evidence.matrix([call("date", year, call("month", born), call("day", born))])
     days = np.sort(birthdays[~np.isnan(birthdays)])
-    if len(days) >= MIN_CHANCE_VIOLATIONS:
+    if len(days) >= MIN_CHANCE_VIOLATIONS and all(arg.name for arg in born.args):
         # The last birthday before the date is less than a year after the first.
         firsts = np.searchsorted(days, days - 365, side="right")
         last = int((np.arange(len(days)) - firsts).argmax())

@@ -123,5 +123,5 @@ def _never_together(
     parts: list[Expression] = [
         call("if", first.among(levels), second.not_among(never)) for never, levels in groups.items()
     ]
-    if expected[is_empty].sum() >= MIN_CHANCE_VIOLATIONS:
+    if expected[is_empty].sum() >= MIN_CHANCE_VIOLATIONS / 2:
         yield Restriction.of(chained("and", parts), evidence, second.term.columns)

@@ -1,6 +1,6 @@
 """Find the sets of terms of which a linear combination is constant, apart from rounding and typos."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,13 +24,15 @@ class Relation(NamedTuple):
     errors: Floats
 
 
-def relations(values: Floats, noise: Floats) -> Iterator[Relation]:
+def relations(
+    values: Floats, noise: Floats, accepts: Callable[[Relation], bool] = lambda _: True
+) -> Iterator[Relation]:
     """Search values (row, term), each of which rounding may have moved by its `noise`.
 
     Each term is regressed on the independent terms before it, with the sweep operator (Goodnight
     1979). Exact relations come first, so that a part that is nearly always zero is not taken for a
-    typo. Then the terms are ordered by kurtosis, which puts one with gross typos after the rest of
-    its relation, and outlying rows are trimmed.
+    typo. Then outlying rows are trimmed, which works best if the term with the typos comes last in
+    its relation. So the terms are ordered by kurtosis, and then by how well the rest explain them.
     """
     rows, terms = _complete(values)
     if len(terms) < 2:
@@ -40,25 +42,31 @@ def relations(values: Floats, noise: Floats) -> Iterator[Relation]:
     scales = (values / sizes).std(axis=0) * sizes
     scores, noise = np.asfortranarray((values - values.mean(axis=0)) / scales), noise / scales
     order, correlations = np.arange(len(terms)), scores.T @ scores / len(scores)
-    for typos in (0, TYPO_SHARE):
+    kurtosis = np.square(scores**2).mean(axis=0)
+    for turn, typos in enumerate((0, TYPO_SHARE, TYPO_SHARE)):
         swept, independent = correlations[order][:, order], list[int]()
         for k, term in enumerate(order):
             slopes = swept[independent, k]
             strongest = np.argsort(-np.abs(slopes))[:MAX_TERMS]
-            used = order[independent][strongest]
-            if _is_promising(scores, term, used, slopes[strongest], typos, swept[k, k]) and (
-                found := _fitted(scores, noise, term, used, typos)
-            ):
-                yield Relation(
+            used, found = order[independent][strongest], None
+            if _is_promising(scores, term, used, slopes[strongest], typos, swept[k, k]):
+                found = _fitted(scores, noise, term, used, typos)
+            if found:
+                found = Relation(
                     terms[found.terms], found.weights / scales[found.terms], found.errors
                 )
+            if found and accepts(found):
+                yield found
             elif swept[k, k] > 1e-12:
                 row = swept[k] / swept[k, k]
                 swept -= np.outer(swept[:, k], row)
                 swept[k] = row
                 independent.append(k)
         order = order[independent]
-        order = order[np.argsort(np.square(scores[:, order] ** 2).mean(axis=0), kind="stable")]
+        explained = (
+            np.linalg.pinv(correlations[order][:, order], hermitian=True).diagonal() if turn else 0
+        )
+        order = order[np.argsort(explained if turn else kurtosis[order], kind="stable")]
 
 
 def _complete(values: Floats) -> tuple[np.ndarray, Integers]:
