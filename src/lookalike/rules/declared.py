@@ -17,10 +17,10 @@ from lookalike.rules.language import Expression, call, column, evaluate, parse
 from lookalike.rules.language.expression import ORDERS
 from lookalike.rules.one_hot import OneHot
 from lookalike.rules.restriction import Restriction
-from lookalike.rules.search import bounds, times
+from lookalike.rules.search import orders, times
 from lookalike.rules.search.levels import Levels
 from lookalike.rules.search.pairs import skip_patterns
-from lookalike.rules.search.thresholds import ranges_by
+from lookalike.rules.search.ranges import ranges_by
 from lookalike.rules.stamp import Stamp
 
 Ways = list[Any]  # rules that would each keep one relation, the best first
@@ -88,7 +88,7 @@ def _parts(expression: Expression) -> list[Expression]:
 
 
 def _ways(expression: Expression, evidence: Evidence) -> Ways:
-    """An equation derives a column, a close bound gives an offset, and all else is a restriction."""
+    """An equation derives a column, a close bound gives an offset, and all else restricts."""
     op, sides = expression.op, expression.args
     is_comparison = op in ("=", "near", *ORDERS)
     targets = [
@@ -107,8 +107,8 @@ def _ways(expression: Expression, evidence: Evidence) -> Ways:
         raise LookalikeError("it restricts a column whose values are made anew")
     offsets: Sequence[Offset] = []
     if op in ORDERS and targets:
-        expression = bounds.exempting_never(expression, evidence)
-        offsets = list(bounds.offsets(expression, evidence))
+        expression = orders.exempting_never(expression, evidence)
+        offsets = list(orders.offsets(expression, evidence))
     return [*offsets, Restriction.of(_rounded(expression, evidence), evidence, targets[::-1])]
 
 

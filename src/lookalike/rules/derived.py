@@ -55,7 +55,7 @@ class Computed(Statement):
         return convert(evaluate(self.base, rows), self.dtype, rows).numbers
 
     def within_range(self, evidence: Evidence) -> Self:
-        """Limit the target to its protected range, which a function of several columns can leave."""
+        """Limit the target to its protected range, which a formula of several columns can leave."""
         grid, target = self.grids[self.target], column(self.target)
         is_ordered = evidence.schema.column(self.target).kind in MAX_SPREAD_RATIO
         if (
@@ -94,9 +94,8 @@ class Derived(Computed):
     def is_supported(self, evidence: Evidence) -> bool:
         """Tell whether the real rows keep the rule, and would not if the target were shuffled."""
         sample = evidence.sample
-        shuffled = sample.take(np.arange(len(sample)))
-        shuffled.set(self.target, np.roll(sample[self.target].numbers, 1))
-        known = np.count_nonzero(~np.isnan(sample[self.target].numbers + self.base_values(sample)))
+        shuffled = evidence.shuffled([self.target])
+        known = (~np.isnan(sample[self.target].numbers + self.base_values(sample))).sum()
         is_unlikely = are_typos(self.breaks(sample).sum(), self.breaks(shuffled).sum(), known)
         return is_unlikely and super().is_supported(evidence)
 
@@ -124,7 +123,15 @@ class Derived(Computed):
         is_unmatched = np.isnan(real) != np.isnan(values)
         if self.is_partial:  # only a missing column excuses it, and not a formula without a value
             is_unmatched &= ~np.isnan(sum(rows[name].numbers for name in self.expression.columns))
-        return (errors > slack) | is_unmatched  # type: ignore[no-any-return]
+        return (errors > slack) | is_unmatched
+
+    def misfit(self, rows: Rows) -> float:
+        """Count the rows that break the rule, and half a row if a whole number needs rounding."""
+        is_whole = self.grids[self.target].decimals == 0
+        return float(
+            self.breaks(rows).sum()
+            + 0.5 * (is_whole and (np.round(self.base_values(rows), 6) % 1 > 0).any())
+        )
 
     def _input_error(self, rows: Rows) -> Floats:
         """Add up how far the formula moves when each input moves by half its last decimal place."""
@@ -187,7 +194,7 @@ class Offset(Computed):
         return cls.stating(expression, evidence, target=target, dtype=evidence.frame[target].dtype)
 
     def suits(self, evidence: Evidence) -> bool:
-        """Tell whether the distance is known in nearly all rows, and varies less than the target."""
+        """Tell whether the distance is known in nearly all rows, and varies less than its end."""
         described, rows = evidence.schema.column(self.target), evidence.sample
         if described.kind not in MAX_SPREAD_RATIO:
             return False

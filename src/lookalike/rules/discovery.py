@@ -1,9 +1,9 @@
 """Collect declared and discovered rules, in an order in which no rule breaks another."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, partial
-from itertools import chain
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from typing import Annotated
 
 import numpy as np
@@ -26,9 +26,11 @@ from lookalike.rules.search import bounds, times
 from lookalike.rules.search.formulas import formulas
 from lookalike.rules.search.functions import functions
 from lookalike.rules.search.levels import Levels
+from lookalike.rules.search.orders import near_times, offsets, orders
 from lookalike.rules.search.pairs import Tables
+from lookalike.rules.search.ranges import ranges
 from lookalike.rules.search.texts import KINDS, copies, joins
-from lookalike.rules.search.thresholds import ranges, thresholds
+from lookalike.rules.search.thresholds import thresholds
 from lookalike.rules.stamp import Stamp
 
 # Where two declared rules would set the same column, the class that is listed first wins.
@@ -41,6 +43,7 @@ SHUFFLED_ROWS = 2_000
 MIN_NEW_VIOLATIONS = 0.003  # the share of shuffled rows that only a new restriction forbids
 
 
+@np.errstate(all="ignore")  # the searches meet zeros, missing values and huge ones
 def find_rules(
     evidence: Evidence, declared: Sequence[ParsedRule], unlisted: Collection[str] = ()
 ) -> list[AnyRule]:
@@ -56,7 +59,7 @@ def find_rules(
             rivals = [repr(rule.text) for rule in found.rules if names & set(rule.writes)]
             raise LookalikeError(
                 f"The rule {text!r} sets a column that another rule or table sets or depends on"
-                f"{': ' * bool(rivals)}{', '.join(rivals)}. Remove one of the rules from the schema."
+                f"{': ' * bool(rivals)}{', '.join(rivals)}. Remove one of the rules."
             )
     found.rules = checked_against_rows(_in_order(found.rules), evidence)
     dates = [call("date", *r.expression.args) for r in declared if r.expression.op == "date of"]
@@ -67,14 +70,14 @@ def find_rules(
         _search(found, views, list(dict.fromkeys(dates + times.split_dates(views[0]))), unlisted)
     elif dates:
         found.add_exact_first(functions(evidence, dates, only_dates=True))
-        found.add_all([way] for way in bounds.near_times(evidence, dates, found.free_times))
+        found.add_all(near_times(evidence, dates, found.free_times))
     return _in_order(found.rules)
 
 
 def _search(
     found: "_RuleSet", views: list[Evidence], dates: list[Expression], unlisted: Collection[str]
 ) -> None:
-    """Run the searches. Rules that take a column from the model come first, the most exact first."""
+    """Run the searches. Rules that take a column from the model come before restrictions."""
     whole, listed = views[-1], [view.without(unlisted) for view in views]
     found.add_all(ways for view in views for ways in copies(view))
     found.add_all(OneHot.find(views[0]))
@@ -86,20 +89,19 @@ def _search(
         )
     )
     totals = list(bounds.totals(whole))
-    found.add_all(bounds.offsets(total, whole) for total in totals)
+    found.add_all(offsets(total, whole) for total in totals)
     for view in listed:
         found.add_all(FunctionalDependency.find(view))
-    orders = bounds.orders(whole, dates)
-    found.add_all(bounds.offsets(order, whole, orders) for order in orders)
-    near = bounds.near_times(whole, [*dates, *times.dated_columns(whole)], found.free_times)
-    found.add_all([way] for way in near)
+    ordered = orders(whole, dates)
+    found.add_all(offsets(order, whole, ordered) for order in ordered)
+    found.add_all(near_times(whole, [*dates, *times.dated_columns(whole)], found.free_times))
     found.add_all(Stamp.find(whole))
 
     for date in dates:
         found.add([times.valid_date(date, whole)])
     columns, terms = _conditioned(listed[-1], found.rules)
     tables = Tables(listed[-1], columns)
-    loose = (*orders, *filter(partial(bounds.is_reached, whole), totals), *bounds.products(whole))
+    loose = (*ordered, *filter(partial(bounds.is_reached, whole), totals), *bounds.products(whole))
     for rule in chain(
         tables.skip_patterns(),
         (Restriction.of(order, whole, _preferred(order)) for order in loose),
@@ -159,19 +161,15 @@ class _RuleSet:
             self.add(ways)
 
     def add_exact_first(self, relations: Iterable[Iterable[Derived]]) -> None:
-        """Add formulas. One that some rows break waits, since a later one may fit them better."""
-        waiting = []
-        for way in chain.from_iterable(map(self._until_added, relations)):
-            waiting.append((way.breaks(self.evidence.checked).sum(), len(waiting), way))
-        self.add_all([way] for *_, way in sorted(waiting))
-
-    def _until_added(self, ways: Iterable[Derived]) -> Iterator[Derived]:
-        """Add the first alternative that no row breaks. Yield those before it that few break."""
-        for way in ways:
-            if self._fits(way, is_declared=False) and way.is_supported(self.evidence):
-                if not way.breaks(self.evidence.checked).any() and self.add([way]):
-                    return
-                yield way
+        """Add formulas. One that is not exact waits, since a later one may fit the rows better."""
+        waiting: list[tuple[float, Derived]] = []
+        for ways in relations:
+            for way in ways:
+                if self._fits(way, is_declared=False) and way.is_supported(self.evidence):
+                    waiting.append((way.misfit(self.evidence.checked), way))
+                    if not waiting[-1][0] and self.add([waiting.pop()[1]]):
+                        break
+        self.add_all([way] for _, way in sorted(waiting, key=lambda own: own[0]))
 
     def add(self, ways: Iterable[AnyRule], *, is_declared: bool = False) -> bool:
         """Add the first alternative that fits the rules, and the rows. Return whether any did."""
@@ -209,7 +207,7 @@ class _RuleSet:
 
     @cached_property
     def _shuffled(self) -> Rows:
-        """Rows in which all that a model learns is independent, once the rules have computed the rest."""
+        """Rows in which the learned columns are independent, and the rules compute the rest."""
         rules, rng = _in_order(self.rules), np.random.default_rng(0)
         learned = reduced(rules, self.evidence.sample.frame)
         frame = pl.DataFrame([c.gather(rng.integers(len(c), size=SHUFFLED_ROWS)) for c in learned])

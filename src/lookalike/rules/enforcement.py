@@ -90,7 +90,7 @@ class _Repair:
         self.tables = [rule for rule in rules if not isinstance(rule, Statement)]
 
     def run(self) -> None:
-        """Repair each condition in turn. A row that resists takes all their columns from a donor."""
+        """Repair each condition in turn. A row that resists takes all their columns from donors."""
         for _ in range(PASSES):
             if not any([self._repair(rule, condition) for rule, condition in self.conditions]):  # noqa: C419
                 return

@@ -54,7 +54,7 @@ class Evidence:
     @cached_property
     def sample(self) -> Rows:
         """Up to `SAMPLE_ROWS` rows in a fixed random order, at most one for each person."""
-        rows = self._shuffled
+        rows = self._order
         if main := self.people.main:
             rows = rows[pl.Series(main.ids[rows]).is_first_distinct().to_numpy()]
         return Rows(self.frame[rows[:SAMPLE_ROWS]])
@@ -62,16 +62,23 @@ class Evidence:
     @cached_property
     def checked(self) -> Rows:
         """Up to `CHECKED_ROWS` rows in a fixed random order, with the sample's codes for texts."""
-        return Rows(self.frame[self._shuffled[:CHECKED_ROWS]], vocabulary=self.sample.vocabulary)
+        return Rows(self.frame[self._order[:CHECKED_ROWS]], vocabulary=self.sample.vocabulary)
+
+    def shuffled(self, names: Iterable[str]) -> Rows:
+        """Return the sample with some columns moved together to other rows."""
+        rows = self.sample.take(np.arange(len(self.sample)))
+        for name in names:
+            rows.set(name, np.roll(self.sample[name].numbers, 1))
+        return rows
 
     @cached_property
-    def _shuffled(self) -> np.ndarray:
+    def _order(self) -> np.ndarray:
         return np.random.default_rng(0).permutation(self.frame.height)
 
     def are_exceptions_typos(self, is_broken: Flags) -> bool:
         """Tell whether the checked rows that break a rule are few, and form no group of their own.
 
-        If many of them are many of the rows at one level of any column, the rule would erase a group.
+        If they are many of the rows at one level of a column, the rule would erase a real group.
         """
         if is_broken.sum() < MIN_PEOPLE or is_broken.mean() > TYPO_SHARE:
             return bool(is_broken.mean() <= TYPO_SHARE)

@@ -18,7 +18,7 @@ MIN_CHANCE_OVERLAP = 4  # rows that a flag would share with its group by chance.
 
 
 class OneHot(Rule):
-    """`one of a, b, c` or `at most one of a, b, c`. The model learns one category in their place."""
+    """`one of a, b, c` or `at most one of a, b, c`. The model learns one category instead."""
 
     type: Literal["one hot"] = "one hot"
     flags: dict[str, DType]
@@ -30,7 +30,7 @@ class OneHot(Rule):
         names = [name for name in evidence.names("category", "number") if _is_flag(evidence, name)]
         flags = dict(zip(names, evidence.matrix(map(column, names)).T > 0, strict=True))
         while flags:
-            group, taken = [], np.zeros(len(evidence.sample), dtype=bool)
+            group, taken = list[str](), np.zeros(len(evidence.sample), dtype=bool)
             for name, own in flags.items():
                 if (own & taken).sum() <= TYPOS_PER_CHANCE_VIOLATION * own.sum() * taken.mean():
                     group, taken = [*group, name], taken | own
@@ -39,7 +39,8 @@ class OneHot(Rule):
                 chance = {n: flags[n].sum() * (taken & ~flags[n]).mean() for n in group}
                 group = [name for name in group if chance[name] >= MIN_CHANCE_OVERLAP]
             rule = cls._of(evidence, group) if len(group) > 1 else None
-            yield from [[rule]] * (rule is not None)  # type: ignore[list-item]
+            if rule:
+                yield [rule]
             flags = {n: own for n, own in flags.items() if n != first and not (rule and n in group)}
 
     @classmethod
@@ -86,7 +87,7 @@ class OneHot(Rule):
 
     def is_broken(self, rows: pl.DataFrame) -> np.ndarray:
         counts = self._matrix(rows).sum(axis=0)
-        return (counts > 1) | ((counts == 0) & (not self.has_none))  # type: ignore[no-any-return]
+        return (counts > 1) | ((counts == 0) & (not self.has_none))
 
     def _matrix(self, rows: pl.DataFrame) -> np.ndarray:
         return np.array([rows[name].cast(pl.Int8).fill_null(0) for name in self.flags])

@@ -32,19 +32,29 @@ def band_of(evidence: Evidence, name: str, term: Expression) -> Expression | Non
     if not is_common.all() or np.diff([0, *cuts, len(x)]).min() < MIN_PEOPLE:
         return None
     errors = np.flatnonzero(codes != kept[np.searchsorted(cuts, np.arange(len(x)), side="right")])
-    is_near = np.abs(errors[:, None] - cuts).min(axis=1) < NEAR_A_CUT * len(x) / (2 * len(cuts))
-    if is_near.sum() > max(len(errors) / 2, 2):
+    reach = max(NEAR_A_CUT * len(x) / (2 * len(cuts)), MIN_PEOPLE)
+    if (np.abs(errors[:, None] - cuts).min(axis=1) <= reach).sum() > len(errors) / 2:
         return None
     limits = [cut_between(x[cut - 1], x[cut], dtype) for cut in cuts]
-    if y.dtype != pl.String and sorted(levels[kept]) == [0, 1]:
-        op = ">=" if levels[kept[1]] else "<"
-        if term.op == "-" and limits[0] == constant(0):
-            return call(op, *term.args)
-        return call(op, term, limits[0])
+    is_flag = y.dtype != pl.String and sorted(levels[kept]) == [0, 1]
+    if is_difference(term, evidence):  # only its sign counts, since other cuts may fit by luck
+        if len(cuts) > 1 or not x[cuts[0] - 1] <= 0 <= x[cuts[0]]:
+            return None
+        if is_flag and x[cuts[0] - 1] == 0:
+            return call(">" if levels[kept[1]] else "<=", *term.args)
+    if is_flag:
+        sides = term.args if term.op == "-" and limits == [constant(0)] else (term, limits[0])
+        return call(">=" if levels[kept[1]] else "<", *sides)
     first, *others = values.to_list()
     return call(
         "band", term, first, *(own for pair in zip(limits, others, strict=True) for own in pair)
     )
+
+
+def is_difference(term: Expression, evidence: Evidence) -> bool:
+    """Tell whether a term is the difference of two numeric columns."""
+    is_bare = term.op == "-" and all(arg.name for arg in term.args)
+    return is_bare and evidence.schema.column(term.columns[0]).kind == "number"
 
 
 def _runs(codes: Integers) -> list[tuple[int, int]]:

@@ -24,7 +24,7 @@ def formulas(evidence: Evidence) -> Iterator[Iterator[Derived]]:
     yield from linear_forms(evidence, numbers + dates)
     yield from _products(evidence, numbers)
     values = evidence.matrix(numbers)
-    is_share = ~((values < 0) | (values >= 1)).any(axis=0)
+    is_share = np.sum((values < 0) | (values >= 1), axis=0) == 0
     shares = [own for own, is_one in zip(numbers, is_share, strict=True) if is_one]
     if 0 < len(shares) <= MOST_PAIRED:  # discounts and taxes
         others = [own for own in numbers if own not in shares]
@@ -73,7 +73,7 @@ def _targets(
     Of two that vary alike, such as a start and an end, the one that is a sum comes first.
     """
     sizes = np.abs(relation.weights) * [spread(values[:, term]) for term in relation.terms]
-    is_whole = ~(values[:, relation.terms] % 1 > 0).any(axis=0)
+    is_whole = np.sum(values[:, relation.terms] % 1 > 0, axis=0) == 0
 
     def rank(place: int) -> tuple[float, ...]:
         negatives = (relation.weights * relation.weights[place] > 0).sum()
@@ -92,7 +92,10 @@ def _targets(
 def _solved_sums(
     evidence: Evidence, terms: Sequence[Expression], values: Floats, relation: Relation
 ) -> Iterator[Derived]:
+    is_date = [evaluate(terms[t], evidence.sample).dtype == pl.Date for t in relation.terms]
     for place, weights in _targets(terms, values, relation):
+        if abs(weights @ is_date) > 0.01 * np.abs(weights) @ is_date:  # dates only subtract
+            return
         target, errors = (
             relation.terms[place],
             4 * (relation.errors + relation.errors[place]) + 1e-7,
@@ -143,7 +146,7 @@ def _solved_products(
 def _misses(rule: Derived, evidence: Evidence) -> float:
     """Return the share of the rows that a rule gives another last digit, to the nearest tenth."""
     real = evidence.sample[rule.target].numbers
-    return round(1 - np.isclose(rule.compute(evidence.sample), real).mean(), 1)  # type: ignore[no-any-return]
+    return round(1 - np.isclose(rule.compute(evidence.sample), real).mean(), 1)
 
 
 def _typical(values: Floats, negligible: float) -> float:

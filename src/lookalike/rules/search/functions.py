@@ -15,7 +15,7 @@ from lookalike.arrays import Floats
 from lookalike.rules.derived import Derived
 from lookalike.rules.evidence import MIN_CHANCE_VIOLATIONS, TYPO_SHARE, Evidence
 from lookalike.rules.language import Expression, call, column, constant, evaluate
-from lookalike.rules.search.bands import band_of
+from lookalike.rules.search.bands import band_of, is_difference
 from lookalike.rules.search.constants import cut_between, roundest
 from lookalike.rules.search.formulas import MOST_PAIRED, linear_forms
 from lookalike.rules.search.times import time_terms
@@ -75,9 +75,10 @@ def _ways(
     evidence: Evidence, name: str, term: Expression, is_steady: bool, has_runs: bool
 ) -> Iterator[Derived]:
     x, y = (evaluate(own, evidence.sample) for own in (term, column(name)))
-    if (x.dtype == pl.Date and y.dtype in (pl.Date, pl.Datetime)) or (
-        x.dtype.is_numeric() and y.dtype.is_numeric()
-    ):
+    is_steady &= not is_difference(term, evidence)
+    is_rounded = evidence.grid(name).decimals == 0 and (x.numbers % 1 > 0).any()
+    is_day = x.dtype == pl.Date and y.dtype in (pl.Date, pl.Datetime)
+    if is_day or (x.dtype.is_numeric() and y.dtype.is_numeric() and not is_rounded):
         yield Derived.of(name, term, evidence)
     if is_steady and y.dtype.is_numeric():
         if x.dtype == pl.Date:

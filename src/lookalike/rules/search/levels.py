@@ -42,6 +42,11 @@ class Levels:
         marks += [v for v in common.drop_nulls() if v in (0, -1) or (v in ends and v in frequent)]
         return cls(column(name), marks, is_measurement=True)
 
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the levels are three or more numbers."""
+        return sum(isinstance(value, int | float) for value in self.values) > 2
+
     def flags(self, rows: Rows) -> Flags:
         """Flag the level of each row, as (level, row). The rare values of a category have none."""
         numbers = evaluate(self.term, rows).numbers
@@ -68,10 +73,10 @@ class Levels:
         return call("!=", *stated.args) if stated.op == "=" else call("not", stated)
 
 
-def surprise(count: Floats, rows: Floats, share: Floats) -> Floats:
+def surprise(count: Floats | int, rows: Floats | int, share: Floats) -> Floats:
     """Return -log P(X <= count), for X binomial with so many rows and this share."""
     chances = bdtr(count, np.asarray(rows).astype(np.int64), np.clip(share, 0, 1))
-    return -np.log(np.clip(chances, 1e-300, 1))  # type: ignore[no-any-return]
+    return -np.log(np.clip(chances, 1e-300, 1))
 
 
 def needed_surprise(tests: float) -> float:

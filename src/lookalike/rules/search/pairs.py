@@ -1,4 +1,4 @@
-"""Find skip patterns and pairs of levels that never occur, in the tables of counts of two columns."""
+"""Find skip patterns and pairs of levels that never occur, in two columns' tables of counts."""
 
 from collections.abc import Iterator, Sequence
 
@@ -23,8 +23,8 @@ class Tables:
     def __init__(self, evidence: Evidence, columns: Sequence[Levels]) -> None:
         flags = [own.flags(evidence.sample) for own in columns]
         starts = np.cumsum([0, *map(len, flags)])
-        stacked = np.vstack(flags or [np.zeros((0, 1))]).astype(np.float32)
-        counts = stacked @ stacked.T
+        stacked = np.vstack(flags or [np.zeros((0, 1), dtype=bool)]).astype(np.float32)
+        counts = (stacked @ stacked.T).astype(float)
         expected = np.outer(counts.diagonal(), counts.diagonal()) / len(evidence.sample)
         lacking = expected * (counts <= expected / 8)
         for axis in (0, 1):
@@ -50,13 +50,15 @@ class Tables:
             first, second = self.columns[a], self.columns[b]
             # The condition is on a category if it can be, and otherwise on the earlier column.
             if (first.is_measurement, a) < (second.is_measurement, b):
-                yield from _never_together(self.evidence, first, second, counts, self.needed)
+                # Two numbers that rise together leave their far corners empty by chance.
+                needed = self.needed * (2 if first.is_ordered and second.is_ordered else 1)
+                yield from _never_together(self.evidence, first, second, counts, needed)
 
 
 def counted(evidence: Evidence, first: Levels, second: Levels) -> Floats:
     """Count the checked rows for each pair of levels."""
     a, b = (own.flags(evidence.checked).astype(np.float32) for own in (first, second))
-    return a @ b.T  # type: ignore[no-any-return]
+    return (a @ b.T).astype(float)
 
 
 def skip_patterns(
@@ -118,7 +120,7 @@ def _never_together(
     is_evident |= ~is_graded & (surprises >= needed / 2)
     is_empty &= (counted(evidence, first, second) < MIN_PEOPLE) & is_evident[:, None]
     groups: dict[tuple[int, ...], list[int]] = {}
-    for level in np.flatnonzero(is_empty.any(axis=1)):
+    for level in np.flatnonzero(is_empty.any(axis=1)).tolist():
         groups.setdefault(tuple(np.flatnonzero(is_empty[level])), []).append(level)
     parts: list[Expression] = [
         call("if", first.among(levels), second.not_among(never)) for never, levels in groups.items()

@@ -1,4 +1,4 @@
-"""Find the sets of terms of which a linear combination is constant, apart from rounding and typos."""
+"""Find linear combinations of terms that are constant, apart from rounding and typos."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -45,7 +45,7 @@ def relations(
     kurtosis = np.square(scores**2).mean(axis=0)
     for turn, typos in enumerate((0, TYPO_SHARE, TYPO_SHARE)):
         swept, independent = correlations[order][:, order], list[int]()
-        for k, term in enumerate(order):
+        for k, term in enumerate(order.tolist()):
             slopes = swept[independent, k]
             strongest = np.argsort(-np.abs(slopes))[:MAX_TERMS]
             used, found = order[independent][strongest], None
@@ -105,7 +105,7 @@ def _fitted(
         slopes = inverse @ (rows.T @ target[kept])
         residuals = np.abs(target - design @ slopes)
         deviation = (
-            max((residuals[kept] ** 2).sum() / max(kept.sum() - len(slopes), 1), 1e-18) ** 0.5
+            max((residuals[kept] ** 2).sum() / max(kept.sum() - len(slopes), 1), 1e-12) ** 0.5
         )
         errors = (
             deviation * np.sqrt(np.abs(inverse.diagonal()[:-1])) / (np.abs(slopes[:-1]) + 1e-300)
