@@ -35,7 +35,7 @@ def test_times_that_the_clocks_skip_are_not_drawn(people, synthesise):
     around = pl.datetime_range(
         datetime(2024, 3, 30), datetime(2024, 4, 1), "3m", time_zone="Europe/Rome", eager=True
     )
-    out = synthesise(people(len(around), at=around))["at"]
+    out = synthesise(people(at=around.sample(1000, with_replacement=True, seed=0)))["at"]
     assert out.null_count() == 0
     assert out.dt.date().is_between(date(2024, 3, 30), date(2024, 4, 1)).all()
 

@@ -190,7 +190,8 @@ def test_each_related_table_is_checked_with_its_unique_columns():
 
 
 def test_a_rule_that_the_output_breaks_is_not_called_kept():
-    source = Source(careers(300), {"rules": ["years -> grade", "total = net + tax"]}).load()
+    real = careers(300).with_columns(grade=pl.col("years") // 3)
+    source = Source(real, {"rules": ["years -> grade", "total = net + tax"]}).load()
     made = synthesise(source, ll.Copula(), Run.start(0), Request(), Depth.BRIEF, lambda _: id)
     shares = {own["rule"]: own["synthetic"] for own in made.report.relations}
     assert made.report.evaluation.is_cross_fitted

@@ -99,7 +99,7 @@ def test_the_inspected_schema_settles_everything_the_same_way(saved, hasty):
     assert load_schema(schema).columns == real.schema.columns
     assert "ketogenic" not in schema.read_text()
     inferred, declared = (ll.fit(path, hasty, schema=s, seed=0) for s in (None, schema))
-    assert len(inferred.plan.rules) == 3
+    assert len(inferred.plan.rules) == 6
     assert inferred.sample(seed=0).equals(declared.sample(seed=0))
 
 

@@ -119,7 +119,7 @@ def test_a_loaded_model_gives_the_same_rows(model, model_path):
         (lambda data: data[:-100] + bytes(b ^ 1 for b in data[-100:]), "damaged"),
         (lambda data: pickle.dumps({"weights": [1]}), "not a lookalike model"),
         (lambda data: safetensors.numpy.save({"w": np.zeros(2)}), "not a lookalike model"),
-        (lambda data: data.replace(b'"version":"3"', b'"version":"9"'), "version 9.*Upgrade"),
+        (lambda data: data.replace(b'"version":"4"', b'"version":"9"'), "version 9.*Upgrade"),
     ],
 )
 def test_a_bad_model_file_is_explained(model_path, damage, message):

@@ -69,7 +69,7 @@ def find_rules(
         views = [evidence.without(evidence.given), evidence] if evidence.given else [evidence]
         _search(found, views, list(dict.fromkeys(dates + times.split_dates(views[0]))), unlisted)
     elif dates:
-        found.add_exact_first(functions(evidence, dates, only_dates=True))
+        found.add_exact_first(functions(evidence, dates, only_dates=True), dates)
         found.add_all(near_times(evidence, dates, found.free_times))
     return _in_order(found.rules)
 
@@ -86,7 +86,8 @@ def _search(
             *map(formulas, views),
             *(functions(view, [*times.dated_columns(view), *dates]) for view in listed),
             *map(joins, listed),
-        )
+        ),
+        dates,
     )
     totals = list(bounds.totals(whole))
     found.add_all(offsets(total, whole) for total in totals)
@@ -160,8 +161,13 @@ class _RuleSet:
         for ways in relations:
             self.add(ways)
 
-    def add_exact_first(self, relations: Iterable[Iterable[Derived]]) -> None:
-        """Add formulas. One that is not exact waits, since a later one may fit the rows better."""
+    def add_exact_first(
+        self, relations: Iterable[Iterable[Derived]], dates: list[Expression]
+    ) -> None:
+        """Add formulas. One that is not exact waits, since a later one may fit the rows better.
+
+        A part of one of the split `dates` is nearly that of any date close by, and must be exact.
+        """
         waiting: list[tuple[float, Derived]] = []
         for ways in relations:
             for way in ways:
@@ -169,7 +175,9 @@ class _RuleSet:
                     waiting.append((way.misfit(self.evidence.checked), way))
                     if not waiting[-1][0] and self.add([waiting.pop()[1]]):
                         break
-        self.add_all([way] for _, way in sorted(waiting, key=lambda own: own[0]))
+        parts = {name for date in dates for name in date.columns}
+        waiting.sort(key=lambda own: own[0])
+        self.add_all([way] for _, way in waiting if way.target not in parts)
 
     def add(self, ways: Iterable[AnyRule], *, is_declared: bool = False) -> bool:
         """Add the first alternative that fits the rules, and the rows. Return whether any did."""

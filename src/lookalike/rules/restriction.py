@@ -23,7 +23,8 @@ class Statement(Rule):
     @classmethod
     def stating(cls, expression: Expression, evidence: Evidence, /, **fields: Any) -> Self:
         """Build the rule, with the grids of its columns."""
-        own = [name for name in expression.columns if name not in evidence.given]
+        others = evidence.given - {fields.get("target")}
+        own = [name for name in expression.columns if name not in others]
         return cls(expression=expression, grids={n: evidence.grid(n) for n in own}, **fields)
 
     @property

@@ -48,7 +48,8 @@ def of_numbers(function: Callable[..., Floats]) -> Callable[..., Values]:
 
 
 def as_text(rows: Rows, values: Values) -> pl.Series:
-    """Spell values. A whole number has no decimals."""
+    """Spell values. A whole number has no decimals, and a duration counts seconds."""
+    values = Values(values.numbers) if values.dtype == pl.Duration else values
     text = rows.series_of(values).cast(pl.String)
     return text.str.strip_suffix(".0") if values.dtype.is_float() else text
 

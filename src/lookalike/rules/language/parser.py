@@ -64,9 +64,10 @@ def _too_deep() -> LookalikeError:
 
 
 def _shorthand(text: str, columns: Collection[str]) -> Expression | None:
+    masked = re.sub(r"`[^`]*`|'[^']*'", lambda found: "_" * len(found[0]), text)
     for op, form in SHORTHANDS.items():
-        if op in text and (found := re.fullmatch(form.replace("…", "(.+?)"), text)):
-            tokens = _tokens(",".join(found.groups()), columns)
+        if op in masked and (found := re.fullmatch(form.replace("…", "(.+?)"), masked, re.DOTALL)):
+            tokens = _tokens(",".join(text[start:end] for start, end in found.regs[1:]), columns)
             if len(tokens) % 2 and all(comma.text == "," for comma in tokens[1::2]):
                 names = [t.operand.name if t.operand else t.text.strip("`") for t in tokens[::2]]
                 check_columns(map(str, names), columns, "it names")
