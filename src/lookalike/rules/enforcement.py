@@ -7,35 +7,25 @@ follows the model's own distribution, given those columns. Failing that, the cel
 condition's boundary.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
-from lookalike.arrays import Flags, Floats
+from lookalike.arrays import Flags, Floats, Integers
 from lookalike.hashing import hashed
 from lookalike.rules.base import Rule
-from lookalike.rules.derived import Computed, Derived, Offset
-from lookalike.rules.grid import Grid
-from lookalike.rules.language import (
-    Expression,
-    Rows,
-    Values,
-    call,
-    column,
-    constant,
-    evaluate,
-    holds,
-)
+from lookalike.rules.derived import Offset
+from lookalike.rules.language import Expression, Rows, Values, constant, evaluate, holds
+from lookalike.rules.moves import Move, Moves
 from lookalike.rules.restriction import Statement, candidates
-from lookalike.rules.stamp import Stamp
 from lookalike.summaries.people import codes_of
 
+# These are judgements of quality against time. Changing one changes the repaired rows of a sample.
 NEAR_DONORS = np.array([0, -1, 1, -2, 2, -3])  # places beside a row, once the rows are sorted
-FAR_DONORS = 6  # at random places
-PASSES = 3  # over the conditions, since one repair may break another condition
-Move = tuple[str, ...]  # columns that take their values from one donor
+FAR_DONORS = np.arange(6)  # at random places
+POOL_ROWS = 1_000  # from which donors are taken, or four for each broken row if that is more
+PASSES = 2  # over the conditions, since one repair may break another condition
 
 
 def enforce(
@@ -56,171 +46,98 @@ def enforce(
     rows = Rows(frame)
     for offset in (rule for rule in rules if isinstance(rule, Offset)):
         rows.columns[offset.remainder] = Values(rows.values_of(drawn[offset.target]).numbers)
-    repair = _Repair(rules, rows, given, groups or {})
+    repair = _Repair(rules, rows, Moves(rules, given, groups or {}))
     repair.run()
     changed = (name for name in repair.changed if name in frame)
     return frame.with_columns(rows.written(name, repair.changed[name]) for name in changed)
 
 
 class _Repair:
-    """A local search on the free columns, which are those that no rule computes."""
+    """A local search that lowers the number of conditions that each row breaks."""
 
-    def __init__(
-        self,
-        rules: Sequence[Rule],
-        rows: Rows,
-        given: Collection[str],
-        groups: Mapping[str, Sequence[str]],
-    ) -> None:
-        self.rows, self.groups, self.changed = rows, groups, dict[str, Flags]()
-        statements = [rule for rule in rules if isinstance(rule, Statement)]
-        self.conditions = [(rule, rule.condition) for rule in statements if rule.condition]
-        self.computed = [rule for rule in statements if isinstance(rule, Computed)]
-        self.grids = {name: grid for rule in statements for name, grid in rule.grids.items()}
-        self.formulas: dict[str, Expression] = {}  # of the computed columns, in free columns
-        for rule in self.computed:
-            formula = rule.formula.substituted(self.formulas)
-            if isinstance(rule, Derived) and rule.is_partial:
-                formula = call("coalesce", formula, column(rule.target))
-            if isinstance(rule, Offset):
-                own = rule.grids[rule.target]
-                self.grids[rule.remainder] = Grid(step=own.unit, decimals=own.decimals)
-            self.formulas[rule.target] = formula
-        self.given = given
-        self.tables = [rule for rule in rules if not isinstance(rule, Statement)]
+    def __init__(self, rules: Sequence[Rule], rows: Rows, moves: Moves) -> None:
+        self.rows, self.moves, self.changed = rows, moves, dict[str, Flags]()
+        self.rules = [rule for rule in rules if isinstance(rule, Statement) and rule.condition]
+        self.conditions = [rule.condition for rule in self.rules if rule.condition]
+        self.is_broken = np.array([~holds(own, rows) for own in self.conditions])
+        keys = [codes_of(rows.frame[key]) for key in moves.groups]
+        # For each depth of grouping, a random number that all the rows of one group share
+        self.chances = [hashed(own, 0) for own in (*keys, np.arange(len(rows)))]
 
     def run(self) -> None:
         """Repair each condition in turn. A row that resists takes all their columns from donors."""
         for _ in range(PASSES):
-            if not any([self._repair(rule, condition) for rule, condition in self.conditions]):  # noqa: C419
-                return
-        is_broken = ~np.all([holds(own, self.rows) for _, own in self.conditions], axis=0)
-        names = [name for _, own in self.conditions for name in self._free(own.columns)]
-        for depth in sorted(set(map(self._depth, names)), reverse=True):
-            moves = (
-                move for name in names if self._depth(name) >= depth for move in self._moves([name])
-            )
-            if move := tuple(dict.fromkeys(name for move in moves for name in move)):
-                is_broken = self._try(move, None, is_broken)
+            for place, (rule, condition) in enumerate(
+                zip(self.rules, self.conditions, strict=True)
+            ):
+                if self.is_broken[place].any():
+                    for move in self.moves.of([*rule.writes, *condition.columns]):
+                        self._try(move, condition, self.is_broken[place])
+        names = [name for condition in self.conditions for name in condition.columns]
+        for move in self.moves.of_all(names) if self.is_broken.any() else ():
+            self._try(move, None, self.is_broken.any(axis=0))
 
-    def _repair(self, rule: Statement, condition: Expression) -> bool:
-        """Mend the rows that break one condition. Return whether there were any."""
-        is_broken = ~holds(condition, self.rows)
-        if not is_broken.any():
-            return False
-        moves = self._moves(self._free([*rule.writes, *condition.columns]))
-        together = tuple(dict.fromkeys(name for move in moves for name in move))
-        for move in dict.fromkeys([*moves, together] if moves else []):
-            is_broken = self._try(move, condition, is_broken)
-        return True
+    def _try(self, move: Move, condition: Expression | None, is_broken: Flags) -> None:
+        """Give broken rows the first proposal that breaks the fewest conditions, if that is a gain.
 
-    def _free(self, names: Sequence[str]) -> list[str]:
-        """List the free columns that some columns are computed from, remainders first."""
-        sources = (self.formulas[n].columns[::-1] if n in self.formulas else [n] for n in names)
-        return list(dict.fromkeys(name for own in sources for name in own))
-
-    def _moves(self, free: list[str]) -> list[Move]:
-        """List the moves of these columns. Those that are constant in a group are spared."""
-        moves = [self._ties.get(name, (name,)) for name in free if name in self.grids]
-        finest = max((self._depth(move[0]) for move in moves if move), default=0)
-        return [move for move in dict.fromkeys(moves) if move and self._depth(move[0]) == finest]
-
-    @cached_property
-    def _ties(self) -> dict[str, Move]:
-        """The columns that a table of combinations ties together, or nothing if they are stuck."""
-        ties: dict[str, Move] = {}
-        for rule in self.tables:
-            tied = (t for name in (*rule.reads, *rule.writes) for t in ties.get(name, (name,)))
-            ties |= dict.fromkeys(move := tuple(dict.fromkeys(tied)), move)
-        stuck = {
-            *self.given,
-            *self.formulas,
-            *(r.code for r in self.tables if isinstance(r, Stamp)),
-        }
-        return {name: move if stuck.isdisjoint(move) else () for name, move in ties.items()}
-
-    def _depth(self, name: str) -> int:
-        """Number the coarsest group in which a column is constant."""
-        found = (i for i, fixed in enumerate(self.groups.values()) if name.lstrip("\0") in fixed)
-        return next(found, len(self.groups))
-
-    def _try(self, move: Move, condition: Expression | None, is_broken: Flags) -> Flags:
-        """Give broken rows the first proposal that breaks the fewest conditions, if it is a gain.
-
-        A proposal must meet the `condition`. Return the rows that are still broken.
+        A proposal must make the `condition` true, and not merely unknown.
         """
         if not len(broken := np.flatnonzero(is_broken)):
-            return is_broken
-        before = self.rows.take(broken)
-        proposals = list(self._from_donors(move, condition, is_broken))
+            return
+        donors = self._donors(move, condition, is_broken)
+        proposals = {name: [*self.rows[name].numbers[donors]] for name in move}
         if condition and len(move) == 1:
-            proposals += [
-                {move[0]: values} for values in self._at_bounds(move[0], condition, before)
-            ]
-        if not proposals:
-            return is_broken
-        trial = self.rows.take(np.tile(broken, len(proposals)))
-        for name in move:
-            trial.set(name, np.concatenate([proposal[name] for proposal in proposals]))
-        touched = list(move)
-        for rule in self.computed:
+            proposals[move[0]] += self._at_bounds(move[0], condition, self.rows.take(broken))
+        if not (count := len(proposals[move[0]])):
+            return
+        trial, touched = self.rows.take(np.tile(broken, count)), list(move)
+        for name, values in proposals.items():
+            trial.set(name, np.concatenate(values))
+        for rule in self.moves.computed:
             if not set(touched).isdisjoint([*rule.formula.columns, rule.target]):
                 trial.set(rule.target, rule.compute(trial))
                 touched.append(rule.target)
-        affected = [own for _, own in self.conditions if not set(touched).isdisjoint(own.columns)]
-        faults = np.sum([~holds(own, trial) for own in affected], axis=0, dtype=float)
+        affected = [i for i, own in enumerate(self.conditions) if set(touched) & {*own.columns}]
+        breaks = np.array([~holds(self.conditions[place], trial) for place in affected])
+        faults = breaks.sum(axis=0, dtype=float)
         if condition:
-            faults[evaluate(condition, trial).numbers != 1] = np.inf  # unknown is no repair
-        best = faults.reshape(len(proposals), -1).argmin(axis=0) * len(broken) + np.arange(
-            len(broken)
-        )
-        is_gain = faults[best] < np.sum([~holds(own, before) for own in affected], axis=0)
+            faults[evaluate(condition, trial).numbers != 1] = np.inf
+        best = faults.reshape(count, -1).argmin(axis=0) * len(broken) + np.arange(len(broken))
+        is_gain = faults[best] < self.is_broken[np.ix_(affected, broken)].sum(axis=0)
+        mended, best = broken[is_gain], best[is_gain]
+        self.is_broken[np.ix_(affected, mended)] = breaks[:, best]
         for name in touched:
             values = self.rows[name].numbers.copy()
-            values[broken[is_gain]] = trial[name].numbers[best[is_gain]]
+            values[mended] = trial[name].numbers[best]
             self.rows.set(name, values)
-            self.changed.setdefault(name, np.zeros(len(values), dtype=bool))[broken[is_gain]] = True
-        is_broken = is_broken.copy()
-        is_broken[broken[is_gain]] = False
-        return is_broken
+            self.changed.setdefault(name, np.zeros(len(values), dtype=bool))[mended] = True
 
-    def _from_donors(
-        self, move: Move, condition: Expression | None, is_broken: Flags
-    ) -> Iterator[dict[str, Floats]]:
-        """Yield the values of donors, the most alike first. One group's rows get the same ones."""
-        keys, depth = list(self.groups), self._depth(move[0])
-        owners = (
-            codes_of(self.rows.frame[keys[depth]])
-            if depth < len(keys)
-            else np.arange(len(is_broken))
-        )
+    def _donors(self, move: Move, condition: Expression | None, is_broken: Flags) -> Integers:
+        """Return (donor, broken row), the most alike first. A group's rows get the same donors."""
+        broken, sound = np.flatnonzero(is_broken), np.flatnonzero(~is_broken)
+        if not len(pool := sound[:: len(sound) // max(POOL_ROWS, 4 * len(broken)) + 1]):
+            return np.zeros((0, len(broken)), dtype=np.int64)
+        both = np.r_[broken, pool]
+        chances = hashed(self.chances[self.moves.depth(move[0])][both], len(self.changed))
         others = [
-            name for name in self._free(condition.columns if condition else []) if name not in move
+            n for n in self.moves.free(condition.columns if condition else []) if n not in move
         ]
-        alike = sorted((self.rows[name].numbers for name in others[:3]), key=_variety, reverse=True)
-        order = np.lexsort([hashed(owners, len(self.changed)), *alike])
-        donors = order[~is_broken[order]]
-        places = np.empty(len(order), dtype=np.int64)
-        places[order] = np.cumsum(~is_broken[order])
-        near = places[is_broken] + NEAR_DONORS[:, None]
-        far = [hashed(owners[is_broken], turn) for turn in range(FAR_DONORS)]
-        for chosen in [*near, *far] if len(donors) else []:
-            yield {name: self.rows[name].numbers[donors[chosen % len(donors)]] for name in move}
+        alike = [self.rows[name].numbers[both] for name in others[:3]]
+        alike.sort(key=lambda values: -len(np.unique(values[-100:])))  # the coarsest sorts first
+        order = np.lexsort([chances, *alike])
+        is_donor, places = order >= len(broken), np.empty(len(both), dtype=np.int64)
+        places[order] = np.cumsum(is_donor)
+        near = places[: len(broken)] + NEAR_DONORS[:, None]
+        far = hashed(chances[: len(broken)] + FAR_DONORS[:, None], 0)
+        return both[order[is_donor]][np.vstack([near, far]) % len(pool)]
 
-    def _at_bounds(self, name: str, condition: Expression, rows: Rows) -> Iterator[Floats]:
-        """Yield the values at a condition's boundaries, which include "missing" if it is named."""
-        if not self.grids[name].is_made_up:
-            expanded = condition.substituted(self.formulas)
-            for values in candidates(expanded, name, self.grids[name], rows):
-                yield np.where(np.isnan(values), rows[name].numbers, values)
-        tests = (
-            p
-            for p in condition.walk()
-            if p.op in ("is", "in") and p.args[0].name == name.lstrip("\0")
-        )
-        if any(constant(None) in test.args for test in tests):
-            yield np.full(len(rows), np.nan)
-
-
-def _variety(values: Floats) -> int:
-    return len(np.unique(values[:200]))
+    def _at_bounds(self, name: str, condition: Expression, rows: Rows) -> list[Floats]:
+        """List the values at a condition's boundaries, which include "missing" if it is named."""
+        grid, drawn = self.moves.grids[name], rows[name].numbers
+        expanded = condition.substituted(self.moves.formulas)
+        found = [] if grid.is_made_up else candidates(expanded, name, grid, rows)
+        values = [np.where(np.isnan(own), drawn, own) for own in found]
+        tests = (own.args for own in condition.walk() if own.op in ("is", "in"))
+        if any(args[0].name == name.lstrip("\0") and constant(None) in args for args in tests):
+            values.append(np.full(len(rows), np.nan))
+        return values

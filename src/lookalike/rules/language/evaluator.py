@@ -15,7 +15,8 @@ from lookalike.rules.language.rows import Rows, Values
 
 # Two floats are equal if they differ by less than both limits, so that 0.1 + 0.2 is 0.3.
 RELATIVE_NOISE, ABSOLUTE_NOISE = 1e-11, 5e-7
-CONSTANT_DTYPES = {type(None): pl.Null(), bool: pl.Boolean(), str: pl.String()}
+FLAG, NUMBER = pl.Boolean(), pl.Float64()
+CONSTANT_DTYPES = {type(None): pl.Null(), bool: FLAG, str: pl.String()}
 COMPARISONS: dict[str, Callable[[Floats, int], Flags]] = {
     "=": np.equal,
     "!=": np.not_equal,
@@ -30,7 +31,7 @@ def evaluate(expression: Expression, rows: Rows) -> Values:
     """Compute an expression for each row. A result that is not finite is missing."""
     with np.errstate(all="ignore"):
         numbers, dtype = _evaluated(expression, rows)
-    return Values(np.broadcast_to(numbers, len(rows)), dtype)
+    return Values(numbers if len(numbers) == len(rows) else numbers.repeat(len(rows)), dtype)
 
 
 def holds(condition: Expression, rows: Rows) -> Flags:
@@ -71,19 +72,21 @@ def _evaluated(expression: Expression, rows: Rows) -> Values:
         return rows[str(value)]
     if op == "constant":
         number = rows.code(value) if isinstance(value, str) else value
-        dtype = CONSTANT_DTYPES.get(type(value), pl.Float64())
+        dtype = CONSTANT_DTYPES.get(type(value), NUMBER)
         return Values(np.array([number], dtype=float), dtype)
     if (is_slow := op in PARTS or op == "date") and expression in rows.memo:
         return rows.memo[expression]
     args = [_evaluated(arg, rows) for arg in expression.args]
     if op in (*COMPARISONS, "is", "in", "-", "near", "years", "min", "max", "coalesce"):
-        args = _alike(args, [not arg.columns for arg in expression.args], rows)
+        kinds = {type(arg.dtype) for arg in args} - {pl.Null}
+        if len(kinds) > 1 and not kinds.isdisjoint([pl.String, pl.Date]):
+            args = _alike(args, [not arg.columns for arg in expression.args], rows)
     if op == "band":
         args[2::2] = [convert(cut, args[0].dtype, rows) for cut in args[2::2]]
     if op == "years":  # a date is written as a text, even beside another
         args = [convert(arg, pl.Date(), rows) for arg in args]
     numbers, dtype = (OPERATORS[op] if op in OPERATORS else FUNCTIONS[op].compute)(rows, *args)
-    values = Values(numbers if dtype == pl.Boolean else numbers + 0 * numbers, dtype)
+    values = Values(numbers if dtype is FLAG else numbers + 0 * numbers, dtype)
     return rows.memo.setdefault(expression, values) if is_slow else values
 
 
@@ -115,7 +118,7 @@ def _add(sign: int, _: Rows, left: Values, right: Values) -> Values:
 
 def _compare(op: str, _: Rows, *args: Values) -> Values:
     left, right = (numbers_in(arg) if op in ORDERS else arg.numbers for arg in args)
-    difference = _sum(left, -right)
+    difference = left - right if isinstance(args[0].dtype, pl.String) else _sum(left, -right)
     return _flags(COMPARISONS[op](difference, 0) + 0 * difference)
 
 
@@ -123,18 +126,20 @@ def _is_among(_: Rows, values: Values, *listed: Values) -> Values:
     """Tell whether values equal any of some others. Here a missing value equals another."""
     found, is_missing = np.zeros(1, dtype=bool), np.isnan(values.numbers)
     for other, dtype in listed:
-        found = found | (is_missing if dtype == pl.Null else values.numbers == other)
+        found = found | (is_missing if isinstance(dtype, pl.Null) else values.numbers == other)
     return _flags(found.astype(float))
 
 
 def _truth(values: Values) -> Floats:
-    if values.dtype != pl.Boolean and not (values.dtype.is_numeric() or values.dtype == pl.Null):
+    if isinstance(values.dtype, pl.Boolean):
+        return values.numbers
+    if not values.dtype.is_numeric() and values.dtype != pl.Null:
         raise LookalikeError("it has a text or a time where it needs a condition")
-    return values.numbers if values.dtype == pl.Boolean else np.abs(np.sign(values.numbers))
+    return np.abs(np.sign(values.numbers))
 
 
 def _flags(numbers: Floats) -> Values:
-    return Values(numbers, pl.Boolean())
+    return Values(numbers, FLAG)
 
 
 def _logical(decisive: int, _: Rows, *args: Values) -> Values:
@@ -143,9 +148,9 @@ def _logical(decisive: int, _: Rows, *args: Values) -> Values:
     return _flags(np.where((left == decisive) | (right == decisive), decisive, left * right))
 
 
-def _if(_: Rows, condition: Values, then: Values, otherwise: Values | None = None) -> Values:
+def _if(rows: Rows, condition: Values, then: Values, otherwise: Values | None = None) -> Values:
     if otherwise is None:
-        then, otherwise = _flags(_truth(then)), _flags(np.ones(1))
+        return _logical(1, rows, _flags(1 - _truth(condition)), then)
     dtypes = [own.dtype for own in (then, otherwise) if own.dtype != pl.Null] or [then.dtype]
     if (dtypes[0] == pl.String) != (dtypes[-1] == pl.String):
         raise LookalikeError("only one of `then` and `else` gives a text")

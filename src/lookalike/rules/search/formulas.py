@@ -14,6 +14,7 @@ from lookalike.rules.search.constants import digits, roundest
 from lookalike.rules.search.regression import SPARE_ROWS, Relation, relations
 
 MOST_PAIRED = 10  # columns, up to which the product or the sum of each two is a term too
+PAIRED_ROWS = 400  # on which so many terms are searched
 MOST_POWER = 3
 
 
@@ -31,23 +32,29 @@ def formulas(evidence: Evidence) -> Iterator[Iterator[Derived]]:
         yield from _products(evidence, [call(op, 1, s) for s in shares for op in "-+"] + others)
     pairs = list(combinations(numbers, 2))
     if 2 < len(numbers) <= MOST_PAIRED and len(values) > 2 * (len(pairs) + SPARE_ROWS):
-        yield from linear_forms(evidence, [call("*", *pair) for pair in pairs] + numbers)
-        yield from _products(evidence, [call("+", *pair) for pair in pairs] + numbers)
+        yield from linear_forms(
+            evidence, [call("*", *pair) for pair in pairs] + numbers, PAIRED_ROWS
+        )
+        yield from _products(evidence, [call("+", *pair) for pair in pairs] + numbers, PAIRED_ROWS)
 
 
-def linear_forms(evidence: Evidence, terms: Sequence[Expression]) -> Iterator[Iterator[Derived]]:
-    """Find the columns among some terms that are linear forms of other terms."""
+def linear_forms(
+    evidence: Evidence, terms: Sequence[Expression], rows: int | None = None
+) -> Iterator[Iterator[Derived]]:
+    """Find the columns that are linear forms of other terms, in all or in the first `rows`."""
     values = evidence.matrix(terms)
-    for relation in relations(values, _noise(evidence, terms, values)):
+    for relation in relations(values[:rows], _noise(evidence, terms, values[:rows])):
         yield _solved_sums(evidence, terms, values, relation)
 
 
-def _products(evidence: Evidence, terms: Sequence[Expression]) -> Iterator[Iterator[Derived]]:
+def _products(
+    evidence: Evidence, terms: Sequence[Expression], rows: int | None = None
+) -> Iterator[Iterator[Derived]]:
     """Find products as linear forms of logarithms."""
     values = evidence.matrix(terms)
-    sizes = np.where(values == 0, np.nan, np.abs(values))
+    sizes = np.where(values == 0, np.nan, np.abs(values))[:rows]
     for relation in relations(
-        np.log(sizes), _noise(evidence, terms, values) / sizes, _has_simple_powers
+        np.log(sizes), _noise(evidence, terms, sizes) / sizes, _has_simple_powers
     ):
         yield _solved_products(evidence, terms, values, relation)
 

@@ -72,9 +72,14 @@ def skip_patterns(
     marks = [
         mark
         for mark, value in enumerate(target.values)
-        if (value in (None, 0, -1) or target.is_measurement or has_few)
-        and (counts is None or _follows(counts, mark))
+        if value in (None, 0, -1) or target.is_measurement or has_few
     ]
+    if counts is not None:
+        rows, marked = counts.sum(), counts.sum(axis=0)
+        is_close = np.minimum(counts, counts.sum(axis=1, keepdims=True) - counts).sum(
+            axis=0
+        ) <= marked * (rows - marked) / (4 * rows)
+        marks = [mark for mark in marks if is_close[mark] and _follows(counts, mark)]
     table = counted(evidence, source, target) if marks else np.zeros((0, 0))
     marks.sort(key=lambda m: np.minimum(table[:, m], table.sum(axis=1) - table[:, m]).sum())
     for mark in marks:
@@ -94,7 +99,15 @@ def _follows(counts: Floats, mark: int, *, is_declared: bool = False) -> list[in
     by_chance = max(by_chance, MIN_CHANCE_VIOLATIONS) if is_declared else by_chance
     # A level that often goes both ways is no typo, however few its rows are.
     is_mixed = (broken >= MIN_PEOPLE) & (broken > totals / 5)
-    if is_mixed.any() or not are_typos(broken.sum(), by_chance, totals.sum()) or not 0 < share < 1:
+    # Nor are many exceptions that all go one way. The other way is then an impossible pair.
+    missed = (totals - marked)[marked > totals / 2].sum()
+    is_one_way = broken.sum() >= 2 * MIN_PEOPLE and missed in (0, broken.sum()) and not is_declared
+    if (
+        is_mixed.any()
+        or is_one_way
+        or not are_typos(broken.sum(), by_chance, totals.sum())
+        or not 0 < share < 1
+    ):
         return []
     return np.flatnonzero(marked > totals / 2).tolist()
 

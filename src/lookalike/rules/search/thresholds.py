@@ -18,6 +18,7 @@ from lookalike.summaries import MIN_PEOPLE
 MOST_LEVELS = 8  # of a column whose levels are tried against thresholds
 TYPO_COST = 10  # a level must be this many times rarer beyond a threshold than elsewhere
 EDGE_ROWS = (20, 80)  # of a level, next to a threshold, in which a trend is looked for
+SCREENED_ROWS = 500
 MAX_TREND = 2  # in standard errors
 
 
@@ -43,9 +44,14 @@ def thresholds(
     needed = needed_surprise(2 * len(groups) * len(terms))
     found: list[tuple[float, Expression, int, _Group]] = []
     for term, x in zip(terms, evidence.matrix(terms).T, strict=True):
-        for sign in (1, -1):
-            order = _ascending(sign * x)
-            for k in _absent_at_first(flags, order, needed):
+        ascending = _ascending(x)
+        shares = flags[np.sort(ascending)[:SCREENED_ROWS]].sum(axis=0) / np.clip(
+            len(ascending), 1, SCREENED_ROWS
+        )
+        for sign, order in ((1, ascending), (-1, ascending[::-1])):
+            for k in _absent_at_first(
+                flags, order, needed / -np.log1p(-shares.clip(1e-9, 1 - 1e-9))
+            ):
                 if term.name not in groups[k].levels.term.columns and term != groups[k].levels.term:
                     strength, _ = _cliff(sign * x[order], flags[order, k])
                     found += [(strength, term, sign, groups[k])] * (strength >= needed)
@@ -66,15 +72,13 @@ def _ascending(x: Floats) -> Integers:
     return np.argsort(x, kind="stable")[: np.count_nonzero(~np.isnan(x))]
 
 
-def _absent_at_first(flags: Flags, order: Integers, needed: float) -> Integers:
-    """Screen for the flags (row, group) that the first rows in an order surprisingly lack."""
-    shares = flags[np.sort(order)[:500]].sum(axis=0) / max(min(len(order), 500), 1)
-    fewest = np.ceil(needed / -np.log1p(-shares.clip(1e-9, 1 - 1e-9))).astype(np.int64)
-    usable = np.flatnonzero(fewest < 0.8 * len(order))
-    first = flags[order[: fewest[usable].max(initial=0)]][:, usable]
-    return usable[
-        first.cumsum(axis=0, dtype=np.int16)[fewest[usable] - 1, np.arange(len(usable))] <= 2
-    ]
+def _absent_at_first(flags: Flags, order: Integers, fewest: Floats) -> Integers:
+    """Screen for the flags (row, group) that about the first `fewest` rows in an order lack."""
+    sizes = np.where(fewest < 0.8 * len(order), 2 ** np.floor(np.log2(fewest.clip(1))), 0)
+    counts = np.full(len(fewest), np.inf)
+    for size in np.unique(sizes[sizes > 0]):
+        counts[sizes == size] = flags[order[: int(size)]][:, sizes == size].sum(axis=0)
+    return np.flatnonzero(counts <= 1)
 
 
 def _cliff(x: Floats, flags: Flags) -> tuple[float, int]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from lookalike.rules.evidence import MIN_CHANCE_VIOLATIONS, Evidence
 from lookalike.rules.language import Expression, call, chained, column, evaluate
-from lookalike.rules.language.functions import month_numbers
+from lookalike.rules.language.functions import MONTHS, month_numbers
 from lookalike.rules.restriction import Restriction
 
 YEARS = 1_000, 2_200
@@ -27,11 +27,13 @@ def split_dates(evidence: Evidence) -> list[Expression]:
     def within(low: int, high: int, reaching: int = 0) -> Iterator[str]:
         for name in evidence.names("number", "category"):
             summary = evidence.summaries[name]
-            if summary.levels.height <= high - low + 2 and not summary.dtype.is_temporal():
-                values = rows.values_of(summary.values)
-                numbers = (
-                    month_numbers(rows, values) if high == 12 or values.dtype != pl.String else [0]
-                )
+            is_text = (
+                summary.dtype == pl.String
+                and high == 12
+                and str(summary.values[0]).lower().lstrip("0") in MONTHS
+            )
+            if summary.levels.height <= high - low + 2 and (summary.dtype.is_numeric() or is_text):
+                numbers = month_numbers(rows, rows.values_of(summary.values))
                 if np.isin(numbers, np.arange(low, high + 1)).all() and max(numbers) >= reaching:
                     yield name
 
