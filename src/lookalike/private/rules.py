@@ -16,7 +16,7 @@ from lookalike.summaries import People, summarise
 DUMMY_ROWS = 1_000
 SEPARATOR = "\x1f"
 # The shorthands, by what a private fit makes of them
-NEED_REAL_ROWS = ("date of", "carries year of", "follows", "ranges by", "near")
+NEED_REAL_ROWS = ("date of", "carries year of", "follows", "ranges by", "lie in", "near")
 NEED_COMBINATIONS = ("combinations of", "->")
 NEED_FLAGS = ("one of", "at most one of")
 

@@ -16,6 +16,7 @@ from lookalike.rules.evidence import Evidence
 from lookalike.rules.language import Expression, call, column, evaluate, parse
 from lookalike.rules.language.expression import ORDERS
 from lookalike.rules.one_hot import OneHot
+from lookalike.rules.regions import Regions
 from lookalike.rules.restriction import Restriction
 from lookalike.rules.search import orders, times
 from lookalike.rules.search.levels import Levels
@@ -173,5 +174,6 @@ SHORTHANDS: dict[str, tuple[Collection[int], Callable[[list[str], Evidence], Way
     "date of": ([3], _valid_date),
     "follows": ([2], _follows),
     "ranges by": ([2], _ranges),
+    "lie in": ([3], Regions.declared),
     "carries year of": ([2], Stamp.declared),
 }

@@ -21,11 +21,12 @@ from lookalike.rules.derived import Derived, Offset
 from lookalike.rules.evidence import Evidence
 from lookalike.rules.language import Expression, Rows, call, column
 from lookalike.rules.one_hot import OneHot
+from lookalike.rules.regions import Regions
 from lookalike.rules.restriction import Restriction, Statement
 from lookalike.rules.search import bounds, times
 from lookalike.rules.search.formulas import formulas
 from lookalike.rules.search.functions import functions
-from lookalike.rules.search.levels import Levels
+from lookalike.rules.search.levels import MOST_CODES, Levels
 from lookalike.rules.search.orders import near_times, offsets, orders
 from lookalike.rules.search.pairs import Tables
 from lookalike.rules.search.ranges import ranges
@@ -34,12 +35,21 @@ from lookalike.rules.search.thresholds import thresholds
 from lookalike.rules.stamp import Stamp
 
 # Where two declared rules would set the same column, the class that is listed first wins.
-PRIORITY = (Combinations, OneHot, Derived, FunctionalDependency, Offset, Stamp, Restriction)
+PRIORITY = (
+    Combinations,
+    OneHot,
+    Derived,
+    FunctionalDependency,
+    Offset,
+    Regions,
+    Stamp,
+    Restriction,
+)
 AnyRule = Annotated[
-    Combinations | OneHot | Derived | FunctionalDependency | Offset | Stamp | Restriction,
+    Combinations | OneHot | Derived | FunctionalDependency | Offset | Regions | Stamp | Restriction,
     Field(discriminator="type"),
 ]
-SHUFFLED_ROWS = 2_000
+SHUFFLED_ROWS = 3_000
 MIN_NEW_VIOLATIONS = 0.003  # the share of shuffled rows that only a new restriction forbids
 
 
@@ -93,6 +103,7 @@ def _search(
     found.add_all(offsets(total, whole) for total in totals)
     for view in listed:
         found.add_all(FunctionalDependency.find(view))
+    found.add_all(Regions.find(listed[0]))
     ordered = orders(whole, dates)
     found.add_all(offsets(order, whole, ordered) for order in ordered)
     found.add_all(near_times(whole, [*dates, *times.dated_columns(whole)], found.free_times))
@@ -102,7 +113,12 @@ def _search(
         found.add([times.valid_date(date, whole)])
     columns, terms = _conditioned(listed[-1], found.rules)
     tables = Tables(listed[-1], columns)
-    loose = (*ordered, *filter(partial(bounds.is_reached, whole), totals), *bounds.products(whole))
+    loose = (
+        *ordered,
+        *filter(partial(bounds.is_reached, whole), totals),
+        *bounds.products(whole),
+        *bounds.spans(whole, _distances(whole, found.rules)),
+    )
     for rule in chain(
         tables.skip_patterns(),
         (Restriction.of(order, whole, _preferred(order)) for order in loose),
@@ -121,21 +137,30 @@ def _preferred(order: Expression) -> list[str]:
 def _conditioned(evidence: Evidence, rules: list[AnyRule]) -> tuple[list[Levels], list[Expression]]:
     """List the levels and the ordered terms of the columns, and of the offsets' distances."""
     columns = [Levels.of(evidence, name) for name in evidence.names(*KINDS)]
-    numbers = [column(name) for name in evidence.names("number")]
-    terms = [
-        *numbers,
-        *(
-            own
-            for own in times.dated_columns(evidence)
-            if evidence.frame[str(own.name)].dtype == pl.Date
-        ),
-    ]
+    dates = [name for name in evidence.names("time") if evidence.frame[name].dtype == pl.Date]
+    terms = [column(name) for name in (*evidence.names("number"), *dates)]
+    for name in evidence.names("number"):
+        values = evidence.summaries[name].values
+        if values[0] < 0 < values[-1] and len(values) > MOST_CODES:
+            columns.append(Levels(call("<", column(name), 0), [True], is_measurement=True))
+    for distance in _distances(evidence, rules):
+        columns.append(Levels(distance, [0], is_measurement=True))
+        terms.append(distance)
+    return [own for own in columns if own.values], terms
+
+
+def _distances(evidence: Evidence, rules: list[AnyRule]) -> list[Expression]:
+    """List each offset's distance from its base, and from the date that the base adds counts to."""
+    distances = []
     for rule in rules:
         if isinstance(rule, Offset) and {*rule.reads, *rule.writes} <= evidence.summaries.keys():
-            distance = call("-", column(rule.target), rule.base)
-            columns.append(Levels(distance, [0], is_measurement=True))
-            terms.append(distance)
-    return [own for own in columns if own.values], terms
+            first = rule.base
+            while first.op == "+" and rule.dtype == pl.Date:
+                first = first.args[0]
+            distances += [
+                call("-", column(rule.target), own) for own in dict.fromkeys([rule.base, first])
+            ]
+    return distances
 
 
 class _RuleSet:
@@ -210,7 +235,7 @@ class _RuleSet:
                     self.violations[place] = rule.breaks(self._shuffled)
                 is_allowed &= ~self.violations[place]
         violations = new.breaks(self._shuffled) & is_allowed
-        if violations.sum() >= max(MIN_NEW_VIOLATIONS * is_allowed.sum(), 3):
+        if violations.sum() >= max(MIN_NEW_VIOLATIONS * is_allowed.sum(), 2):
             self.add([new])
 
     @cached_property

@@ -1,6 +1,6 @@
 """The real table, as the searches for rules see it, and the test that a rule must pass there."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -74,6 +74,15 @@ class Evidence:
     @cached_property
     def _order(self) -> np.ndarray:
         return np.random.default_rng(0).permutation(self.frame.height)
+
+    def one_each(self, category: str, others: Sequence[str]) -> pl.DataFrame:
+        """Select some columns, in rows of which no person has two at one level of a category."""
+        frame = columns_of(self.frame, [category, *others])[self._order]
+        is_first = np.ones(frame.height, dtype=bool)
+        for kind in self.people.counted_for(frame.columns):
+            pairs = pl.DataFrame({"level": frame[category], "person": kind.ids[self._order]})
+            is_first &= pairs.to_struct().is_first_distinct().to_numpy()
+        return frame.filter(is_first)
 
     def are_exceptions_typos(self, is_broken: Flags) -> bool:
         """Tell whether the checked rows that break a rule are few, and form no group of their own.

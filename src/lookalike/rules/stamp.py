@@ -7,7 +7,7 @@ import polars as pl
 
 from lookalike.errors import LookalikeError
 from lookalike.rules.base import Rule
-from lookalike.rules.evidence import MIN_CHANCE_VIOLATIONS, Evidence
+from lookalike.rules.evidence import MIN_CHANCE_VIOLATIONS, TYPO_SHARE, Evidence
 from lookalike.schema.model import quoted
 
 # A prefix, a year and a serial number. The serial number alone keeps new identifiers distinct.
@@ -23,13 +23,13 @@ class Stamp(Rule):
 
     @classmethod
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
-        """Find the identifiers whose years vary, and always match a date."""
+        """Find the identifiers whose years vary, and nearly always match a date."""
         for code in evidence.names("identifier"):
             years = _years(evidence.sample.frame[code])
             if (years != years.shift()).sum() >= MIN_CHANCE_VIOLATIONS:
                 ways = [cls(code=code, date=date) for date in evidence.names("time")]
-                if holding := [way for way in ways if way._holds(evidence.frame)]:
-                    yield holding
+                holding = (way for way in ways if way._holds(evidence.frame))
+                yield sorted(holding, key=lambda way: way.is_broken(evidence.frame).sum())
 
     @classmethod
     def declared(cls, names: list[str], evidence: Evidence) -> list[Self]:
@@ -37,7 +37,7 @@ class Stamp(Rule):
         rule = cls(code=names[0], date=names[1])
         if not rule._holds(evidence.frame):
             raise LookalikeError(
-                "it needs a code such as A-2024-17 that holds the date's year in every row"
+                "it needs a code such as A-2024-17 that holds the date's year in nearly every row"
             )
         return [rule]
 
@@ -45,7 +45,7 @@ class Stamp(Rule):
         code, date = frame[self.code], frame[self.date]
         if code.dtype != pl.String or date.dtype not in (pl.Date, pl.Datetime):
             return False
-        return _years(code).eq_missing(date.dt.year()).all()
+        return _years(code).ne_missing(date.dt.year()).sum() <= TYPO_SHARE * frame.height
 
     @property
     def text(self) -> str:

@@ -28,6 +28,7 @@ SHORTHANDS = {
     "->": "…->…",
     "follows": "… follows …",
     "ranges by": "… ranges by …",
+    "lie in": "… lie in …",
     "carries year of": "… carries year of …",
 }
 

@@ -1,9 +1,10 @@
 """Find numbers that are bounded by a sum or by a product of other columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
+import polars as pl
 
 from lookalike.arrays import Floats
 from lookalike.rules.evidence import MIN_CHANCE_VIOLATIONS, TYPO_SHARE, Evidence
@@ -43,11 +44,27 @@ def is_reached(evidence: Evidence, bound: Expression) -> bool:
     return bool((evidence.matrix([call("=", *bound.args)]) == 1).mean() >= MIN_ON_SUM)
 
 
+def spans(evidence: Evidence, distances: Sequence[Expression]) -> Iterator[Expression]:
+    """Find the numbers that bound a distance in days, as a lead time does a cancellation's."""
+    numbers = list(map(column, evidence.names("number")))
+    values = evidence.matrix(numbers)[:SCREENED_ROWS]
+    for distance in distances:
+        if evidence.frame[distance.columns[0]].dtype != pl.Date:
+            continue
+        for span in (distance, call("-", *distance.args[::-1])):
+            own = evidence.matrix([span])[:SCREENED_ROWS]
+            is_near = ((own > values).mean(axis=0) <= TYPO_SHARE) & (
+                (own == values) & (own > 0)
+            ).any(axis=0)
+            found = (order_of(evidence, span, numbers[i]) for i in np.flatnonzero(is_near))
+            yield from (order.comparison for order in found if order)
+
+
 def products(evidence: Evidence) -> Iterator[Expression]:
     """Find bounds such as `a <= b * c` and `a <= 24 * b` that many rows reach."""
     names = evidence.names("number")
     values = evidence.matrix(map(column, names))[:SCREENED_ROWS]
-    usable = np.flatnonzero(~(values < 0).any(axis=0) & ((values > 0).mean(axis=0) > 0.5))
+    usable = np.flatnonzero((values > 0).mean(axis=0) > 0.5)
     if len(usable) < 2 or len(values) < MIN_CHANCE_VIOLATIONS:
         return
     numbers, values = (

@@ -59,6 +59,8 @@ class Levels:
         """State that the term has one of some levels."""
         if len(self.values) in levels:
             return self.not_among([own for own in range(len(self.values)) if own not in levels])
+        if self.term.op == "<":  # the term is a condition itself
+            return self.term
         values = sorted((self.values[own] for own in levels), key=lambda v: (v is None, v))
         if len(values) > 1:
             return call("in", self.term, *values)
@@ -70,7 +72,8 @@ class Levels:
         if len(self.values) in levels or (len(others) == 1 and not self.is_measurement):
             return self.among(others)
         stated = self.among(levels)
-        return call("!=", *stated.args) if stated.op == "=" else call("not", stated)
+        opposite = {"=": "!=", "<": ">="}.get(stated.op)
+        return call(opposite, *stated.args) if opposite else call("not", stated)
 
 
 def surprise(count: Floats | int, rows: Floats | int, share: Floats) -> Floats:

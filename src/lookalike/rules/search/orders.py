@@ -97,7 +97,8 @@ def _is_cliff(gaps: Floats) -> bool:
     if not len(beyond := -gaps[gaps < 0]):
         return True
     near = (gaps > 0) & (gaps < np.median(beyond))
-    return bool((near if near.any() else gaps == 0).sum() >= MIN_CLIFF * len(beyond))
+    on_it = (gaps == 0).sum() / (5 if near.any() else 1)  # a spike alone says less than a wall
+    return bool(max(near.sum(), on_it) >= MIN_CLIFF * len(beyond))
 
 
 def _never(evidence: Evidence, number: Expression) -> float | None:

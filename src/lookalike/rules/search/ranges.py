@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import polars as pl
 from scipy.special import ndtri
 
 from lookalike.arrays import Floats
@@ -47,7 +46,8 @@ def ranges_by(
     evidence: Evidence, number: Expression, category: Levels
 ) -> tuple[Restriction | None, float]:
     """Return the rule that a number stays in its level's range, and the mean share in a range."""
-    rows, ends, shares, weights = _one_each(evidence, number, category), [], [], []
+    rows = Rows(evidence.one_each(category.term.columns[0], number.columns))
+    ends, shares, weights = [], [], []
     x = evaluate(number, rows).numbers
     ordered = np.sort(x[~np.isnan(x)])
     for value, flags in zip(category.values, category.flags(rows), strict=False):
@@ -68,17 +68,6 @@ def ranges_by(
     within = call("and", call(">=", number, lows), call("<=", number, highs))
     rule = Restriction.of(within, evidence, number.columns, f"{number} ranges by {category.term}")
     return rule, float(np.average(shares, weights=weights))
-
-
-def _one_each(evidence: Evidence, number: Expression, category: Levels) -> Rows:
-    """Select rows so that no person of any kind has two at one level."""
-    frame = evidence.frame.select(*number.columns, *category.term.columns)
-    is_first = pl.Series(np.ones(frame.height, dtype=bool))
-    for kind in evidence.people.counted_for(frame.columns):
-        is_first &= (
-            pl.DataFrame({"level": frame[:, 1], "person": kind.ids}).to_struct().is_first_distinct()
-        )
-    return Rows(frame.filter(is_first))
 
 
 def _fences(values: Floats, step: float) -> tuple[float, float]:

@@ -52,7 +52,7 @@ def thresholds(
             for k in _absent_at_first(
                 flags, order, needed / -np.log1p(-shares.clip(1e-9, 1 - 1e-9))
             ):
-                if term.name not in groups[k].levels.term.columns and term != groups[k].levels.term:
+                if not {*term.columns} <= {*groups[k].levels.term.columns}:
                     strength, _ = _cliff(sign * x[order], flags[order, k])
                     found += [(strength, term, sign, groups[k])] * (strength >= needed)
     for _, term, sign, (levels, level, has_it) in sorted(found, key=lambda own: -own[0]):
