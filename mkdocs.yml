@@ -23,6 +23,7 @@ nav:
       - recipes.md
       - usage.md
       - schema.md
+      - rules.md
       - files.md
       - on-demand.md
       - related.md

@@ -50,7 +50,7 @@ AnyRule = Annotated[
     Field(discriminator="type"),
 ]
 SHUFFLED_ROWS = 3_000
-MIN_NEW_VIOLATIONS = 0.003  # the share of shuffled rows that only a new restriction forbids
+MIN_NEW_VIOLATIONS = 0.001  # the share of shuffled rows that only a new restriction forbids
 
 
 @np.errstate(all="ignore")  # the searches meet zeros, missing values and huge ones
@@ -195,9 +195,14 @@ class _RuleSet:
         """
         waiting: list[tuple[float, Derived]] = []
         for ways in relations:
+            first = None
             for way in ways:
                 if self._fits(way, is_declared=False) and way.is_supported(self.evidence):
-                    waiting.append((way.misfit(self.evidence.checked), way))
+                    own = way.misfit(self.evidence.checked), way
+                    first = first or own  # a later target is no better for its coarser precision
+                    waiting.append(
+                        (own[0] if way.target == first[1].target else max(own[0], first[0]), way)
+                    )
                     if not waiting[-1][0] and self.add([waiting.pop()[1]]):
                         break
         parts = {name for date in dates for name in date.columns}

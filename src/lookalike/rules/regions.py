@@ -50,7 +50,7 @@ class Regions(Rule):
 
     @classmethod
     def find(cls, evidence: Evidence) -> Iterator[list[Self]]:
-        """Fit the categories that a point's nearest neighbour in two numbers nearly always shares."""
+        """Fit the categories that a point in two numbers nearly always shares with the next one."""
         sizes = {name: summary.levels.height for name, summary in evidence.summaries.items()}
         numbers = [n for n in evidence.names("number") if sizes[n] >= MIN_VALUES]
         numbers = sorted(numbers, key=lambda name: evidence.grid(name).decimals == 0)[:MOST_AXES]
@@ -70,7 +70,7 @@ class Regions(Rule):
         )
 
         def errors(distances: Floats) -> Floats:
-            return (codes != codes[(distances + apart).argmin(axis=1)]).mean(axis=0) / by_chance  # type: ignore[no-any-return]
+            return (codes != codes[(distances + apart).argmin(axis=1)]).mean(axis=0) / by_chance
 
         alone = {name: errors(squares[name]) for name in numbers}
         for x, y in combinations(numbers, 2):

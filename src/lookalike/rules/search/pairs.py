@@ -33,7 +33,7 @@ class Tables:
         pairs = np.argwhere(lacking >= MIN_CHANCE_VIOLATIONS / 2).tolist()
         pairs.sort(key=lambda p: (-round(lacking[p[0], p[1]]), columns[p[0]].is_measurement))
         names = [set(own.term.columns) for own in columns]
-        pairs = [(a, b) for a, b in pairs if not (names[a] <= names[b] or names[b] <= names[a])]
+        pairs = [[a, b] for a, b in pairs if not (names[a] <= names[b] or names[b] <= names[a])]
         self.evidence, self.columns = evidence, columns
         self.needed = needed_surprise(len(columns) ** 2 / 2)
         self.counts = {

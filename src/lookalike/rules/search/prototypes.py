@@ -1,4 +1,4 @@
-"""Describe regions of a plane by prototypes: each point belongs to the region of the nearest one."""
+"""Describe regions of a plane by prototypes: a point belongs to the region of the nearest one."""
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def nearest(
 def margins(points: Floats, own: Floats, other: Floats) -> Floats:
     """Return (d+ - d-) / (d+ + d-) of the squared distances. Above 0, the other one is nearer."""
     near, far = (((points - ends) ** 2).sum(axis=1) for ends in (own, other))
-    return (near - far) / (near + far + 1e-12)  # type: ignore[no-any-return]
+    return (near - far) / (near + far + 1e-12)
 
 
 def fit_prototypes(points: Floats, regions: Integers, least: int) -> tuple[Floats, Integers]:

@@ -19,7 +19,7 @@ MOST_LEVELS = 8  # of a column whose levels are tried against thresholds
 TYPO_COST = 10  # a level must be this many times rarer beyond a threshold than elsewhere
 EDGE_ROWS = (20, 80)  # of a level, next to a threshold, in which a trend is looked for
 SCREENED_ROWS = 500
-MAX_TREND = 2  # in standard errors
+MAX_TRENDS = (3, 2)  # in standard errors, for each of those numbers of rows
 
 
 class _Group(NamedTuple):
@@ -98,11 +98,14 @@ def _cliff(x: Floats, flags: Flags) -> tuple[float, int]:
     )
     if typos > TYPO_SHARE * start * min(2 * share, 1) or is_tail:
         return 0, start
-    gradual = (_surprise_after_trend(x[start:end], flags[start:end]) for end in ends)
+    gradual = (
+        _surprise_after_trend(x[start:end], flags[start:end], most)
+        for end, most in zip(ends, MAX_TRENDS, strict=True)
+    )
     return min(float(surprise(typos, start, rate)), *gradual), start
 
 
-def _surprise_after_trend(x: Floats, flags: Flags) -> float:
+def _surprise_after_trend(x: Floats, flags: Flags, most: float) -> float:
     """If flags grow rarer towards a threshold, return the surprise that none lies beyond it.
 
     The log odds of the two halves of the rows are continued as a line with slope s, from the value
@@ -110,7 +113,7 @@ def _surprise_after_trend(x: Floats, flags: Flags) -> float:
     """
     ranks = np.searchsorted(x, x) + np.searchsorted(x, x, side="right") - len(x)  # centred on 0
     half = len(x) // 2
-    if ranks @ flags <= MAX_TREND * flags.std() * np.sqrt(ranks @ ranks):
+    if ranks @ flags <= most * flags.std() * np.sqrt(ranks @ ranks):
         return np.inf
     near, far = (logit((own.sum() + 0.5) / (len(own) + 1)) for own in (flags[:half], flags[half:]))
     rise = max(far - near, 1)
