@@ -5,15 +5,18 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from lookalike.arrays import Floats
 from lookalike.columns import from_numbers
 from lookalike.errors import LookalikeError
 from lookalike.private.bins import MISSING_KEY
 from lookalike.private.ledger import Ledger
 from lookalike.rules import AnyRule, Evidence, ParsedRule, find_rules
-from lookalike.schema import Schema
+from lookalike.schema import Column, Schema
 from lookalike.summaries import People, summarise
 
 DUMMY_ROWS = 1_000
+# The values of a dummy time: two centuries, or one day
+SPANS = {pl.Date: (-25_000, 48_000), pl.Datetime: (-2.2e9, 4.1e9), pl.Time: (0, 86_399)}
 SEPARATOR = "\x1f"
 # The shorthands, by what a private fit makes of them
 NEED_REAL_ROWS = ("date of", "carries year of", "follows", "ranges by", "lie in", "near")
@@ -44,6 +47,20 @@ def check_rules(parsed: Sequence[ParsedRule], schema: Schema) -> None:
         )
 
 
+def _dummy_values(column: Column, dtype: pl.DataType, rng: np.random.Generator) -> Floats:
+    """Spread values over all that a column may hold, so that a rule that can hold does in some."""
+    if dtype == pl.String:
+        return rng.uniform(1, 1_000, DUMMY_ROWS).round()
+    low, high = column.bounds or SPANS.get(type(dtype), (None, None))
+    decimals = column.decimals or 0
+    sizes = 10 ** rng.uniform(-decimals - 1, 6, DUMMY_ROWS)
+    if low is not None:
+        values = low + sizes if high is None else rng.uniform(low, high, DUMMY_ROWS)
+    else:
+        values = sizes * rng.choice([-1, 1], DUMMY_ROWS) if high is None else high - sizes
+    return np.round(values, decimals)
+
+
 def declared_rules(
     ledger: Ledger,
     parsed: Sequence[ParsedRule],
@@ -54,7 +71,7 @@ def declared_rules(
     """Return the rules and the dummy table, spending `rho` on each list of combinations."""
     rng, columns = np.random.default_rng(0), {}
     for name, dtype in dtypes.items():
-        values = rng.uniform(1, 1_000, DUMMY_ROWS).round(schema.column(name).decimals or 0)
+        values = _dummy_values(schema.column(name), dtype, rng)
         is_text = dtype == pl.String
         columns[name] = pl.Series(values).cast(dtype) if is_text else from_numbers(values, dtype)
     for names in columns_by_rule(parsed, NEED_FLAGS):

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
+import polars as pl
 
 from lookalike.errors import LookalikeError
 from lookalike.rules.base import Rule, reduced
 from lookalike.rules.enforcement import enforce
 from lookalike.rules.evidence import TYPO_SHARE, Evidence
+from lookalike.rules.language import Rows
 from lookalike.rules.restriction import Restriction, Statement
 
 SomeRule = TypeVar("SomeRule", bound=Rule)
@@ -26,7 +28,7 @@ def checked_against_rows(rules: list[SomeRule], evidence: Evidence) -> list[Some
             raise LookalikeError(f"The rules {texts} contradict one another. Remove one of them.")
         raise LookalikeError(
             f"The rule {texts} contradicts the table: its rows break it, and no change of one "
-            "value mends that. Change or remove it in the schema."
+            "value within its bounds mends that. Change or remove it in the schema."
         )
     return [rule if evidence.is_dummy else _marked(rule, evidence) for rule in rules]
 
@@ -35,9 +37,23 @@ def _cannot_hold(rules: Sequence[Rule], evidence: Evidence) -> bool:
     """Tell whether some rows still break a rule once they have been repaired as drawn rows are."""
     if not any(isinstance(rule, Restriction) for rule in rules):
         return False
-    rows = enforce(rules, reduced(rules, evidence.sample.frame), given=evidence.given)
+    rows = enforce(rules, reduced(rules, _within_bounds(evidence)), given=evidence.given)
     is_broken = np.any([r.is_broken(rows) for r in rules if isinstance(r, Statement)], axis=0)
     return bool(is_broken.mean() > (0.5 if evidence.given or evidence.is_dummy else 0.02))
+
+
+def _within_bounds(evidence: Evidence) -> pl.DataFrame:
+    """Return the sample with its values clipped to their declared bounds, as drawn values are."""
+    rows, clipped = Rows(evidence.sample.frame), []
+    for name, described in evidence.schema.columns.items():
+        if (
+            described.bounds
+            and any(end is not None for end in described.bounds)
+            and name in rows.frame
+        ):
+            rows.set(name, rows[name].numbers.clip(*described.bounds))
+            clipped.append(rows.written(name))
+    return rows.frame.with_columns(clipped)
 
 
 def _marked(rule: SomeRule, evidence: Evidence) -> SomeRule:

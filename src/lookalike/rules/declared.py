@@ -15,6 +15,7 @@ from lookalike.rules.derived import Derived, Offset
 from lookalike.rules.evidence import Evidence
 from lookalike.rules.language import Expression, call, column, evaluate, parse
 from lookalike.rules.language.expression import ORDERS
+from lookalike.rules.language.solver import isolated
 from lookalike.rules.one_hot import OneHot
 from lookalike.rules.regions import Regions
 from lookalike.rules.restriction import Restriction
@@ -25,6 +26,12 @@ from lookalike.rules.search.ranges import ranges_by
 from lookalike.rules.stamp import Stamp
 
 Ways = list[Any]  # rules that would each keep one relation, the best first
+CONDITIONS = ("and", "or", "not", "=", "!=", "is", "in", *ORDERS)
+TRUTHS = (("true", "false"), ("yes", "no"), ("y", "n"), ("1", "0"))
+TIMES = {
+    **dict.fromkeys([pl.Date, pl.Datetime], "date such as '2024-01-31'"),
+    pl.Time: "clock time such as '09:30'",
+}
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,8 @@ def alternatives_for(parsed: ParsedRule, evidence: Evidence) -> list[Ways]:
     with _explaining(parsed.text):
         check_columns(names, evidence.frame.columns, "it names")
         if expression.op not in SHORTHANDS:
+            expression = _with_texts_as_flags(expression, evidence)
+            _check_comparisons(expression, evidence)
             if not names or evaluate(expression, evidence.sample).dtype != pl.Boolean:
                 raise LookalikeError("it must state something about a column, as `a <= b` does")
             return [_ways(part, evidence) for part in _parts(expression)]
@@ -79,6 +88,61 @@ def alternatives_for(parsed: ParsedRule, evidence: Evidence) -> list[Ways]:
         if len(names) not in counts:
             raise LookalikeError(f"`{expression.op}` cannot take {len(names)} columns")
         return [build(names, evidence)]
+
+
+def _with_texts_as_flags(
+    expression: Expression, evidence: Evidence, *, is_condition: bool = True
+) -> Expression:
+    """Let a category of two texts such as "yes" and "no" stand where a condition is needed."""
+    op = expression.op
+    if is_condition and (texts := _flag_texts(expression, evidence)):
+        return call("=", expression, texts[0])
+    args = []
+    for place, arg in enumerate(expression.args):
+        is_needed = op in ("and", "or", "not") or (op == "if" and (is_condition or place == 0))
+        args.append(_with_texts_as_flags(arg, evidence, is_condition=is_needed))
+    for place, other in enumerate(args[::-1] if op in ("=", "!=", "is") else ()):
+        is_flag = other.op in CONDITIONS or isinstance(other.value, bool)
+        if is_flag and (texts := _flag_texts(args[place], evidence)):
+            args[1 - place] = call("if", other, *texts)
+    return replace(expression, args=tuple(args))
+
+
+def _flag_texts(expression: Expression, evidence: Evidence) -> tuple[str, str] | None:
+    """Return how a column of texts spells true and false, or None for any other expression."""
+    if (name := expression.name) is None or evidence.sample[name].dtype != pl.String:
+        return None
+    levels = evidence.schema.column(name).levels
+    texts = map(str, levels or evidence.summaries[name].common["value"].drop_nulls())
+    spellings = {text.lower(): text for text in texts}
+    for true, false in TRUTHS:
+        if spellings.keys() == {true, false}:
+            return spellings[true], spellings[false]
+    advice = ", or declare its two `levels`" * evidence.is_dummy
+    raise LookalikeError(
+        f"{name!r} holds texts, where it needs a condition. Compare it with a text{advice}"
+    )
+
+
+def _check_comparisons(expression: Expression, evidence: Evidence) -> None:
+    """Refuse a time beside a value of another kind, and a text that is no declared level."""
+    for part in (own for own in expression.walk() if own.op in ("=", "!=", "is", "in", *ORDERS)):
+        left, *others = part.args
+        for side, other in (pair for own in others for pair in ((left, own), (own, left))):
+            if side.name is None or (other.columns and (part.op == "=" or not other.name)):
+                continue
+            own, beside = (evaluate(term, evidence.sample).dtype for term in (side, other))
+            kind = TIMES.get(type(own))
+            if kind and beside not in (pl.String, pl.Null) and kind != TIMES.get(type(beside)):
+                raise LookalikeError(f"it compares {side.name!r} with {other}, which is no {kind}")
+            levels = evidence.schema.column(side.name).levels
+            is_text = own == beside == pl.String and other.op == "constant"
+            if (
+                levels
+                and is_text
+                and str(other.value).lower() not in [str(v).lower() for v in levels]
+            ):
+                raise LookalikeError(f"{other} is none of the declared levels of {side.name!r}")
 
 
 def _parts(expression: Expression) -> list[Expression]:
@@ -98,7 +162,7 @@ def _ways(expression: Expression, evidence: Evidence) -> Ways:
         if side.name and other.columns and side.name not in other.columns
     ]
     if op == "=" and targets:
-        formulas = ((n, sides[sides[0].name == n]) for n in targets)
+        formulas = (_for_a_varying_column(n, sides[sides[0].name == n], evidence) for n in targets)
         return [Derived.of(name, formula, evidence) for name, formula in formulas]
     if op == "near":
         if sides[0].name not in targets:
@@ -111,6 +175,17 @@ def _ways(expression: Expression, evidence: Evidence) -> Ways:
         expression = orders.exempting_never(expression, evidence)
         offsets = list(orders.offsets(expression, evidence))
     return [*offsets, Restriction.of(_rounded(expression, evidence), evidence, targets[::-1])]
+
+
+def _for_a_varying_column(
+    target: str, formula: Expression, evidence: Evidence
+) -> tuple[str, Expression]:
+    """Solve a sum for a term that varies within a person, if the target must stay constant."""
+    own = [n for n in reversed(formula.columns) if n not in evidence.given]
+    for name in own if formula.args and evidence.is_fixed(target) else ():
+        if not evidence.is_fixed(name) and (solved := isolated(formula, name, column(target))):
+            return name, solved
+    return target, formula
 
 
 def _valued(expression: Expression) -> list[str]:

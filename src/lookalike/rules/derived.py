@@ -10,7 +10,16 @@ from lookalike.arrays import Flags, Floats
 from lookalike.columns import RealValues, from_numbers, to_numbers
 from lookalike.io.dtypes import DType
 from lookalike.rules.evidence import MOST_GROUPS, TYPO_SHARE, Evidence, are_typos
-from lookalike.rules.language import Expression, Rows, Values, call, column, convert, evaluate
+from lookalike.rules.language import (
+    Expression,
+    Rows,
+    Values,
+    call,
+    chained,
+    column,
+    convert,
+    evaluate,
+)
 from lookalike.rules.language import solve as solved
 from lookalike.rules.restriction import Statement
 from lookalike.summaries import MIN_PEOPLE
@@ -28,7 +37,7 @@ class Computed(Statement):
     """A rule whose expression has a column, the `target`, on one side and a `base` on the other."""
 
     target: str
-    dtype: DType
+    dtype: DType  # or Null for a copy of a column, whatever its dtype
     limit: Expression | None = None  # the range that the computed values must stay in
 
     @property
@@ -46,6 +55,11 @@ class Computed(Statement):
         """The target's value before rounding."""
         return self.base
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether the target is an integer of a dtype that a computed value may not fit."""
+        return self.dtype.is_integer() and self.dtype != pl.Int64
+
     @abstractmethod
     def compute(self, rows: Rows) -> Floats:
         """Return the target's values."""
@@ -55,22 +69,27 @@ class Computed(Statement):
         return convert(evaluate(self.base, rows), self.dtype, rows).numbers
 
     def within_range(self, evidence: Evidence) -> Self:
-        """Limit the target to its protected range, which a formula of several columns can leave."""
-        grid, target = self.grids[self.target], column(self.target)
-        is_ordered = evidence.schema.column(self.target).kind in MAX_SPREAD_RATIO
-        if (
-            len(self.formula.columns) < 2
-            or not is_ordered
-            or not evidence.summaries[self.target].filled
-        ):
+        """Limit the target to its range, and to its declared step."""
+        target, described = column(self.target), evidence.schema.column(self.target)
+        if described.kind not in MAX_SPREAD_RATIO or not evidence.summaries[self.target].filled:
             return self
-        low, high = grid.low, grid.high
-        if not evidence.is_dummy and evidence.given.isdisjoint(self.reads):
-            low, high = protected_marginal(evidence.numbers_summary(self.target)).bounds
-        ends = ((">=", low), ("<=", high))
-        limits = [call(op, target, end) for op, end in ends if end is not None]
-        limit = call("and", *limits) if len(limits) == 2 else next(iter(limits), None)
-        return self.model_copy(update={"limit": limit})
+        ends = zip(
+            (">=", "<="), described.bounds or (None, None), self._range(evidence), strict=True
+        )
+        chosen = ((op, found if declared is None else declared) for op, declared, found in ends)
+        limits = [call(op, target, end) for op, end in chosen if end is not None]
+        if described.step and described.step != self.grids[self.target].unit:
+            limits.append(call("=", call("%", target, described.step), 0))
+        return self.model_copy(update={"limit": chained("and", limits) if limits else None})
+
+    def _range(self, evidence: Evidence) -> tuple[float | None, float | None]:
+        """Return the target's protected range, which only a formula of several columns can leave."""
+        grid = self.grids[self.target]
+        if len(self.formula.columns) < 2:
+            return (grid.low, grid.high) if self.is_narrow else (None, None)
+        if evidence.is_dummy or not evidence.given.isdisjoint(self.reads):
+            return grid.low, grid.high
+        return protected_marginal(evidence.numbers_summary(self.target)).bounds
 
 
 class Derived(Computed):
@@ -150,7 +169,10 @@ class Derived(Computed):
 
     def _is_copy(self, frame: pl.DataFrame) -> bool:
         """Whether the target repeats a column exactly, which floats may not be able to do."""
-        is_same = self.base.name is not None and frame[self.base.name].dtype == self.dtype
+        is_same = self.base.name is not None and self.dtype in (
+            frame[self.base.name].dtype,
+            pl.Null,
+        )
         return is_same and not self.is_partial and not self.dtype.is_float()
 
     def reduce(self, real: pl.DataFrame) -> dict[str, pl.Series | None]:

@@ -15,7 +15,7 @@ import polars as pl
 from lookalike.arrays import Flags, Floats, Integers
 from lookalike.hashing import hashed
 from lookalike.rules.base import Rule
-from lookalike.rules.derived import Offset
+from lookalike.rules.derived import Computed, Offset
 from lookalike.rules.language import Expression, Rows, Values, constant, evaluate, holds
 from lookalike.rules.moves import Move, Moves
 from lookalike.rules.restriction import Statement, candidates
@@ -46,6 +46,8 @@ def enforce(
     rows = Rows(frame)
     for offset in (rule for rule in rules if isinstance(rule, Offset)):
         rows.columns[offset.remainder] = Values(rows.values_of(drawn[offset.target]).numbers)
+    for rule in (rule for rule in rules if isinstance(rule, Computed) and rule.is_narrow):
+        rows.set(rule.target, rule.compute(rows))  # the frame's values are clipped to their dtype
     repair = _Repair(rules, rows, Moves(rules, given, groups or {}))
     repair.run()
     changed = (name for name in repair.changed if name in frame)

@@ -14,7 +14,7 @@ from lookalike.summaries.precision import grid_of
 
 
 class Grid(Record):
-    """A column's precision and its limits, which are declared or else only its sign."""
+    """A column's precision and its limits, which are declared or else its sign and dtype."""
 
     step: float = 0
     origin: float = 0
@@ -38,6 +38,9 @@ class Grid(Record):
         low, high = column.bounds or (None, None)
         if low is None and dtype.is_numeric() and not is_dummy and numbers.values[0] >= 0:
             low = 0
+        if dtype.is_integer() and dtype != pl.Int64:
+            limits = np.iinfo(str(dtype).lower())
+            low, high = limits.min if low is None else low, limits.max if high is None else high
         return cls(
             step=column.step or found.step,
             origin=0 if column.step else found.origin,

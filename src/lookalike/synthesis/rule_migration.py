@@ -11,7 +11,7 @@ from lookalike.rules.search.times import is_a_date
 from lookalike.schema.model import quoted
 
 Description = dict[str, Any]
-DATE = ["Date"]
+DATE, AS_THE_SOURCE = ["Date"], ["Null"]  # dtypes
 
 
 def with_rules_of_format_4(tables: Mapping[str, Description]) -> Mapping[str, Description]:
@@ -20,7 +20,7 @@ def with_rules_of_format_4(tables: Mapping[str, Description]) -> Mapping[str, De
         if plan := (table.get("learned") or table).get("plan"):
             rules, grids = [], _grids(plan)
             for old in plan["rules"]:
-                new = [rule.model_dump(mode="json") for rule in _statements(old, plan, grids)]
+                new = [rule.model_dump(mode="json") for rule in _statements(old, grids)]
                 rules += new or [old]
             plan["rules"] = sorted(rules, key=lambda rule: rule["type"] == "restriction")
     return tables
@@ -43,7 +43,7 @@ def _grids(plan: Description) -> dict[str, Grid]:
     }
 
 
-def _statements(old: Description, plan: Description, grids: dict[str, Grid]) -> Iterator[Statement]:
+def _statements(old: Description, grids: dict[str, Grid]) -> Iterator[Statement]:
     """Yield the rules that take the place of an old one, or nothing if its class remains."""
 
     def stated(kind: type[Statement], expression: Expression, **fields: Any) -> Statement:
@@ -57,8 +57,7 @@ def _statements(old: Description, plan: Description, grids: dict[str, Grid]) -> 
 
     kind, target = old["type"], old.get("target", "")
     if kind == "same":
-        source = plan["codecs"].get(old["source"], {})
-        yield computed(Derived, "=", target, column(old["source"]), source.get("dtype", ["String"]))
+        yield computed(Derived, "=", target, column(old["source"]), AS_THE_SOURCE)
     elif kind == "formula":
         limit = call(">=", column(target), 0) if old["yielding"] else None
         yield computed(Derived, "=", target, _formula(old), old["dtype"], limit=limit)

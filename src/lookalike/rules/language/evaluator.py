@@ -1,6 +1,6 @@
 """Evaluate an expression on rows, in three-valued logic: true, false or unknown, as in SQL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,13 +10,31 @@ from lookalike.arrays import Flags, Floats
 from lookalike.columns.date import in_zone
 from lookalike.errors import LookalikeError
 from lookalike.rules.language.expression import ORDERS, Expression
-from lookalike.rules.language.functions import FUNCTIONS, PARTS, as_text, numbers_in, of_numbers
+from lookalike.rules.language.functions import (
+    FUNCTIONS,
+    PARTS,
+    as_text,
+    common_dtype,
+    numbers_in,
+    of_numbers,
+)
 from lookalike.rules.language.rows import Rows, Values
 
 # Two floats are equal if they differ by less than both limits, so that 0.1 + 0.2 is 0.3.
 RELATIVE_NOISE, ABSOLUTE_NOISE = 1e-11, 5e-7
 FLAG, NUMBER = pl.Boolean(), pl.Float64()
 CONSTANT_DTYPES = {type(None): pl.Null(), bool: FLAG, str: pl.String()}
+NEEDED = {
+    pl.Date: "a date such as '2024-01-31'",
+    pl.Datetime: "a time such as '2024-01-31 09:30'",
+    pl.Time: "a time such as '09:30'",
+}
+# The arguments of an operator or a function that are compared with one another
+COMPARED = {
+    **dict.fromkeys(("=", "!=", *ORDERS, "is", "in", "-", "near"), slice(None)),
+    **dict.fromkeys(("years", "min", "max", "coalesce"), slice(None)),
+    "band": slice(0, None, 2),
+}
 COMPARISONS: dict[str, Callable[[Floats, int], Flags]] = {
     "=": np.equal,
     "!=": np.not_equal,
@@ -62,7 +80,8 @@ def convert(values: Values, dtype: pl.DataType, rows: Rows) -> Values:
             return rows.values_of(text.str.replace(r"^(\d+:\d+)$", "${1}:00").str.to_time("%T"))
         return rows.values_of(text.cast(pl.Float64))
     except pl.exceptions.PolarsError as error:
-        raise LookalikeError("it has a text where it needs a number or a time") from error
+        needed = NEEDED.get(type(dtype), "a number")
+        raise LookalikeError(f"it has a text where it needs {needed}") from error
 
 
 def _evaluated(expression: Expression, rows: Rows) -> Values:
@@ -77,21 +96,28 @@ def _evaluated(expression: Expression, rows: Rows) -> Values:
     if (is_slow := op in PARTS or op == "date") and expression in rows.memo:
         return rows.memo[expression]
     args = [_evaluated(arg, rows) for arg in expression.args]
-    if op in (*COMPARISONS, "is", "in", "-", "near", "years", "min", "max", "coalesce"):
-        kinds = {type(arg.dtype) for arg in args} - {pl.Null}
-        if len(kinds) > 1 and not kinds.isdisjoint([pl.String, pl.Date]):
-            args = _alike(args, [not arg.columns for arg in expression.args], rows)
-    if op == "band":
-        args[2::2] = [convert(cut, args[0].dtype, rows) for cut in args[2::2]]
+    if compared := COMPARED.get(op):
+        args[compared] = _alike(args[compared], expression.args[compared], rows)
+    if op == "lookup":
+        keys = (expression.args[0], *expression.args[1::2])
+        args[0], *args[1::2] = _alike([args[0], *args[1::2]], keys, rows)
     if op == "years":  # a date is written as a text, even beside another
-        args = [convert(arg, pl.Date(), rows) for arg in args]
+        parts = zip(args, expression.args, strict=True)
+        args = [arg if own.columns else convert(arg, pl.Date(), rows) for arg, own in parts]
     numbers, dtype = (OPERATORS[op] if op in OPERATORS else FUNCTIONS[op].compute)(rows, *args)
     values = Values(numbers if dtype is FLAG else numbers + 0 * numbers, dtype)
     return rows.memo.setdefault(expression, values) if is_slow else values
 
 
-def _alike(args: list[Values], is_constant: list[bool], rows: Rows) -> list[Values]:
-    """Read constants as their column's dtype, and take the day of a timestamp beside a date."""
+def _alike(args: list[Values], parts: Sequence[Expression], rows: Rows) -> list[Values]:
+    """Read constants as their column's dtype, and take the day of a timestamp beside a date.
+
+    A column's texts are never parsed, so that an error depends on dtypes and never on the rows.
+    """
+    kinds = {type(arg.dtype) for arg in args} - {pl.Null}
+    if len(kinds) < 2 or kinds.isdisjoint([pl.String, pl.Date]):
+        return args
+    is_constant = [not part.columns for part in parts]
     dtype = args[int(np.argmin(is_constant))].dtype
     for place in np.flatnonzero(is_constant):
         if pl.String in (dtype, args[place].dtype):
@@ -125,8 +151,10 @@ def _compare(op: str, _: Rows, *args: Values) -> Values:
 def _is_among(_: Rows, values: Values, *listed: Values) -> Values:
     """Tell whether values equal any of some others. Here a missing value equals another."""
     found, is_missing = np.zeros(1, dtype=bool), np.isnan(values.numbers)
-    for other, dtype in listed:
-        found = found | (is_missing if isinstance(dtype, pl.Null) else values.numbers == other)
+    for other, _dtype in listed:
+        found = found | (values.numbers == other)
+        if (is_gap := np.isnan(other)).any():
+            found = found | (is_missing & is_gap)
     return _flags(found.astype(float))
 
 
@@ -151,11 +179,8 @@ def _logical(decisive: int, _: Rows, *args: Values) -> Values:
 def _if(rows: Rows, condition: Values, then: Values, otherwise: Values | None = None) -> Values:
     if otherwise is None:
         return _logical(1, rows, _flags(1 - _truth(condition)), then)
-    dtypes = [own.dtype for own in (then, otherwise) if own.dtype != pl.Null] or [then.dtype]
-    if (dtypes[0] == pl.String) != (dtypes[-1] == pl.String):
-        raise LookalikeError("only one of `then` and `else` gives a text")
-    truth = _truth(condition)
-    return Values(np.where(truth == 1, then.numbers, otherwise.numbers) + 0 * truth, dtypes[0])
+    truth, dtype = _truth(condition), common_dtype([then, otherwise])
+    return Values(np.where(truth == 1, then.numbers, otherwise.numbers) + 0 * truth, dtype)
 
 
 def _quotient(left: Floats, right: Floats) -> Floats:

@@ -63,6 +63,9 @@ class Expression:
         return replace(self, args=tuple(arg.substituted(columns) for arg in self.args))
 
     def __str__(self) -> str:
+        if "_text" not in vars(self):  # the innermost parts first, to keep the stack shallow
+            for part in reversed(list(self.walk())):
+                _ = part._text
         return self._text
 
     @cached_property

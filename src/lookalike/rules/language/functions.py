@@ -1,6 +1,6 @@
 """The functions of the rule language."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -94,8 +94,20 @@ def _round(numbers: Floats, decimals: Floats | float = 0) -> Floats:
     return np.sign(numbers) * np.floor(np.round(np.abs(numbers) * scale, 6) + 0.5) / scale
 
 
-def _choice(choose: Callable[[Floats, Floats], Floats], _: Rows, *args: Values) -> Values:
-    return Values(reduce(choose, (arg.numbers for arg in args)), args[0].dtype)
+def common_dtype(results: Iterable[Values]) -> pl.DataType:
+    """Return the dtype of a choice among some results, which are all texts or else none is."""
+    dtypes = [own.dtype for own in results if own.dtype != pl.Null] or [pl.Null()]
+    if len({dtype == pl.String for dtype in dtypes}) > 1:
+        raise LookalikeError("only some of its results are texts")
+    return pl.Float64() if len(set(dtypes)) > 1 and dtypes[0].is_numeric() else dtypes[0]
+
+
+def _extreme(choose: Callable[[Floats, Floats], Floats], _: Rows, *args: Values) -> Values:
+    return Values(reduce(choose, map(numbers_in, args)), common_dtype(args))
+
+
+def _coalesce(_: Rows, *args: Values) -> Values:
+    return Values(reduce(_first_present, (arg.numbers for arg in args)), common_dtype(args))
 
 
 def _join(rows: Rows, *args: Values) -> Values:
@@ -112,16 +124,15 @@ def _band(_: Rows, values: Values, *args: Values) -> Values:
     numbers, result = np.round(numbers_in(values), 9), args[0].numbers
     for cut, level in zip(args[1::2], args[2::2], strict=True):
         result = np.where(numbers >= numbers_in(cut), level.numbers, result)
-    dtype = next((level.dtype for level in args[::2] if level.dtype != pl.Null), pl.Float64())
-    return Values(np.where(np.isnan(numbers), np.nan, result), dtype)
+    return Values(np.where(np.isnan(numbers), np.nan, result), common_dtype(args[::2]))
 
 
 def _lookup(_: Rows, keys: Values, *args: Values) -> Values:
     """`lookup(x, a, 1, b, 2)` is 1 where x is a, 2 where x is b, and otherwise missing."""
     result = np.full(len(keys.numbers), np.nan)
     for key, value in zip(args[::2], args[1::2], strict=True):
-        np.copyto(result, value.numbers, where=keys.numbers == key.numbers)
-    return Values(result, args[1].dtype)
+        result = np.where(keys.numbers == key.numbers, value.numbers, result)
+    return Values(result, common_dtype(args[1::2]))
 
 
 def _first_present(first: Floats, second: Floats) -> Floats:
@@ -136,9 +147,9 @@ FUNCTIONS = {
     "floor": Function([1], of_numbers(lambda numbers: np.floor(np.round(numbers, 9)))),
     "ceil": Function([1], of_numbers(lambda numbers: np.ceil(np.round(numbers, 9)))),
     "round": Function([1, 2], of_numbers(_round)),
-    "min": Function(range(2, MANY), partial(_choice, np.fmin)),
-    "max": Function(range(2, MANY), partial(_choice, np.fmax)),
-    "coalesce": Function(range(2, MANY), partial(_choice, _first_present)),
+    "min": Function(range(2, MANY), partial(_extreme, np.fmin)),
+    "max": Function(range(2, MANY), partial(_extreme, np.fmax)),
+    "coalesce": Function(range(2, MANY), _coalesce),
     **{name: Function([1], partial(_part, method)) for name, method in PARTS.items()},
     "date": Function([1, 3], _date),
     "years": Function([2], _years),

@@ -1,5 +1,6 @@
 """Parse the text of a rule, by precedence climbing (Pratt 1973)."""
 
+import math
 import re
 from collections.abc import Collection
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from lookalike.schema.model import KEYWORDS
 
 MAX_LENGTH, MAX_DEPTH = 50_000, 150  # characters, and levels of the tree
 SPELLINGS = {"==": "=", "<>": "!=", "**": "^", "≤": "<=", "≥": ">=", "≠": "!="}
+SIGNS = ("=", *ORDERS, "+", "-", "*", "/")
 CONSTANTS = {"null": None, "true": True, "false": False}
 # Each shorthand has columns, separated by commas, in the place of its dots.
 SHORTHANDS = {
@@ -50,11 +52,13 @@ def parse(text: str, columns: Collection[str]) -> Expression:
     """
     if len(text) > MAX_LENGTH:
         raise LookalikeError(f"it is longer than {MAX_LENGTH:,} characters")
-    parser = _Parser(_tokens(text, columns), columns)
+    parser = _Parser(_with_keywords_as_columns(_tokens(text, columns), columns), columns)
     expression = _shorthand(text.strip(), columns) or parser.whole()
     level = [expression]
     for _ in range(MAX_DEPTH):
         level = [arg for part in level for arg in part.args]
+        if len(level) > MAX_LENGTH // 2:  # nested chains of comparisons double it at each level
+            raise LookalikeError("it has too many comparisons inside one another")
     if level:
         raise _too_deep()
     return expression
@@ -65,24 +69,29 @@ def _too_deep() -> LookalikeError:
 
 
 def _shorthand(text: str, columns: Collection[str]) -> Expression | None:
-    masked = re.sub(r"`[^`]*`|'[^']*'", lambda found: "_" * len(found[0]), text)
+    masked = re.sub(r"`[^`]*`|(?<!\w)'[^']*'", lambda found: "_" * len(found[0]), text)
     for op, form in SHORTHANDS.items():
         if op in masked and (found := re.fullmatch(form.replace("…", "(.+?)"), masked, re.DOTALL)):
             tokens = _tokens(",".join(text[start:end] for start, end in found.regs[1:]), columns)
             if len(tokens) % 2 and all(comma.text == "," for comma in tokens[1::2]):
-                names = [t.operand.name if t.operand else t.text.strip("`") for t in tokens[::2]]
-                check_columns(map(str, names), columns, "it names")
-                return call(op, *(column(str(name)) for name in names))
+                names = [(t.operand and t.operand.name) or t.text.strip("`") for t in tokens[::2]]
+                check_columns(names, columns, "it names")
+                return call(op, *map(column, names))
     return None
 
 
 def _tokens(text: str, columns: Collection[str]) -> list[Token]:
-    """Split a text. The longest name of a column wins, so that a name may hold spaces or signs."""
+    """Split a text. The longest name of a column wins, so that a name may hold spaces or signs.
+
+    Such a name is not also read bare in a text that has it in backticks, as "`a - b` = a - b" does.
+    """
     spellings = {f"`{name}`": name for name in columns}
-    spellings |= {n: n for n in columns if re.search(r"[^\W\d]", n) and n not in KEYWORDS}
-    names = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True))) or "(?!)"
-    pattern = rf"""(?P<function>(?:{"|".join(FUNCTIONS)})(?=\())|(?P<column>(?:{names})(?!\w))
-        |(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w))
+    bare = (n for n in columns if re.search(r"[^\W\d]", n) and n not in KEYWORDS)
+    spellings |= {n: n for n in bare if n.isidentifier() or f"`{n}`" not in text}
+    longest_first = sorted(spellings, key=len, reverse=True)
+    names = "|".join(re.escape(n) + r"(?!\s*\()" * (n.lower() in FUNCTIONS) for n in longest_first)
+    pattern = rf"""(?P<column>(?:{names or "(?!)"})(?!\w))
+        |(?P<number>(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?(?!\w))
         |(?P<text>'(?:[^']|'')*'|"[^"]*")|`[^`]*`|\w+|[<>=!]=|<>|//|\*\*|\S"""
     tokens = []
     for found in re.finditer(pattern, text, re.VERBOSE):
@@ -90,6 +99,8 @@ def _tokens(text: str, columns: Collection[str]) -> list[Token]:
         if found["column"]:
             tokens.append(Token(word, column(spellings[word])))
         elif found["number"]:
+            if math.isinf(float(word)):
+                raise LookalikeError("it has a number that is too large")
             is_whole = word.isdigit() and len(word) < 19
             tokens.append(Token(word, constant(int(word) if is_whole else float(word))))
         elif found["text"]:
@@ -100,6 +111,14 @@ def _tokens(text: str, columns: Collection[str]) -> list[Token]:
             is_known = word.lower() in KEYWORDS or word.lower() in FUNCTIONS
             tokens.append(Token(word.lower() if is_known else SPELLINGS.get(word, word)))
     return tokens
+
+
+def _with_keywords_as_columns(tokens: list[Token], columns: Collection[str]) -> list[Token]:
+    """Read `in <= out` as two columns. Between plain signs, a keyword has no other meaning."""
+    if not all(sign.text in SIGNS for sign in tokens[1::2]):
+        return tokens
+    named = KEYWORDS.intersection(columns)
+    return [Token(t.text, column(t.text)) if t.text in named else t for t in tokens]
 
 
 class _Parser:
@@ -120,7 +139,8 @@ class _Parser:
         while True:
             is_negated = self.tokens[-1].text == "not"
             op = self.tokens[-1 - is_negated].text
-            if op in ("if", "not", "negative") or PRECEDENCE.get(op, -1) < least:
+            is_infix = op in ("in", "between") if is_negated else op not in ("if", "negative")
+            if not is_infix or PRECEDENCE.get(op, -1) < least:
                 self.depth -= 1
                 return left
             del self.tokens[-1 - is_negated :]
@@ -137,6 +157,8 @@ class _Parser:
         if op == "in":
             return call(op, left, *self.arguments())
         right = self.expression(PRECEDENCE["negative"] if op == "^" else PRECEDENCE[op] + 1)
+        if op in ("=", "!=") and constant(None) in (left, right):
+            raise LookalikeError(f"`{op} null` is always unknown. Write `is null` or `is not null`")
         if op != "between":
             return call(op, left, right)
         self.expect("and")
@@ -164,11 +186,13 @@ class _Parser:
         word = self.tokens[-1].text
         if len(self.tokens) > 1 and self.tokens[-2].text == "(" and word.isidentifier():
             return self.function(self.tokens.pop().text)
-        if word not in KEYWORDS and re.match(r"[\w`]", word):
+        if word not in KEYWORDS and re.match(r"\w|`.", word):
             try:
                 check_columns([word.strip("`")], self.columns, "it names")
             except LookalikeError as error:
                 raise LookalikeError(f"{error} A text needs quotes") from None
+        if word in ("'", '"', "`"):
+            raise LookalikeError(f"it opens a {word} and does not close it")
         raise self.unexpected("a column or a value")
 
     def function(self, name: str) -> Expression:

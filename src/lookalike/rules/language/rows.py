@@ -11,6 +11,7 @@ from lookalike.columns import from_numbers, to_numbers
 from lookalike.rules.language.expression import Expression
 
 LARGEST = 9e15  # beyond which a float holds no whole number exactly
+MOST_TICKS = 9.2e18  # of a time, in 64 bits
 LAST_DAY = 2_932_896  # 9999-12-31
 
 
@@ -79,6 +80,8 @@ class Rows:
             texts = pl.Series(list(self.vocabulary), dtype=pl.String)
             return texts.gather(from_numbers(numbers, pl.Int64()))
         largest = {pl.Date: LAST_DAY, pl.Datetime: 86_400 * LAST_DAY}.get(type(dtype), LARGEST)
+        if isinstance(dtype, pl.Datetime | pl.Duration):
+            largest = min(largest, MOST_TICKS / (1e9 if dtype.time_unit == "ns" else 1e6))
         if not dtype.is_float():
             numbers = np.where(np.abs(numbers) <= largest, numbers, np.nan)
         return from_numbers(numbers, dtype)

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import polars as pl
 
 from lookalike.arrays import Floats
 from lookalike.rules.language.evaluator import COMPARISONS, convert, evaluate
-from lookalike.rules.language.expression import Expression
+from lookalike.rules.language.expression import Expression, call
 from lookalike.rules.language.rows import Rows
 
+DAY = 86_400
 # For an operator and the place of the unknown: that argument, given the result and the other one.
 INVERSES: dict[tuple[str, int], Callable[..., Floats]] = {
     ("+", 0): np.subtract,
@@ -31,6 +33,13 @@ def solve(expression: Expression, name: str, result: Floats, rows: Rows) -> Floa
     """Return the column's values at which the expression has a result, or NaN if none is found."""
     while expression.name is None:
         places = [place for place, arg in enumerate(expression.args) if name in arg.columns]
+        if expression.op == "date" and len(expression.args) == 1:  # the time of day stays
+            days, times = (evaluate(own, rows) for own in (expression, *expression.args))
+            result = times.numbers + (result - days.numbers) * (
+                1 if times.dtype == pl.Date else DAY
+            )
+            expression = expression.args[0]
+            continue
         if len(places) != 1 or (expression.op, places[0]) not in INVERSES:
             return np.full(len(rows), np.nan)
         others = [evaluate(a, rows).numbers for a in expression.args if name not in a.columns]
@@ -38,6 +47,21 @@ def solve(expression: Expression, name: str, result: Floats, rows: Rows) -> Floa
             result = INVERSES[expression.op, places[0]](result, *others)
         expression = expression.args[places[0]]
     return np.where(np.isfinite(result), result, np.nan)
+
+
+def isolated(expression: Expression, name: str, result: Expression) -> Expression | None:
+    """Rewrite `expression = result` as a formula for a column, if it is one term of a sum."""
+    while expression.name is None:
+        places = [place for place, arg in enumerate(expression.args) if name in arg.columns]
+        if len(places) != 1 or expression.op not in ("+", "-"):
+            return None
+        inner, other = expression.args[places[0]], expression.args[1 - places[0]]
+        if expression.op == "+":
+            result = call("-", result, other)
+        else:
+            result = call("-", other, result) if places[0] else call("+", result, other)
+        expression = inner
+    return result
 
 
 def boundaries(condition: Expression, name: str, rows: Rows) -> Iterator[Floats]:
