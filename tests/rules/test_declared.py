@@ -89,7 +89,7 @@ def test_a_total_that_is_constant_within_a_person_stays_so(rng, hasty):
 
 def test_a_private_fit_keeps_rules_on_flags_hours_and_small_numbers(table):
     frame = pl.concat([table] * 4).with_columns(col("x", "y") / 100)
-    columns = dict.fromkeys(["grams", "x", "y"], {"kind": "number"}) | {"at": {"kind": "time"}}
+    columns = {name: {"kind": "number"} for name in ["grams", "x", "y"]} | {"at": {"kind": "time"}}
     columns |= {"low": {"kind": "category", "levels": [True, False]}}
     rules = ["low = grams < 2500", "hour(at) >= 9", "max(x , y) <= 0.5"]
     rows = drawn(frame, rules, "mst", columns, epsilon=30)

@@ -10,6 +10,7 @@ import lookalike as ll
 
 ARRIVAL = pl.format("{} {} {}", "year", "month", "day").str.to_date("%Y %B %d")
 WAIT = (col("paid") - col("placed")).dt.total_seconds()
+MEANS = (27.6, 2.93, 0.726, 471)  # of 40,000 rows that the release which saved the file drew
 RULES = {
     "calendar": ARRIVAL.dt.week() == col("week"),
     "nights": ((col("left") - ARRIVAL).dt.total_days() - col("nights")).is_between(-1, 2),

@@ -46,12 +46,9 @@ def _within_bounds(evidence: Evidence) -> pl.DataFrame:
     """Return the sample with its values clipped to their declared bounds, as drawn values are."""
     rows, clipped = Rows(evidence.sample.frame), []
     for name, described in evidence.schema.columns.items():
-        if (
-            described.bounds
-            and any(end is not None for end in described.bounds)
-            and name in rows.frame
-        ):
-            rows.set(name, rows[name].numbers.clip(*described.bounds))
+        if described.bounds and described.bounds != (None, None) and name in rows.frame:
+            low, high = described.bounds
+            rows.set(name, np.clip(rows[name].numbers, low, high))
             clipped.append(rows.written(name))
     return rows.frame.with_columns(clipped)
 

@@ -83,7 +83,7 @@ class Computed(Statement):
         return self.model_copy(update={"limit": chained("and", limits) if limits else None})
 
     def _range(self, evidence: Evidence) -> tuple[float | None, float | None]:
-        """Return the target's protected range, which only a formula of several columns can leave."""
+        """Return the target's protected range, which a formula of several columns may leave."""
         grid = self.grids[self.target]
         if len(self.formula.columns) < 2:
             return (grid.low, grid.high) if self.is_narrow else (None, None)

@@ -77,7 +77,7 @@ class _Repair:
                         self._try(move, condition, self.is_broken[place])
         names = [name for condition in self.conditions for name in condition.columns]
         for move in self.moves.of_all(names) if self.is_broken.any() else ():
-            self._try(move, None, self.is_broken.any(axis=0))
+            self._try(move, None, self.is_broken.sum(axis=0) > 0)
 
     def _try(self, move: Move, condition: Expression | None, is_broken: Flags) -> None:
         """Give broken rows the first proposal that breaks the fewest conditions, if that is a gain.
@@ -99,7 +99,7 @@ class _Repair:
             if not set(touched).isdisjoint([*rule.formula.columns, rule.target]):
                 trial.set(rule.target, rule.compute(trial))
                 touched.append(rule.target)
-        affected = [i for i, own in enumerate(self.conditions) if set(touched) & {*own.columns}]
+        affected = np.flatnonzero([bool({*touched} & {*own.columns}) for own in self.conditions])
         breaks = np.array([~holds(self.conditions[place], trial) for place in affected])
         faults = breaks.sum(axis=0, dtype=float)
         if condition:
@@ -109,10 +109,10 @@ class _Repair:
         mended, best = broken[is_gain], best[is_gain]
         self.is_broken[np.ix_(affected, mended)] = breaks[:, best]
         for name in touched:
-            values = self.rows[name].numbers.copy()
-            values[mended] = trial[name].numbers[best]
-            self.rows.set(name, values)
-            self.changed.setdefault(name, np.zeros(len(values), dtype=bool))[mended] = True
+            numbers = self.rows[name].numbers.copy()
+            numbers[mended] = trial[name].numbers[best]
+            self.rows.set(name, numbers)
+            self.changed.setdefault(name, np.zeros(len(numbers), dtype=bool))[mended] = True
 
     def _donors(self, move: Move, condition: Expression | None, is_broken: Flags) -> Integers:
         """Return (donor, broken row), the most alike first. A group's rows get the same donors."""
