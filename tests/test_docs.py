@@ -1,12 +1,14 @@
 """The examples in the docs run, and their links lead somewhere."""
 
-import os
 import re
+import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
+
+from lookalike.cli.app import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -18,13 +20,19 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
-def test_example(language, code, tmp_path):
-    command = [sys.executable, "-c"] if language == "python" else ["bash", "-ec"]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    result = subprocess.run(
-        [*command, code], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True
-    )
-    assert result.returncode == 0, result.stderr.decode()
+def test_example(language, code, tmp_path, monkeypatch):
+    """The examples run in this process, since a new one would take seconds to import PyTorch."""
+    monkeypatch.chdir(tmp_path)
+    if language == "python":
+        exec(code, {"__name__": "__main__"})
+        return
+    for step in re.split(r"(?m)^(lookalike .*)$", code.replace("\\\n", "")):
+        if step.startswith("lookalike "):
+            arguments = shlex.split(step, comments=True)[1:]
+            result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+            assert result.exit_code == 0, result.stderr
+        else:
+            subprocess.run(["bash", "-ec", step], check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

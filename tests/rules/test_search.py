@@ -117,6 +117,15 @@ def test_a_tail_is_no_threshold(rng):
     assert rules_of(pl.DataFrame({"sex": np.where(is_man, "M", "F"), "height": height})) == []
 
 
+@pytest.mark.parametrize("rows", [500, 2000, 8000])
+@pytest.mark.parametrize("correlation", [0.5, 0.7, 0.8])
+def test_a_smooth_curve_is_no_threshold(rows, correlation, rng):
+    x, noise = rng.normal(size=(2, rows))
+    y = correlation * x + (1 - correlation**2) ** 0.5 * noise
+    outcome = np.where(rng.logistic(size=rows) < 4 * correlation * x, "up", "down")
+    assert rules_of(pl.DataFrame({"x": x.round(3), "y": y.round(3), "outcome": outcome})) == []
+
+
 def test_a_rare_group_is_no_typo(people, rng):
     unasked = rng.random(1600) < 0.5
     ill = np.where(unasked, 2, np.arange(1600) % 55 == 0)

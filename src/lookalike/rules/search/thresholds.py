@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from lookalike.arrays import Flags, Floats, Integers
 from lookalike.rules.evidence import TYPO_SHARE, Evidence
@@ -20,6 +20,9 @@ TYPO_COST = 10  # a level must be this many times rarer beyond a threshold than 
 EDGE_ROWS = (20, 80)  # of a level, next to a threshold, in which a trend is looked for
 SCREENED_ROWS = 500
 MAX_TRENDS = (3, 2)  # in standard errors, for each of those numbers of rows
+STEP_ROWS = 100  # of a level, next to a threshold, in which a step must fit better than a slope
+MIN_STEP_GAIN = 10  # in log likelihood; smooth curves reached 9 in 400 simulated tables
+CLEAN_ROWS = 40  # on each side, that a threshold must part without one error to need no such gain
 
 
 class _Group(NamedTuple):
@@ -58,10 +61,9 @@ def thresholds(
     for _, term, sign, (levels, level, has_it) in sorted(found, key=lambda own: -own[0]):
         x, dtype = evaluate(term, evidence.checked)
         order = _ascending(sign * x)
-        strength, start = _cliff(
-            sign * x[order], levels.flags(evidence.checked)[level, order] == has_it
-        )
-        if strength >= needed:
+        has_level = levels.flags(evidence.checked)[level, order] == has_it
+        strength, start = _cliff(sign * x[order], has_level)
+        if strength >= needed and _is_step(sign * x[order], has_level, start):
             below, above = sorted(x[order[start - 1 : start + 1]])
             beyond = call("<" if sign > 0 else ">=", term, cut_between(below, above, dtype))
             then = levels.not_among([level]) if has_it else levels.among([level])
@@ -118,3 +120,38 @@ def _surprise_after_trend(x: Floats, flags: Flags, most: float) -> float:
     near, far = (logit((own.sum() + 0.5) / (len(own) + 1)) for own in (flags[:half], flags[half:]))
     rise = max(far - near, 1)
     return float(np.log1p(np.exp(near - rise / 2)) * half / rise)
+
+
+def _is_step(x: Floats, flags: Flags, start: int) -> bool:
+    """Tell a jump from a steep slope, as a regression discontinuity design does.
+
+    Near the threshold, a logistic regression on the rank of x must gain much from a step.
+    """
+    reach = int(np.searchsorted(np.cumsum(flags[start:]), STEP_ROWS)) + 1
+    ranks = np.searchsorted(x, x) + np.searchsorted(x, x, side="right")
+    # The window takes whole runs of equal values, and at least two on each side.
+    values, places = np.unique(ranks, return_inverse=True)
+    edge = places[start]
+    first = min(places[max(start - reach, 0)], max(edge - 2, 0))
+    last = max(places[min(start + reach, len(x) - 1)], edge + 1)
+    rows, hits = (np.bincount(places, own)[first : last + 1] for own in (None, flags))
+    distances = (values[first : last + 1] - values[edge]) / (2 * rows.sum())
+    is_inside = distances >= 0
+    errors, offsets = np.where(is_inside, rows - hits, hits), np.cumsum(rows) - rows / 2
+    is_near = np.abs(offsets - rows[~is_inside].sum()) - rows / 2 < CLEAN_ROWS
+    if not errors[is_near].any():
+        return True
+    design = np.column_stack([np.ones(len(rows)), distances, is_inside])
+    smooth, stepped = (_log_likelihood(design[:, :width], hits, rows) for width in (2, 3))
+    return stepped - smooth >= MIN_STEP_GAIN
+
+
+def _log_likelihood(design: Floats, hits: Floats, rows: Floats) -> float:
+    """Return the maximum for a binomial logistic regression, by Newton's method with a ridge."""
+    weights, ridge = np.zeros(design.shape[1]), 1e-4 * np.eye(design.shape[1])
+    for _ in range(15):
+        shares = expit(design @ weights)
+        curvature = design.T * (rows * shares * (1 - shares)) @ design + ridge
+        weights += np.linalg.solve(curvature, design.T @ (hits - rows * shares) - ridge @ weights)
+    logits = design @ weights
+    return float(hits @ logits - rows @ np.logaddexp(0, logits))
