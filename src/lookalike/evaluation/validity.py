@@ -19,6 +19,7 @@ from lookalike.evaluation.violations import repeats, violations
 from lookalike.metrics import UndefinedError
 from lookalike.metrics.encoding import Frame
 from lookalike.rules import Evidence, Rule, find_rules
+from lookalike.rules.regions import Regions
 from lookalike.rules.unique import unique_combinations
 from lookalike.schema.model import quoted
 from lookalike.synthesis import Synthesizer
@@ -82,11 +83,16 @@ def validity(data: EvaluationData) -> Validity:
             ]
         except UndefinedError:
             unchecked.append(rule.text)
-    relations = [_relation(data, text, tables, own, len(flags)) for text, own in flags.items()]
+    # Each prototype of a region was placed to suit the real rows, as a whole rule is chosen to.
+    choices = {r.text: len(r.prototypes) // 4 + 1 if isinstance(r, Regions) else 1 for r in rules}
+    relations = [
+        _relation(data, t, tables, own, len(flags), choices[t]) for t, own in flags.items()
+    ]
     any_rule = None
     if flags:
         union = [np.any(own, axis=0) for own in zip(*flags.values(), strict=True)]
-        any_rule = _relation(data, max(relations, key=_badness).text, tables, union, 1, len(flags))
+        worst = max(relations, key=_badness).text
+        any_rule = _relation(data, worst, tables, union, 1, sum(map(choices.__getitem__, flags)))
     found = unique_combinations(_evidence(data.real, searches=True))
     relations += unique_relations(data, list(dict.fromkeys(_declared_unique(data.real) + found)))
     return Validity(sorted(relations, key=_badness, reverse=True), any_rule, unchecked)

@@ -124,11 +124,11 @@ def _never_together(
     if not is_empty.any():
         return
     # Naming each empty cell costs some of the evidence. Cells that are nearly empty show a strong
-    # association, which leaves others empty by chance.
+    # association, which leaves others empty by chance, most of all in their own row.
     surprises = surprise((counts * is_empty).sum(axis=1), rows, is_empty @ shares)
     surprises -= np.log(len(shares)) * is_empty.sum(axis=1)
     is_graded = ((expected >= MIN_EXPECTED) & ~is_empty & (counts < expected / 3)).any(axis=1)
-    is_evident = surprises >= needed * np.where(is_graded, GRADED_FACTOR, 1)
+    is_evident = surprises >= needed * np.where(is_graded, GRADED_FACTOR, 1 + is_graded.any())
     if not is_evident.any():
         return
     # Once one level shows the structure, the others need less.
