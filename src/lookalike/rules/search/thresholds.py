@@ -134,7 +134,7 @@ def _is_step(x: Floats, flags: Flags, start: int) -> bool:
     edge = places[start]
     first = min(places[max(start - reach, 0)], max(edge - 2, 0))
     last = max(places[min(start + reach, len(x) - 1)], edge + 1)
-    rows, hits = (np.bincount(places, own)[first : last + 1] for own in (None, flags))
+    rows, hits = (np.bincount(places, w)[first : last + 1].astype(float) for w in (None, flags))
     distances = (values[first : last + 1] - values[edge]) / (2 * rows.sum())
     is_inside = distances >= 0
     errors, offsets = np.where(is_inside, rows - hits, hits), np.cumsum(rows) - rows / 2
