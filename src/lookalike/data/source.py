@@ -4,12 +4,14 @@ import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import polars as pl
 
 from lookalike import io
 from lookalike.columns.makers.locales import checked_locale
+from lookalike.data import parts
 from lookalike.data.dataset import Dataset, SourceTable, column_addresses
 from lookalike.data.keys import joined_rows, settled_keys, with_key_types, with_parent_rows
 from lookalike.data.links import links_of
@@ -142,16 +144,26 @@ class Source:
         return {option: name for option, name in options.items() if name}
 
     def _understood(
-        self, given: Mapping[str, io.Table], declared: Schema, *, is_alone: bool
+        self,
+        given: Mapping[str, io.Table],
+        declared: Schema,
+        whose: Mapping[str, parts.Whose] = MappingProxyType({}),
+        *,
+        is_alone: bool,
     ) -> Dataset:
-        """Type the cells, settle the keys, and describe each table after its parents."""
+        """Type the cells, settle the keys, and describe each table after its parents.
+
+        The parts of cells are found before the people are. If some part turns out to belong to too
+        few people, all is done again, knowing `whose` the rows are.
+        """
         labels = {name: own.path if is_alone else f"Table {name!r}" for name, own in given.items()}
-        typed = {}
+        stated, parted = declared, {}
         for name, table in given.items():
             with naming(labels[name]):
-                own = declared.table(name)
-                own.check_names(table.frame.columns)
-                typed[name] = io.parse(table, {n: c.hint for n, c in own.columns.items()})
+                parted[name] = parts.typed(table, declared.table(name), whose.get(name))
+        typed = {name: own.table for name, own in parted.items()}
+        schemas = {name: own.schema for name, own in parted.items() if own.table.layout.structures}
+        declared = declared.model_copy(update={"tables": declared.tables | schemas})
         frames = {name: table.frame for name, table in typed.items()}
         keys = {name: table.layout.keys for name, table in typed.items()}
         if not is_alone:
@@ -167,11 +179,21 @@ class Source:
         for name, own_links in links.items():
             layout = with_key_types(typed[name].layout, keys[name], own_links, frames)
             table = replace(typed[name], frame=frames[name], layout=layout)
-            text = given[name].frame.filter(joined[name])
+            text = parted[name].text.filter(joined[name])
             with naming(labels[name]):
                 found = source_table(table, text, own_links, tables, declared, is_alone=is_alone)
                 locale = self.locale or found.schema.locale or declared.locale
                 tables[name] = found.with_schema(locale=locale and checked_locale(locale))
+        known = {
+            name: parts.Whose(own.people, joined[name])
+            for name, own in tables.items()
+            if name in schemas and own.people.groupings and not whose
+        }
+        if any(
+            parts.typed(given[n], stated.table(n), own).table.layout != typed[n].layout
+            for n, own in known.items()
+        ):
+            return self._understood(given, stated, known, is_alone=is_alone)
         with naming(next(iter(labels.values())) if is_alone else None):
             return Dataset(_with_targets(tables, as_list(self.target)), declared, is_alone)
 

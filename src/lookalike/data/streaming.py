@@ -62,8 +62,11 @@ def sample_long_table(
         keys = [own.key for own in real.people.counted_for([name])]
         has_blanks = any(real.table.frame[own].has_nulls() for own in second_pass.person)
         is_by_person = keys == [second_pass.person] and not has_blanks
-        return real.schema.column(name).kind == seen.schema.column(name).kind and (
-            is_by_person or not keys
+        is_whole = all(name != own.name for own in real.table.layout.structures)
+        return (
+            is_whole
+            and real.schema.column(name).kind == seen.schema.column(name).kind
+            and (is_by_person or not keys)
         )
 
     counted = {
@@ -134,6 +137,9 @@ class _SecondPass:
     @classmethod
     def of(cls, scan: io.Scan, seen: SourceTable, pilot: io.Table, share: float) -> Self:
         columns, limits, usual = seen.schema.columns, {}, {}
+        # The parts of cells are known only once the cells are split, as the sample's will be.
+        parts = {name for own in seen.table.layout.structures for name in own.parts}
+        columns = {name: column for name, column in columns.items() if name not in parts}
         for name, column in columns.items():
             is_level = column.kind == "category"
             if is_level or (
@@ -147,6 +153,7 @@ class _SecondPass:
                 )
         identifiers = [name for name, column in columns.items() if column.kind == "identifier"]
         person = seen.people.main.key if seen.people.main else ()
+        person = tuple(name for name in person if name not in parts)
         return cls(scan, share, person, limits, usual, identifiers)
 
     def of_piece(self, numbered: Numbered) -> _Tally:

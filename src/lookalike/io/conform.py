@@ -5,8 +5,10 @@ from collections.abc import Collection, Mapping
 import polars as pl
 
 from lookalike.errors import LookalikeError, listing, naming
-from lookalike.io.parser import BLANK_WORDS, normalise_variants, parse
+from lookalike.io.cells import Placeholders
+from lookalike.io.parser import normalise_variants, parse
 from lookalike.io.table import AnyTextFormat, Layout, Table
+from lookalike.io.text_format import BLANK_WORDS
 
 MIN_SHARE = 0.99  # the real table's text format is used if it reads this share of the cells
 
@@ -26,10 +28,15 @@ def read_like(
     cannot hold stay floats. `texts` has each column's real values: a text that differs from one
     only in spaces or letter case is replaced by it.
     """
-    table = named_like(table, dtypes)
-    names, columns = table.frame.columns, []
+    table, columns = named_like(table, layout.columns), []
     spellings: dict[str, AnyTextFormat] = {}
     with naming(table.path):
+        codes = {own.code for own in layout.structures if isinstance(own, Placeholders)}
+        table, optional = _split(table, layout, is_typed=False), {*optional, *codes}
+        for own in reversed(layout.structures):  # a column is needed only if all its parts are
+            if own.name not in table.frame and optional & (set(own.parts) - codes):
+                optional |= {own.name, *own.parts}
+        names = table.frame.columns
         lacking = [n for n, dtype in dtypes.items() if dtype and n not in (*names, *optional)]
         extra = [name for name in names if name not in dtypes and (lacking or not extras)]
         faults = [f"lacks the columns {listing(lacking)}"] * bool(lacking)
@@ -45,7 +52,16 @@ def read_like(
             if dtype == pl.String and name in texts:
                 column = _in_usual_form(column, texts[name].cast(pl.String))
             columns.append(column)
-    return table.with_frame(pl.DataFrame(columns), spellings=spellings)
+    table = table.with_frame(pl.DataFrame(columns), spellings=spellings)
+    return _split(table, layout, is_typed=True)
+
+
+def _split(table: Table, layout: Layout, *, is_typed: bool) -> Table:
+    """Split the typed columns or the texts that the real table splits, unless that is done."""
+    for own in layout.structures:
+        is_whole = own.name in table.frame and not all(name in table.frame for name in own.parts)
+        table = table.split(own) if is_whole and own.is_typed == is_typed else table
+    return table
 
 
 def named_like(table: Table, names: Collection[str]) -> Table:

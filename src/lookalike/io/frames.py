@@ -1,18 +1,27 @@
 """pandas, Polars and Arrow frames in, and the same kind with the same dtypes out."""
 
 import base64
+import json
 import sys
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from lookalike.errors import LookalikeError
+from lookalike.io.cells.syntax import json_texts
 from lookalike.io.table import Layout, Table, check_names
 
 ARROW_BACKED = "arrow"  # stands for a pandas ArrowDtype, whose type is in the Arrow schema
 ORDERED = "ordered category"
+# How each of Python's containers is made again from a list. They stand for the dtype `object`.
+CONTAINERS: dict[str, Any] = {
+    **{own.__name__: own for own in (list, tuple, set, frozenset)},
+    "dict": list,
+    "ndarray": np.array,
+}
 
 
 def from_frame(data: object) -> Table:
@@ -125,7 +134,7 @@ def _from_pandas(data: Any) -> Table:
 
     labels = pandas_labels(data)
     names = [str(label) for label in labels]
-    arrays, dtypes, categories, intervals = [], {}, {}, []
+    arrays, dtypes, categories, intervals, nested = [], {}, {}, [], []
     for name, (_, column) in zip(names, data.items(), strict=True):
         dtype = column.dtype
         if isinstance(dtype, pd.CategoricalDtype):
@@ -137,6 +146,11 @@ def _from_pandas(data: Any) -> Table:
             bands = dtype.categories
             if isinstance(bands, pd.IntervalIndex) and bands.left.dtype.kind in "if":
                 intervals.append(name)
+        elif dtype.kind == "O" and (container := _container(column)):
+            values = column.astype(object).where(column.notna(), None)
+            arrays.append(json_texts(name, values).to_arrow())
+            dtypes[name] = container
+            nested.append(name)
         else:
             arrays.append(_pandas_to_arrow(column))
             dtypes[name] = ARROW_BACKED if isinstance(dtype, pd.ArrowDtype) else _dtype_name(dtype)
@@ -148,8 +162,16 @@ def _from_pandas(data: Any) -> Table:
         pandas_dtypes=dtypes,
         pandas_labels=labels,
         pandas_intervals=intervals,
+        json_columns=nested,
         categories=categories,
     )
+
+
+def _container(column: Any) -> str | None:
+    """Name the usual container in a column of Python's objects, if it holds any."""
+    is_plain = str(column.dtype) == "object"
+    names = [type(value).__name__ for value in column] if is_plain else []
+    return max(CONTAINERS.keys() & set(names), key=names.count, default=None)
 
 
 def _dtype_name(dtype: Any) -> str:
@@ -184,6 +206,10 @@ def _to_pandas(arrow: pa.Table, layout: Layout) -> Any:
         array, dtype = arrow[name], layout.pandas_dtypes[name]
         if dtype == ARROW_BACKED:
             columns[label] = array.to_pandas(types_mapper=pd.ArrowDtype)
+        elif dtype in CONTAINERS:
+            values = (json.loads(text or "null") for text in array.to_pylist())
+            made = [CONTAINERS[dtype](own) if isinstance(own, list) else own for own in values]
+            columns[label] = pd.Series(made, dtype=object)
         elif dtype in ("category", ORDERED):
             listed = pd.CategoricalDtype(layout.categories.get(name), ordered=dtype == ORDERED)
             columns[label] = array.to_pandas(integer_object_nulls=True).astype(listed)

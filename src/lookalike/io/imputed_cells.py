@@ -6,13 +6,18 @@ import polars as pl
 
 from lookalike.io.frames import retyped
 from lookalike.io.table import Table
+from lookalike.io.text_format import without_blanks
 
 
 def fill_in(given: Table, parsed_table: Table, filled: pl.DataFrame) -> Table:
     """Return `given` with values from `filled` wherever its parsed form `parsed_table` is null."""
     columns, layout = [], given.layout
+    texts = {own.name for own in parsed_table.layout.structures if not own.is_typed}
+    parsed_table, filled = parsed_table.whole(), parsed_table.with_frame(filled).whole().frame
     for parsed in parsed_table.frame:
         name, own = parsed.name, given.frame[parsed.name]
+        if name in texts:
+            parsed = without_blanks(own.cast(pl.String))
         is_new = parsed.is_null() & filled[name].is_not_null()
         if not is_new.any():
             continue

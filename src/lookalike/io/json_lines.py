@@ -1,4 +1,4 @@
-"""JSON Lines files: one flat object on each line."""
+"""JSON Lines files: one object on each line."""
 
 import json
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from typing import BinaryIO
 import polars as pl
 
 from lookalike.errors import LookalikeError
+from lookalike.io.cells.syntax import json_texts
 from lookalike.io.table import Table, check_names
 
 
@@ -16,7 +17,10 @@ def read(raw: bytes) -> Table:
     records = [_record(line, number) for number, line in lines if line.strip()]
     names = list(dict.fromkeys(name for record in records for name in record))
     check_names(names)
-    return Table.of(pl.DataFrame([_column(name, records) for name in names]), "jsonl")
+    values = {name: [record.get(name) for record in records] for name in names}
+    nested = [name for name, own in values.items() if {list, dict} & set(map(type, own))]
+    columns = [(json_texts if n in nested else _column)(n, own) for n, own in values.items()]
+    return Table.of(pl.DataFrame(columns), "jsonl", json_columns=nested)
 
 
 def _record(line: bytes, number: int) -> dict[str, object]:
@@ -28,11 +32,8 @@ def _record(line: bytes, number: int) -> dict[str, object]:
     raise LookalikeError(f"Line {number} is not one JSON object. Fix or remove that line.")
 
 
-def _column(name: str, records: list[dict[str, object]]) -> pl.Series:
-    values = [record.get(name) for record in records]
+def _column(name: str, values: list[object]) -> pl.Series:
     types = set(map(type, values)) - {type(None)}
-    if types & {list, dict}:
-        raise LookalikeError(f"Column {name!r} holds lists or objects. Flatten or drop it.")
     if len(types) > 1 and types != {int, float}:
         values = [None if v is None or v != v else str(v) for v in values]
     return pl.Series(name, values, dtype=pl.Float64 if types == {int, float} else None)
@@ -41,4 +42,18 @@ def _column(name: str, records: list[dict[str, object]]) -> pl.Series:
 def write(batches: Iterable[Table], file: BinaryIO) -> None:
     """Write one object a row, with null for a missing value."""
     for table in batches:
-        file.write(table.as_given().write_ndjson().encode())
+        frame = table.as_given()
+        if not (nested := [name for name in table.layout.json_columns if name in frame]):
+            file.write(frame.write_ndjson().encode())
+            continue
+        members = [_as_members(column, is_json=column.name in nested) for column in frame]
+        lines = pl.select("{" + pl.concat_str(members, separator=",") + "}\n").to_series()
+        file.write(lines.str.join().item().encode())
+
+
+def _as_members(column: pl.Series, *, is_json: bool) -> pl.Series:
+    """Write each value with its key, as it stands in an object."""
+    if is_json:
+        return json.dumps(column.name, ensure_ascii=False) + ":" + column.fill_null("null")
+    objects = column.to_frame().to_struct().struct.json_encode()
+    return objects.str.strip_prefix("{").str.strip_suffix("}")

@@ -6,19 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from lookalike.errors import LookalikeError, listing
 from lookalike.io import times
+from lookalike.io.durations import DurationFormat
 from lookalike.io.numbers import EXACT_INTEGERS, Mark, NumberFormat
 from lookalike.io.table import AnyTextFormat, Table
-from lookalike.io.text_format import BooleanFormat
+from lookalike.io.text_format import BLANK_WORDS, BooleanFormat, sample_of
 from lookalike.io.times import TimeFormat
 
-SAMPLE_SIZE = 1_000
-BLANK_WORDS = (
-    r"(?i)^(|na|n/a|n\.a\.|nan|nat|null|none|nil|missing|-?inf|\\N|\?|-+|\.|#[a-z/0]+[!?]?)$"
-)
 MANY_VALUES = 20  # with more distinct numbers or times, a few words among them mean "missing"
 FEW_WORDS = 5
 # A variant this many times rarer than the usual form is a typing error. The value is a judgement: a
@@ -56,7 +54,7 @@ class _Parser:
     def __init__(self, table: Table, hints: Mapping[str, Hint]) -> None:
         self.layout, self.hints = table.layout, hints
         readable = (c for c in table.frame if c.dtype == pl.String or c.dtype.is_integer())
-        self.samples = {column.name: _sample(column) for column in readable}
+        self.samples = {column.name: sample_of(column) for column in readable}
 
     def read(self, column: pl.Series) -> Parsed | None:
         """Return the column's text format and its parsed values, or None to leave it unchanged."""
@@ -70,7 +68,8 @@ class _Parser:
             return self._read_label(column, sample)
         text_format: AnyTextFormat | None = None
         if hint.read_as != "number":
-            text_format = self._time_format(name, hint)
+            text_format = None if hint.format else DurationFormat.find(sample)
+            text_format = text_format or self._time_format(name, hint)
         if column.dtype == pl.String and hint.read_as != "time":
             text_format = text_format or BooleanFormat.find(sample)
             text_format = text_format or self._number_format(name, hint)
@@ -158,15 +157,6 @@ class _Parser:
         return {f.startswith("%d") for f in clear if re.match("%[dm].%[dm]", f)}
 
 
-def _sample(column: pl.Series) -> pl.Series:
-    """Sample non-blank texts evenly from a column."""
-    present = column.drop_nulls()
-    if present.dtype == pl.String and present.head(SAMPLE_SIZE).str.contains(BLANK_WORDS).any():
-        present = present.filter(~present.str.contains(BLANK_WORDS))
-    text = present.gather_every(len(present) // SAMPLE_SIZE + 1).cast(pl.String).str.strip_chars()
-    return text.filter(~text.str.contains(BLANK_WORDS))
-
-
 def _fitting_marks(sample: pl.Series) -> list[Mark]:
     """The decimal marks under which the most texts of a sample are numbers."""
     if sample.str.contains(r"^-?[0-9]+$").all():
@@ -188,6 +178,8 @@ def _accepts(text: pl.Series, values: pl.Series, words: pl.Series, *, declared: 
         too_long = values.dtype.is_float() and (values.abs() > EXACT_INTEGERS).any()
         if text.str.contains(r"^0\d" + (r"|^\d{17,}$" if too_long else "")).any():
             return False  # these are codes, in which every digit matters
+        if _are_dotted_codes(text, values, words):
+            return False
     if words.is_empty():
         return values.count() > 0
     if len(words) < min(FEW_WORDS, values.count() / 20):  # a row of units, or a typing error
@@ -196,6 +188,28 @@ def _accepts(text: pl.Series, values: pl.Series, words: pl.Series, *, declared: 
         return False
     few = words.n_unique() <= FEW_WORDS and not words.str.contains(r"^\d+$").any()
     return few or len(words) <= values.count() / 100
+
+
+def _are_dotted_codes(text: pl.Series, values: pl.Series, words: pl.Series) -> bool:
+    """Whether texts that read as numbers are codes, such as 250.0, 250.00, 486 and V45.81.
+
+    Either some begin with a letter, or their trailing zeros cannot be padding. In the latter case
+    they must also repeat as codes do, and fill few of the steps that their precision allows.
+    """
+    if words.str.contains(r"^[A-Z]\d\d+(\.\d+)?$").sum() >= max(FEW_WORDS, len(words) / 2):
+        return True
+    if not values.dtype.is_float() or values.head(10_000).n_unique() > 5_000:
+        return False
+    plain = text.filter(text.str.contains(r"^\d+(\.\d+)?$"))
+    counts = plain.alias("text").value_counts().filter(pl.col("count") >= FEW_WORDS)
+    fractions = counts["text"].str.extract(r"\.(\d+)").fill_null("")
+    digits = fractions.str.len_chars()
+    padded = digits.filter(fractions.str.ends_with("0"))
+    # Python writes 5.0 beside 5.25, and a spreadsheet 5.00, but no program writes 5.20 beside 5.2.
+    if padded.is_empty() or padded.max() <= digits.min() or counts["count"].sum() < len(text) / 2:  # type: ignore[operator]
+        return False
+    numbers = counts["text"].cast(pl.Float64).to_numpy()
+    return bool(len(numbers) <= max(MANY_VALUES, np.ptp(numbers) * 10.0 ** digits.max() / 20))  # type: ignore[operator]
 
 
 def _day_month_swapped(format_: str) -> str:

@@ -10,7 +10,9 @@ import polars as pl
 from pydantic import Field
 
 from lookalike.errors import LookalikeError, listing
-from lookalike.io.dtypes import DType, workable
+from lookalike.io.cells import AnyStructure, Structure
+from lookalike.io.dtypes import DType, from_json, workable
+from lookalike.io.durations import DurationFormat
 from lookalike.io.fingerprints import Fingerprint, Input, of_location
 from lookalike.io.keys import Keys
 from lookalike.io.numbers import NumberFormat
@@ -24,7 +26,9 @@ MAX_CELL_BYTES = 100_000
 
 SourceFormat = Literal["csv", "tsv", "parquet", "jsonl", "xlsx", "sql", "pandas", "polars", "arrow"]
 Level = bool | int | float | str
-AnyTextFormat = Annotated[NumberFormat | TimeFormat | BooleanFormat, Field(discriminator="type")]
+AnyTextFormat = Annotated[
+    NumberFormat | TimeFormat | DurationFormat | BooleanFormat, Field(discriminator="type")
+]
 
 
 class Layout(Record):
@@ -34,6 +38,9 @@ class Layout(Record):
     dtypes: dict[str, DType] = {}  # in the input's column order
     spellings: dict[str, AnyTextFormat] = {}  # for columns whose values were written as text
     categories: dict[str, list[Level]] = {}  # the categories of each categorical dtype, in order
+    # The columns that were split, in that order. `dtypes` and `spellings` list their parts instead.
+    structures: list[AnyStructure] = []
+    json_columns: list[str] = []  # whose text stands for JSON values, or for Python's objects
     # Delimited text
     separator: str = ","
     newline: str = "\n"
@@ -54,6 +61,14 @@ class Layout(Record):
     def is_text(self) -> bool:
         """Whether the source has no types of its own."""
         return self.source in ("csv", "tsv")
+
+    @property
+    def columns(self) -> set[str]:
+        """The names of the input's columns, before any was split."""
+        names = set(self.dtypes)
+        for structure in reversed(self.structures):
+            names = names - set(structure.parts) | {structure.name}
+        return names
 
     def is_categorical(self, name: str) -> bool:
         """Whether a column came with a categorical dtype."""
@@ -109,8 +124,48 @@ class Table:
         """Return the table with other rows, and with the given fields of its layout changed."""
         return replace(self, frame=frame, layout=self.layout.model_copy(update=layout))
 
+    def split(self, structure: Structure) -> Self:
+        """Return the table with a column's parts in the place of that column."""
+        parts, layout = structure.split(self.frame[structure.name]), self.layout
+        structure = structure.model_copy(update={"dtype": layout.dtypes[structure.name]})
+        dtypes = {part.name: part.dtype for part in parts}
+        if structure.is_typed:
+            dtypes[structure.name] = structure.dtype
+        return self._replaced([structure.name], parts, dtypes, [*layout.structures, structure])
+
+    def whole(self) -> Self:
+        """Put all parts together again, so that the table has the input's columns."""
+        if not self.layout.structures:
+            return self
+        *others, last = self.layout.structures
+        spellings = self.layout.spellings
+        cells = last.join(columns_of(self.frame, last.parts), spellings).alias(last.name)
+        if not last.is_typed:
+            spellings = {name: own for name, own in spellings.items() if name not in last.parts}
+        joined = self._replaced([*last.parts], [cells], {last.name: last.dtype}, others)
+        return joined.with_frame(joined.frame, spellings=spellings).whole()
+
+    def _replaced(
+        self,
+        names: Sequence[str],
+        columns: Sequence[pl.Series],
+        dtypes: Mapping[str, pl.DataType],
+        structures: Sequence[Structure],
+    ) -> Self:
+        """Put some columns where the first of some others stood, and remove all those."""
+
+        def swapped(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+            kept = ({name: own} if name not in names else new for name, own in old.items())
+            return {name: own for pairs in kept for name, own in pairs.items()}
+
+        frame = pl.DataFrame(swapped(self.frame.to_dict(), {own.name: own for own in columns}))
+        dtypes = swapped(self.layout.dtypes, dtypes)
+        return self.with_frame(frame, dtypes=dtypes, structures=structures)
+
     def as_given(self, *, for_text: bool = False) -> pl.DataFrame:
         """Cast the rows to the input's dtypes. CSV and TSV rows become text only if `for_text`."""
+        if self.layout.structures:
+            return self.whole().as_given(for_text=for_text)
         layout = self.layout
         if layout.is_text and not for_text:
             return self.frame
@@ -121,6 +176,9 @@ class Table:
                 column = layout.spellings[name].write(column)
             if dtype == pl.Categorical and name in layout.categories:
                 dtype = pl.Enum([str(category) for category in layout.categories[name]])
+            if dtype.is_nested():
+                columns.append(column if for_text else from_json(column, dtype))
+                continue
             cast = column.cast(dtype, strict=not dtype.is_integer())
             if cast.null_count() > column.null_count():
                 raise LookalikeError(

@@ -8,6 +8,9 @@ import polars as pl
 
 from lookalike.records import Record
 
+BLANK_WORDS = (
+    r"(?i)^(|na|n/a|n\.a\.|nan|nat|null|none|nil|missing|-?inf|\\N|\?|-+|\.|#[a-z/0]+[!?]?)$"
+)
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -57,6 +60,21 @@ class BooleanFormat(TextFormat):
 
     def _format(self, values: pl.Series) -> pl.Series:
         return pl.Series([self.false, self.true]).gather(values.cast(pl.UInt32))
+
+
+def without_blanks(text: pl.Series) -> pl.Series:
+    """Strip the texts, and replace each word for a missing value by null."""
+    text = text.str.strip_chars()
+    return text.set(text.str.contains(BLANK_WORDS).fill_null(False), None)
+
+
+def sample_of(column: pl.Series, size: int = 1_000) -> pl.Series:
+    """Sample non-blank texts evenly from a column."""
+    present = column.drop_nulls()
+    if present.dtype == pl.String and present.head(size).str.contains(BLANK_WORDS).any():
+        present = present.filter(~present.str.contains(BLANK_WORDS))
+    text = present.gather_every(len(present) // size + 1).cast(pl.String).str.strip_chars()
+    return text.filter(~text.str.contains(BLANK_WORDS))
 
 
 def commonest(values: pl.Series, default: Any = None) -> Any:

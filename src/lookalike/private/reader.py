@@ -33,6 +33,10 @@ def check_declared(schema: Schema, table: io.Table) -> None:
         raise LookalikeError(
             f"--epsilon needs a schema that gives the kind of {listing(lacking)}. {TEMPLATE}."
         )
+    if coded := [name for name in names if schema.column(name).placeholders]:
+        raise LookalikeError(
+            f"--epsilon does not take the `placeholders` of {listing(coded)}. Empty those cells."
+        )
     if bool(schema.person) != bool(schema.rows_per_person):
         raise LookalikeError(
             "Under --epsilon, give the schema both `person` and `rows_per_person`, or neither."

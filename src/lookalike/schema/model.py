@@ -83,8 +83,9 @@ class Column(Record):
     levels: list[str] | None = Field(default=None, min_length=1)
     format: str | None = None
     detail: Detail | None = None
+    placeholders: list[str] | None = None  # numbers or dates that stand for something else
 
-    @field_validator("levels", mode="before")
+    @field_validator("levels", "placeholders", mode="before")
     @classmethod
     def _as_text(cls, levels: object) -> object:
         return [str(level) for level in levels] if isinstance(levels, list | tuple) else levels

@@ -41,7 +41,7 @@ def start_from(earlier: TableModels, tables: TableModels, name: str) -> Start | 
     old_name = twins[0] if twins and table.is_alone else name
     if not (old := earlier.get(old_name)) or not old.plan or not old.plan.feature_columns:
         return None
-    if odd := sorted(set(table.dtypes) ^ set(old.dtypes)):
+    if odd := sorted(set() if table.is_head else table.layout.columns ^ old.layout.columns):
         raise LookalikeError(f"The model is of another table: only one of them has {listing(odd)}.")
     start = _matched(old.model, _own(earlier, old_name), _own(tables, name))
     return replace(

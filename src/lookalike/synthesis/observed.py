@@ -173,7 +173,10 @@ def impute_tables(
 ) -> list[dict[str, io.Table]]:
     """Return filled copies of tables as they were read, so a text file keeps its exact cells."""
     names = [name for name, table in user_tables(tables).items() if table.plan]
-    given = {**given, **{name: io.named_like(given[name], tables[name].dtypes) for name in names}}
+    given = {
+        **given,
+        **{name: io.named_like(given[name], tables[name].layout.columns) for name in names},
+    }
     typed = {name: conform(tables, name, given[name]) for name in names}
     observed = Observed.of(tables, {name: own.frame for name, own in typed.items()}, rng)
     copies = [dict(given) for _ in range(draws or 1)]

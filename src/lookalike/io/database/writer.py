@@ -45,7 +45,7 @@ def write_tables(
             fresh = Database(database.url.set(database=str(scratch)))
             write_tables(fresh, tables, [], replace=False)
         return
-    streams = {name: iter(batches) for name, batches in tables.items()}
+    streams = {name: map(Table.whole, batches) for name, batches in tables.items()}
     firsts = {name: next(batches) for name, batches in streams.items()}
     with database.transaction(writes=True) as link:
         old, new = MetaData(schema=link.dialect.default_schema_name), MetaData()
