@@ -60,6 +60,10 @@ def typed(given: io.Table, declared: Schema, whose: Whose | None = None) -> Type
     return Typed(table, written, schema)
 
 
+def _are_bare(cells: pl.Series) -> bool:
+    return cells.str.contains(r"^\d+([-/ ]\d+|[-/]?\p{L}+)$").sum() > cells.count() / 2
+
+
 class _Splitter:
     """Finds the structures of one table, and declares the kinds of their parts."""
 
@@ -116,8 +120,8 @@ class _Splitter:
         if cells.dtype != pl.String or not self._may_be_measured(name, ("number",)):
             return table
         structure = Template.find(cells, self.survey)
-        # Numbers that tell people apart are the pieces of an identifier.
-        if not structure or self._are_keys(structure.numbers):
+        # Bare digits that tell people apart are the pieces of an identifier.
+        if not structure or (self._are_keys(structure.numbers) and _are_bare(cells)):
             return table
         return self.applied(structure, table)
 

@@ -48,7 +48,7 @@ def as_polars(data: object) -> pl.DataFrame:
 
 def to_frame(table: Table) -> Any:
     """The rows as the kind of frame that came in. Files give a Polars frame."""
-    frame, layout = table.as_given(), table.layout
+    frame, layout = table.as_given(may_nest=True), table.layout
     if layout.arrow_schema is None:
         return frame
     schema = _unpacked(layout.arrow_schema)

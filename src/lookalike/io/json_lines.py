@@ -42,7 +42,7 @@ def _column(name: str, values: list[object]) -> pl.Series:
 def write(batches: Iterable[Table], file: BinaryIO) -> None:
     """Write one object a row, with null for a missing value."""
     for table in batches:
-        frame = table.as_given()
+        frame = table.as_given(may_nest=True)
         if not (nested := [name for name in table.layout.json_columns if name in frame]):
             file.write(frame.write_ndjson().encode())
             continue

@@ -88,7 +88,7 @@ class NumberFormat(TextFormat):
 
     def _format(self, values: pl.Series) -> pl.Series:
         text = values.abs().cast(pl.String)
-        if self.decimals and len(tiny := text.str.contains("e", literal=True).arg_true()):
+        if self.decimals and len(tiny := text.str.contains("e-", literal=True).arg_true()):
             text = text.scatter(tiny, [np.format_float_positional(abs(x)) for x in values[tiny]])
         digits = pl.col("text")
         if values.dtype.is_float() or self.decimals or self.thousands or self.width:

@@ -15,7 +15,7 @@ BATCH_CELLS = 2_000_000
 
 def write(batches: Iterable[Table], file: BinaryIO) -> None:
     """Write each batch as a row group, which Arrow can do without holding the others."""
-    groups = (table.as_given().to_arrow() for table in batches)
+    groups = (table.as_given(may_nest=True).to_arrow() for table in batches)
     first = next(groups)
     with pyarrow.parquet.ParquetWriter(file, first.schema, compression="zstd") as writer:
         for group in chain([first], groups):

@@ -70,6 +70,12 @@ class Layout(Record):
             names = names - set(structure.parts) | {structure.name}
         return names
 
+    @property
+    def forms(self) -> set[str]:
+        """The parts that say which form or type each cell has."""
+        parts = (pair for structure in self.structures for pair in structure.parts.items())
+        return {name for name, kind in parts if kind == "category"}
+
     def is_categorical(self, name: str) -> bool:
         """Whether a column came with a categorical dtype."""
         in_pandas = "category" in self.pandas_dtypes.get(name, "")
@@ -162,10 +168,14 @@ class Table:
         dtypes = swapped(self.layout.dtypes, dtypes)
         return self.with_frame(frame, dtypes=dtypes, structures=structures)
 
-    def as_given(self, *, for_text: bool = False) -> pl.DataFrame:
-        """Cast the rows to the input's dtypes. CSV and TSV rows become text only if `for_text`."""
+    def as_given(self, *, for_text: bool = False, may_nest: bool = False) -> pl.DataFrame:
+        """Cast the rows to the input's dtypes.
+
+        CSV and TSV rows become text only if `for_text`. Lists and structs stay JSON text unless the
+        result `may_nest`.
+        """
         if self.layout.structures:
-            return self.whole().as_given(for_text=for_text)
+            return self.whole().as_given(for_text=for_text, may_nest=may_nest)
         layout = self.layout
         if layout.is_text and not for_text:
             return self.frame
@@ -177,7 +187,7 @@ class Table:
             if dtype == pl.Categorical and name in layout.categories:
                 dtype = pl.Enum([str(category) for category in layout.categories[name]])
             if dtype.is_nested():
-                columns.append(column if for_text else from_json(column, dtype))
+                columns.append(from_json(column, dtype) if may_nest else column)
                 continue
             cast = column.cast(dtype, strict=not dtype.is_integer())
             if cast.null_count() > column.null_count():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from lookalike.errors import LookalikeError
-from lookalike.io import Table
+from lookalike.io import Table, columns_of
 from lookalike.schema.headers import MEASURES, PEOPLE, POSTCODES, Header
 from lookalike.schema.model import Column, Columns, Kind, Schema
 from lookalike.schema.people import find_people
@@ -41,7 +41,10 @@ def infer(table: Table, declared: Schema, fewest: int = MIN_PEOPLE) -> Inferred:
     }
     if index := declared.sequence_index:
         columns[index] = as_index(frame[index], declared)
-    people, person, identifiers = find_people(frame, columns, declared)
+    # A number often decides the form of its own cell, which tells nothing of whose the cell is.
+    telling = {name: own for name, own in columns.items() if name not in table.layout.forms}
+    telling = telling or columns
+    people, person, identifiers = find_people(columns_of(frame, telling), telling, declared)
     for name in identifiers:
         if not declared.column(name).stated_kind and columns[name].kind != "personal":
             columns[name] = Column(kind="identifier", public=columns[name].public)

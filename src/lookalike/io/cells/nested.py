@@ -175,7 +175,8 @@ class Items(Record):
         filled = int(np.count_nonzero(lengths))
         fewest = min(filled, max(MIN_POSITION_ROWS, MIN_POSITION_SHARE * filled))
         count = sum(
-            np.count_nonzero(lengths > place) >= fewest and survey.is_shared(path, lengths > place)
+            int(np.count_nonzero(lengths > place)) >= fewest
+            and survey.is_shared(path, lengths > place)
             for place in range(MOST_FIXED_POSITIONS if is_fixed else MOST_POSITIONS)
         )
         length = len(lists[0]) if is_fixed else survey.new_name(f"{path}.length")

@@ -128,9 +128,12 @@ def _needs_parts(cells: pl.Series) -> bool:
     if sample.str.contains(PATTERN).sum() <= len(sample) / 5:
         return False
     unread = without_blanks(cells.filter(cells.str.contains(r"[^\d.]"))).drop_nulls()
-    for mark in (".", ","):
-        if len(unread) and (usual := NumberFormat.find(sample, mark)):
-            unread = unread.filter(usual.read(unread).is_null())
+    if unread.is_empty():
+        return False
+    formats = filter(None, (NumberFormat.find(sample, mark) for mark in (".", ",")))
+    unread = min(
+        (unread.filter(f.read(unread).is_null()) for f in formats), key=len, default=unread
+    )
     is_numbered = unread.str.contains(PATTERN)
     is_flagged = is_numbered.sum() >= min(5, cells.count() / 20) and is_numbered.any()
     if not is_flagged and (unread.unique_counts() >= 5).sum() < 2:
