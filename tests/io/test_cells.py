@@ -239,7 +239,7 @@ def test_nested_dtypes_come_back(hasty, rng, tmp_path):
     for suffix in ("parquet", "jsonl", "csv", "xlsx", "db"):
         model.write(tmp_path / f"out.{suffix}", 100, seed=0)
     rows = pl.read_parquet(tmp_path / "out.parquet")
-    assert rows.schema == {**frame.schema, "tags": pl.List(pl.Categorical)}
+    assert dict(rows.schema) == {**frame.schema, "tags": pl.List(pl.Categorical)}
     assert b'"zq"' not in (tmp_path / "model").read_bytes()
     assert pl.read_ndjson(tmp_path / "out.jsonl")["tags"].to_list() == rows["tags"].to_list()
     assert [*map(json.loads, pl.read_csv(tmp_path / "out.csv")["tags"])] == rows["tags"].to_list()

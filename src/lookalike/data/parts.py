@@ -133,7 +133,9 @@ class _Splitter:
         if kind := self.columns.get(name, Column()).stated_kind:
             return kind in kinds
         header = Header.of(name)
-        return not (header.is_identifier or header.detail or header.has(POSTCODES))
+        return not (
+            header.is_identifier or header.is_person or header.detail or header.has(POSTCODES)
+        )
 
     def placeholders(self, table: io.Table, values: pl.Series) -> Placeholders | None:
         """Return the placeholders that a typed column is declared or found to have."""

@@ -5,7 +5,15 @@ from typing import Literal, Self
 import polars as pl
 
 from lookalike.io import times
-from lookalike.io.cells.base import Spellings, Structure, Survey, borrowed, rare_share, spelled
+from lookalike.io.cells.base import (
+    MIN_REPEATS,
+    Spellings,
+    Structure,
+    Survey,
+    borrowed,
+    rare_share,
+    spelled,
+)
 from lookalike.io.durations import DurationFormat
 from lookalike.io.numbers import CURRENCY, NumberFormat
 from lookalike.io.text_format import BLANK_WORDS, commonest, sample_of, without_blanks
@@ -23,7 +31,8 @@ PATTERN = (
 # These are judgements.
 MOST_FORMS = 20  # that hold numbers. With more, the text beside the numbers is no unit.
 MOST_LIMITS = 10  # the distinct values after a flag such as "<", if they are detection limits
-FEW_VALUES, MANY_VALUES = 20, 100  # up to which whole cells may make a good category
+FEW_VALUES = 20  # up to which whole cells make a good category
+MOST_LEVELS = 200  # up to which they do so if few of them are rare
 MOST_CODE_DIGITS = 6  # of bare pairs and of numbers joined to letters. Longer ones are identifiers.
 
 
@@ -50,15 +59,16 @@ class Template(Structure):
         numbered = pieces.drop_nulls("first")
         counts = numbered["form"].unique_counts()
         if (
-            numbered.height < max(FEW_VALUES, pieces.height / 5)
+            numbered["text"].n_unique() <= FEW_VALUES
+            or pieces["form"].str.contains(r"^[^#]*\d[^#]*$").sum() > pieces.height / 20
             or rare_share(pieces["form"]) > 0.1
-            or (counts >= 5).sum() > MOST_FORMS
+            or (counts >= MIN_REPEATS).sum() > MOST_FORMS
             or _are_codes(numbered)
         ):
             return None
         name, limits = cells.name, numbered.filter(pl.col("form").str.contains(LIMIT))["first"]
         blank = commonest(cells.filter(cells.str.contains(BLANK_WORDS)))
-        has_pairs = numbered["second"].count() >= 5
+        has_pairs = numbered["second"].count() >= MIN_REPEATS
         found = cls(
             name=name,
             form=survey.new_name(f"{name}.form"),
@@ -123,30 +133,30 @@ def _pieces(cells: pl.Series) -> pl.DataFrame:
 
 
 def _needs_parts(cells: pl.Series) -> bool:
-    """Whether cells with numbers are neither times, nor one format of numbers, nor a few levels."""
+    """Whether cells with numbers are neither one format of numbers, nor levels, nor times."""
     sample = sample_of(cells)
     if sample.str.contains(PATTERN).sum() <= len(sample) / 5:
         return False
-    unread = without_blanks(cells.filter(cells.str.contains(r"[^\d.]"))).drop_nulls()
-    if unread.is_empty():
+    unread = _unread(cells, sample)
+    is_flagged = unread.str.contains(PATTERN).sum() >= min(MIN_REPEATS, cells.count() / 20)
+    if not is_flagged and (unread.unique_counts() >= MIN_REPEATS).sum() < 2:
         return False
-    formats = filter(None, (NumberFormat.find(sample, mark) for mark in (".", ",")))
-    unread = min(
-        (unread.filter(f.read(unread).is_null()) for f in formats), key=len, default=unread
-    )
-    is_numbered = unread.str.contains(PATTERN)
-    is_flagged = is_numbered.sum() >= min(5, cells.count() / 20) and is_numbered.any()
-    if not is_flagged and (unread.unique_counts() >= 5).sum() < 2:
-        return False
-    levels, rare = cells.n_unique(), rare_share(cells)
-    is_mostly_read = len(unread) < cells.count() / 2
-    if (levels <= FEW_VALUES and rare < 0.5) or (
-        levels <= MANY_VALUES and rare < 0.03 and not is_mostly_read
+    if (
+        len(unread) > cells.count() / 2
+        and cells.n_unique() <= MOST_LEVELS
+        and rare_share(cells) < 0.1
     ):
         return False
     clocks = times.fitting_formats(sample, times.FORMATS)
     is_time = clocks and times.parse(sample, clocks[0]).count() > len(sample) / 2
     return not (is_time or DurationFormat.find(sample))
+
+
+def _unread(cells: pl.Series, sample: pl.Series) -> pl.Series:
+    """Return the cells that the best single format of numbers cannot read."""
+    odd = without_blanks(cells.filter(cells.str.contains(r"[^\d.]"))).drop_nulls()
+    formats = [NumberFormat.find(sample, mark) for mark in (".", ",")] if len(odd) else []
+    return min((odd.filter(f.read(odd).is_null()) for f in formats if f), key=len, default=odd)
 
 
 def _are_codes(pieces: pl.DataFrame) -> bool:
@@ -158,5 +168,5 @@ def _are_codes(pieces: pl.DataFrame) -> bool:
     if padded.height > pieces.height / 100:
         return True
     is_long = (bare["digits"].str.len_chars() > MOST_CODE_DIGITS).sum() > bare.height / 10
-    is_unique = bare["text"].n_unique() == bare.height >= MANY_VALUES
+    is_unique = bare["text"].n_unique() == bare.height >= MOST_LEVELS / 2
     return bare.height > pieces.height / 2 and (is_long or is_unique)
