@@ -42,8 +42,6 @@ def parsed(path):
         "Export of March\n\n" + CLEAN,
         "Export of March,,\n,,\n" + CLEAN,
         CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("utf-16"),
-        CLEAN.encode("cp1252"),
     ],
 )
 def test_a_variant_reads_as_the_clean_file(saved, content):
@@ -120,7 +118,7 @@ def test_a_name_with_brackets_is_no_pattern(tmp_path):
         (CLEAN, "t.jsonl", "Line 1 is not one JSON object"),
         ('{"a": [1]}\n', "t.jsonl", "Column 'a' holds lists"),
         ('{"a":' * 100_000, "t.jsonl", "Line 1 is not"),
-        (CLEAN, "t.sav", "unknown suffix"),
+        (CLEAN, "t.doc", "unknown suffix"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
 )

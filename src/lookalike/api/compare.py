@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from lookalike import io
 from lookalike.cluster import workers_at
 from lookalike.data import Dataset, Source
 from lookalike.data.source import Names
@@ -34,6 +35,7 @@ def compare(
     dial: Mapping[str, Collection[Any]] | None = None,
     target: Names = None,
     schema: SchemaSource = None,
+    encoding: str | None = None,
     seed: int | None = None,
     time_limit: float | str | None = None,
     device: str = "auto",
@@ -50,6 +52,7 @@ def compare(
             turn together.
         target: The column or columns to predict.
         schema: A YAML file or a mapping that overrides what is inferred.
+        encoding: As for `fit`.
         seed: The same seed gives the same results.
         time_limit: The most to spend on each fit.
         device: As for `fit`.
@@ -66,7 +69,7 @@ def compare(
     candidates = _candidates(chosen or USUAL_METHODS, settings or {}, turns)
     run = Run.start(seed, time_limit, device)
     with workers_at(ray) as workers:
-        real = Source(data, schema, target).load(workers)
+        real = Source(io.encoded(data, encoding), schema, target).load(workers)
         real = real.with_holdout(1 / 3, 0, MAX_HOLDOUT_ROWS, run.generator("holdout"))
         if not (held := sum(table.is_held.sum() for table in real.tables.values())):
             raise LookalikeError("The data has too few people to compare methods on. It takes 30.")

@@ -29,6 +29,7 @@ def evaluate(
     tables: Names = None,
     sequence_key: str | None = None,
     sequence_index: str | None = None,
+    encoding: str | None = None,
     all: bool = False,
     progress: Progress | None = None,
 ) -> Report:
@@ -46,6 +47,7 @@ def evaluate(
         tables: As for `fit`.
         sequence_key: As for `fit`. Lengths and lag correlations are then judged too.
         sequence_index: As for `fit`.
+        encoding: As for `fit`.
         all: Take the slower metrics too.
         progress: Called with the share of the metrics that are done.
 
@@ -56,6 +58,7 @@ def evaluate(
         'pass'
     """
     fitted = load(model) if isinstance(model, str | os.PathLike) else model
+    real, synthetic, holdout = (io.encoded(own, encoding) for own in (real, synthetic, holdout))
     source = Source(real, schema, target, None, tables, sequence_key, sequence_index)
     dataset = source.load()
     if fitted:
@@ -96,6 +99,7 @@ def quiz(
     rows: int = 50,
     schema: SchemaSource = None,
     seed: int | None = None,
+    encoding: str | None = None,
 ) -> str:
     """Return an HTML page on which a person sorts so many real and synthetic rows. It holds both.
 
@@ -105,6 +109,7 @@ def quiz(
     """
     if not whole_number(rows, "The number of rows"):
         raise LookalikeError("A quiz takes at least one row of each table.")
+    real, synthetic = io.encoded(real, encoding), io.encoded(synthetic, encoding)
     table = load_table(real, schema)
     with naming(None if isinstance(synthetic, str | os.PathLike) else "The synthetic table"):
         given = table.read_alike(io.read(synthetic))

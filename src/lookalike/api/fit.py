@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from lookalike import io
 from lookalike.cluster import workers_at
 from lookalike.data import Source
 from lookalike.data.source import Names
@@ -28,6 +29,7 @@ def fit(
     tables: Names = None,
     sequence_key: str | None = None,
     sequence_index: str | None = None,
+    encoding: str | None = None,
     start: Synthesizer | Place | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -41,8 +43,8 @@ def fit(
     """Learn a table, a table of sequences, or related tables.
 
     Args:
-        data: A pandas, Polars or Arrow table, or the path of a CSV, TSV, Parquet, JSON Lines or
-            xlsx file. For related tables, a dict of those, a folder, a SQLite file or a URL.
+        data: A pandas, Polars or Arrow table, the path of a file that holds a table, or "-" for
+            stdin. For related tables, a dict of those, a folder, a SQLite file or a URL.
         method: A method's name, or its settings, such as `Autoregressive(width=96)`. By default
             "autoregressive", or with an epsilon "aim".
         schema: A `Schema`, a YAML file or a mapping that overrides what is inferred. It may be
@@ -52,6 +54,7 @@ def fit(
         tables: The only tables to learn, of a folder or a database. One alone is a single table.
         sequence_key: The column in which the rows of one sequence agree.
         sequence_index: The time or number that orders them. Without a key, all rows are one series.
+        encoding: The encoding of files that are not UTF-8, such as "cp1250". By default a guess.
         start: A model of earlier rows, or its file, whose weights are fine-tuned on these rows.
         epsilon: Fit with differential privacy. The schema must then give every column's kind.
         delta: The chance that this guarantee fails. By default 1e-9.
@@ -71,7 +74,8 @@ def fit(
     from lookalike.report.notes import decisions
 
     method, budget = settle_method(method, {}, epsilon, delta)
-    source = Source(data, schema, target, locale, tables, sequence_key, sequence_index)
+    given = io.encoded(data, encoding)
+    source = Source(given, schema, target, locale, tables, sequence_key, sequence_index)
     earlier = load(start) if isinstance(start, str | os.PathLike) else start
     with running(method, seed, time_limit, device, ray, checkpoints) as run:
         real = source.open(budget, run.workers)
@@ -89,6 +93,7 @@ def inspect(
     tables: Names = None,
     sequence_key: str | None = None,
     sequence_index: str | None = None,
+    encoding: str | None = None,
 ) -> Schema:
     """Return all that `fit` would infer, as a schema that can be printed, saved or passed to `fit`.
 
@@ -101,7 +106,8 @@ def inspect(
     """
     from lookalike.report import schema_text
 
-    source = Source(data, schema, None, None, tables, sequence_key, sequence_index)
+    given = io.encoded(data, encoding)
+    source = Source(given, schema, None, None, tables, sequence_key, sequence_index)
     return AnnotatedSchema.of(schema_text(source.load(Workers())))
 
 

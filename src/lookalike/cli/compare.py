@@ -29,6 +29,7 @@ def compare(
     device: options.Device = "auto",
     ray: options.Ray = None,
     outputs: options.Reports = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Fit several methods, and set their fidelity against their privacy and time."""
     with job() as stage:
@@ -41,6 +42,7 @@ def compare(
             dial={key: values.split(",") for key, values in options.pairs("--dial", dial).items()},
             target=target,
             schema=schema,
+            encoding=encoding,
             seed=seed,
             time_limit=time_limit,
             device=device,

@@ -28,6 +28,7 @@ def evaluate(
     sequence_key: options.SequenceKey = None,
     sequence_index: options.SequenceIndex = None,
     outputs: options.Reports = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Judge the fidelity, utility and privacy of a synthetic table, or of several."""
     with job() as stage:
@@ -41,6 +42,7 @@ def evaluate(
             analysis=analysis,
             model=model,
             schema=schema,
+            encoding=encoding,
             tables=tables,
             sequence_key=sequence_key,
             sequence_index=sequence_index,

@@ -32,6 +32,7 @@ def fit(
     time_limit: options.TimeLimit = None,
     device: options.Device = "auto",
     ray: options.Ray = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Learn the data and save the model."""
     with job() as stage:
@@ -47,7 +48,8 @@ def fit(
             raise LookalikeError("A model is written to a file. Name one with -o.")
         io.check_writable(out, [Path(data), earlier, *(schema or [])])
         start = load(earlier) if earlier else None
-        source = Source(data, schema, target, locale, tables, sequence_key, sequence_index)
+        given = io.encoded(data, encoding)
+        source = Source(given, schema, target, locale, tables, sequence_key, sequence_index)
         with running(chosen, seed, time_limit, device, ray, f"{out}.checkpoints") as run:
             real = source.open(budget, run.workers)
             io.check_writable(out, [*real.sources, *(start.sources if start else [])])

@@ -26,6 +26,7 @@ def forecast(
     ] = None,
     seed: options.Seed = None,
     replace: options.Replace = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Continue given sequences. The output holds their keys and constant columns."""
     with job() as stage:
@@ -34,7 +35,7 @@ def forecast(
         from lookalike.api.fit import load
         from lookalike.synthesis.temporal.forecast import forecast_table
 
-        model, given = load(model_file), io.read(data)
+        model, given = load(model_file), io.read(io.encoded(data, encoding))
         path = io.destination(out, given, [model_file, *model.sources], replace=replace)
         progress = stage("Forecasting")
         table = forecast_table(model.tables, given, steps, paths, quantiles or [], seed, progress)

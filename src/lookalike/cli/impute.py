@@ -24,6 +24,7 @@ def impute(
     ] = None,
     seed: options.Seed = None,
     replace: options.Replace = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Fill in missing values. The output holds the real rows."""
     with job() as stage:
@@ -34,7 +35,7 @@ def impute(
         from lookalike.synthesis.synthesizer import imputed
 
         model = load(model_file)
-        given = read_tables(model.tables, data)
+        given = read_tables(model.tables, io.encoded(data, encoding))
         layouts = {name: given[name].layout for name in (*model.layouts, *given) if name in given}
         inputs = [model_file, *model.sources, *(own for t in given.values() for own in t.sources)]
         if any(table.is_alone for table in model.tables.values()):

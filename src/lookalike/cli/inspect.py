@@ -22,6 +22,7 @@ def inspect(
     as_template: Annotated[
         bool, Option("--template", help="Only the columns' names, to fill in for --epsilon.")
     ] = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Show what is inferred, as a schema that is ready to edit."""
     with job() as stage:
@@ -31,10 +32,11 @@ def inspect(
         from lookalike.models import Workers
         from lookalike.schema import template
 
-        source = Source(data, schema, None, None, tables, sequence_key, sequence_index)
+        given = io.encoded(data, encoding)
+        source = Source(given, schema, None, None, tables, sequence_key, sequence_index)
         inputs: list[io.Input] = [Path(data), *(schema or [])]
         if as_template:
-            table = io.read(source.one_of(data))
+            table = io.read(source.one_of(given))
             text, inputs = template(table.frame.columns), [*inputs, *table.sources]
         else:
             real = source.load(Workers())

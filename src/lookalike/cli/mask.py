@@ -25,6 +25,7 @@ def mask(
     schema: options.SchemaFiles = None,
     seed: options.Seed = None,
     replace: options.Replace = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Blur the real rows with a classical anonymiser: a baseline, not synthesis."""
     with job() as stage:
@@ -33,7 +34,7 @@ def mask(
         from lookalike.data import load_table
 
         chosen = masking.masker_named(method, options.pairs("--set", settings))
-        real = load_table(data, schema)
+        real = load_table(io.encoded(data, encoding), schema)
         path = io.destination(out, real.table, schema or [], replace=replace)
         stage("Masking")
         masked = masking.mask_described(real, chosen, quasi, sensitive, seed)

@@ -8,14 +8,12 @@ from typer import Argument, Option
 from lookalike.errors import LookalikeError
 
 # Text and not paths, since either may be a URL
-Data = Annotated[
-    str, Argument(metavar="DATA", help="A CSV, TSV, Parquet, JSON Lines or xlsx file.")
-]
+Data = Annotated[str, Argument(metavar="DATA", help="A file that holds a table, or - for stdin.")]
 AnyData = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A file that holds a table, or a folder, SQLite file or URL of several.",
+        help="A file that holds a table, - for stdin, or a folder, SQLite file or URL of several.",
     ),
 ]
 Out = Annotated[
@@ -64,6 +62,9 @@ Settings = Annotated[
 SchemaFiles = Annotated[
     list[Path] | None,
     Option("--schema", metavar="FILE", help="YAML that overrides what is inferred, or SDV's JSON."),
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of text that is not UTF-8: cp1250. [default: a guess]")
 ]
 Locale = Annotated[str | None, Option(metavar="NAME", help="Of made-up people: de_DE, ja_JP.")]
 Target = Annotated[

@@ -17,6 +17,7 @@ def quiz(
     rows: Annotated[int, Option("-n", "--rows", min=1, help="Rows of each table.")] = 50,
     schema: options.SchemaFiles = None,
     seed: options.Seed = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Make a page on which a person tries to tell real rows from synthetic ones."""
     with job() as stage:
@@ -24,5 +25,8 @@ def quiz(
         from lookalike import report
 
         report.check_destination(out, [real, synthetic, *(schema or [])], (".html",))
-        report.write_text(out, lookalike.quiz(real, synthetic, rows=rows, schema=schema, seed=seed))
+        page = lookalike.quiz(
+            real, synthetic, rows=rows, schema=schema, seed=seed, encoding=encoding
+        )
+        report.write_text(out, page)
     say(f"Wrote the quiz to {out}. It contains real rows: keep it as you keep the real table.")

@@ -33,6 +33,7 @@ def synth(
     device: options.Device = "auto",
     ray: options.Ray = None,
     replace: options.Replace = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Fit, sample and judge in one go."""
     with job() as stage:
@@ -48,7 +49,8 @@ def synth(
         request, inputs = synthesis.Request(rows, scale), [Path(data), *(schema or [])]
         if report_file:
             report.check_destination(report_file, inputs)
-        source = Source(data, schema, target, locale, tables, sequence_key, sequence_index)
+        given = io.encoded(data, encoding)
+        source = Source(given, schema, target, locale, tables, sequence_key, sequence_index)
         with running(chosen, seed, time_limit, device, ray) as run:
             real = source.open(budget, run.workers)
             request.check(len(real.layouts))

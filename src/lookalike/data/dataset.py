@@ -140,11 +140,17 @@ class SourceTable:
         return self.summaries[name].present().map(lambda values: pl.Series(to_numbers(values)))
 
     def listable_levels(self, made_anew: Collection[str]) -> dict[str, list[Level]]:
-        """List the common categories of each categorical dtype whose column is not made anew."""
+        """List the common values of each column that has a categorical dtype or value labels.
+
+        A column that is made anew has none.
+        """
+        layout = self.table.layout
         return {
             name: self.counted.get(name, self.summaries[name]).common["value"].to_list()
-            for name in self.table.layout.categories
-            if self.schema.column(name).kind == "category" and name not in made_anew
+            for name in layout.levels
+            if name not in made_anew
+            if (kind := self.schema.column(name).kind) == "category"
+            or (kind == "number" and name not in layout.categories)
         }
 
     def read_alike(self, other: io.Table) -> pl.DataFrame:

@@ -4,6 +4,7 @@ from lookalike.io import cellwise
 from lookalike.io.atomic import check_writable, new_folder, replacing
 from lookalike.io.collection import is_several, one_of, read_several
 from lookalike.io.conform import cast_like, named_like, read_like, read_value
+from lookalike.io.decoding import encoded
 from lookalike.io.fingerprints import Fingerprint, Input, digests_of
 from lookalike.io.frames import as_kind_of, retyped, to_frame, with_index_of
 from lookalike.io.imputed_cells import fill_in
@@ -36,6 +37,7 @@ __all__ = [
     "destination",
     "destinations",
     "digests_of",
+    "encoded",
     "fill_in",
     "is_several",
     "is_text",

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from lookalike.errors import LookalikeError, listing, naming
 from lookalike.io.database import Database
-from lookalike.io.files import is_table, name_of
+from lookalike.io.decoding import encoded, named_encoding
+from lookalike.io.files import name_of, tables_among
 from lookalike.io.scan import Scan, read
 from lookalike.io.table import Table
 
@@ -53,10 +54,10 @@ def _sources(data: object) -> Mapping[str, object]:
     if not isinstance(data, str | os.PathLike) or not Path(data).is_dir():
         raise LookalikeError("Expected several tables: a folder, a database or a dict of frames.")
     files: dict[str, Path] = {}
-    for path in sorted(filter(is_table, Path(data).iterdir())):
+    for path in tables_among(Path(data).iterdir()):
         if (other := files.setdefault(name_of(path), path)) != path:
             raise LookalikeError(f"{other} and {path.name} name the same table. Remove one.")
-    return files
+    return {name: encoded(path, named_encoding(data)) for name, path in files.items()}
 
 
 def _chosen(names: list[str], only: Collection[str], where: object) -> list[str]:

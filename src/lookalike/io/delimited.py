@@ -2,13 +2,11 @@
 
 import csv
 import io
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import BinaryIO, Literal, Self
 
-import charset_normalizer
 import clevercsv
 import polars as pl
 import pyarrow as pa
@@ -19,14 +17,13 @@ from lookalike.io.grid import LOOKAHEAD, find_header, with_header, without_stray
 from lookalike.io.table import MAX_COLUMNS, Table, check_names
 
 SEPARATORS = [",", ";", "\t", "|"]
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "gb18030", "cp949", "cp950", "cp1251"]
 SNIFFED_BYTES = 4_000_000
 SNIFFED_CHARACTERS = 30_000
 
 
-def read(raw: bytes, source: Literal["csv", "tsv"]) -> Table:
+def read(raw: bytes, source: Literal["csv", "tsv"], encoding: str) -> Table:
     """Read every cell as text, so that nothing is lost before its meaning is known."""
-    dialect, body = _Dialect.of(raw, source)
+    dialect, body = _Dialect.of(raw, source, encoding)
     ragged: list[arrow_csv.InvalidRow] = []
     try:
         options = dialect.options(ragged)
@@ -39,12 +36,17 @@ def read(raw: bytes, source: Literal["csv", "tsv"]) -> Table:
     return dialect.table(with_header(_blanked(cells), dialect.header))
 
 
-def batches(file: BinaryIO, source: Literal["csv", "tsv"]) -> Iterator[Table]:
-    """Read as `read` does, in batches. The file's first megabytes determine its dialect."""
+def first_lines(file: BinaryIO) -> bytes:
+    """Return the whole lines in a file's first megabytes, and go back to its start."""
     start = file.read(SNIFFED_BYTES)
     end = start.rfind(b"\n") + 1
-    dialect, _ = _Dialect.of(start[: end + end % 2 if b"\0" in start else end], source)
     file.seek(0)
+    return start[: end + end % 2 if b"\0" in start else end]
+
+
+def batches(file: BinaryIO, source: Literal["csv", "tsv"], encoding: str) -> Iterator[Table]:
+    """Read as `read` does, in batches. The file's first megabytes determine its dialect."""
+    dialect, _ = _Dialect.of(first_lines(file), source, encoding)
     ragged: list[arrow_csv.InvalidRow] = []
     names = None
     try:
@@ -59,7 +61,10 @@ def batches(file: BinaryIO, source: Literal["csv", "tsv"]) -> Iterator[Table]:
         if ragged:
             raise dialect.ragged(f"Row {ragged[0].number}", ragged[0]) from error
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise LookalikeError("The file mixes encodings. Save it as UTF-8 CSV.") from error
+            raise LookalikeError(
+                f"The file begins as {encoding}, but does not go on so. Name its encoding with "
+                "--encoding, or if it mixes encodings, save it as UTF-8 CSV."
+            ) from error
         raise
 
 
@@ -69,19 +74,15 @@ class _Dialect:
 
     source: Literal["csv", "tsv"]
     encoding: str
-    is_marked: bool
     separator: str
     newline: str
     header: list[str]
     header_line: int
 
     @classmethod
-    def of(cls, raw: bytes, source: Literal["csv", "tsv"]) -> tuple[Self, str]:
+    def of(cls, raw: bytes, source: Literal["csv", "tsv"], encoding: str) -> tuple[Self, str]:
         """Detect the dialect of some bytes. Return it with the decoded text below the header."""
-        readings = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf)
-        # Prefer UTF-8 whenever it decodes, since other encodings are rarely valid UTF-8 by chance.
-        decoded = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
-        if decoded is None or "\0" in (text := str(decoded)):
+        if "\0" in (text := raw.decode(encoding).removeprefix("\ufeff")):
             raise LookalikeError("This is not text in a known encoding. Save it as UTF-8 CSV.")
         stream = io.StringIO(text[: MAX_COLUMNS * LOOKAHEAD * 20], newline="")
         start = list(islice(stream, 10 * LOOKAHEAD))
@@ -92,9 +93,8 @@ class _Dialect:
         header, line = rows[find_header([cells for cells, _ in rows])]
         if len(header) > MAX_COLUMNS:
             check_names(header)
-        encoding = "utf8" if decoded.encoding in ("utf_8", "ascii") else decoded.encoding
         newline = "\r\n" if start[line - 1].endswith("\r\n") else "\n"
-        dialect = cls(source, encoding, decoded.bom, separator, newline, header, line)
+        dialect = cls(source, encoding, separator, newline, header, line)
         return dialect, text[sum(map(len, start[:line])) :]
 
     def options(
@@ -109,7 +109,8 @@ class _Dialect:
             return "error"
 
         names = [str(index) for index in range(len(self.header))]
-        top = {"skip_rows": self.header_line, "encoding": self.encoding} if from_the_top else {}
+        encoding = self.encoding.removesuffix("-sig")  # Arrow itself skips UTF-8's mark
+        top = {"skip_rows": self.header_line, "encoding": encoding} if from_the_top else {}
         size = 1 << (22 if top else 24)
         read = arrow_csv.ReadOptions(column_names=names, block_size=size, use_threads=False, **top)
         parse = arrow_csv.ParseOptions(
@@ -127,9 +128,8 @@ class _Dialect:
 
     def table(self, frame: pl.DataFrame) -> Table:
         """Wrap a frame in a table whose layout records this dialect."""
-        is_guessed = not self.is_marked and self.encoding != "utf8"
         layout = {"separator": self.separator, "newline": self.newline}
-        return Table.of(frame, self.source, byte_order_mark=self.is_marked or is_guessed, **layout)
+        return Table.of(frame, self.source, byte_order_mark=self.encoding != "utf-8", **layout)
 
 
 def _separator(lines: list[str], default: str) -> str:

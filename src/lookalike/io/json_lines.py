@@ -7,16 +7,20 @@ from typing import BinaryIO
 import polars as pl
 
 from lookalike.errors import LookalikeError
-from lookalike.io.table import Table, check_names
+from lookalike.io.table import SourceFormat, Table, check_names
 
 
 def read(raw: bytes) -> Table:
     """Read with Python's parser, which unlike Polars' takes NaN and can name the faulty line."""
     lines = enumerate(raw.splitlines(), start=1)
-    records = [_record(line, number) for number, line in lines if line.strip()]
+    return table_of([_record(line, number) for number, line in lines if line.strip()], "jsonl")
+
+
+def table_of(records: list[dict[str, object]], source: SourceFormat) -> Table:
+    """Build a table with a row for each record, and a column for each key that any record has."""
     names = list(dict.fromkeys(name for record in records for name in record))
     check_names(names)
-    return Table.of(pl.DataFrame([_column(name, records) for name in names]), "jsonl")
+    return Table.of(pl.DataFrame([_column(name, records) for name in names]), source)
 
 
 def _record(line: bytes, number: int) -> dict[str, object]:

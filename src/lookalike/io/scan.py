@@ -13,10 +13,13 @@ import polars as pl
 
 from lookalike.errors import LookalikeError, listing, naming
 from lookalike.io.database import Database
-from lookalike.io.files import file_batches, is_table, name_of, read_file, split_file
+from lookalike.io.decoding import named_encoding
+from lookalike.io.files import file_batches, name_of, read_file, split_file, tables_among
 from lookalike.io.fingerprints import WILDCARD, Fingerprint, of_pattern
 from lookalike.io.frames import from_frame
+from lookalike.io.stdin import STDIN
 from lookalike.io.table import Table
+from lookalike.io.variables import EXTENDED_RANGE
 
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
@@ -36,9 +39,10 @@ class FilePiece:
     partition: Mapping[str, str | int | None]
     dtypes: Mapping[str, pl.DataType]
     row_groups: Sequence[int] | None = None
+    encoding: str | None = None
 
     def batches(self) -> Iterator[Table]:
-        for table in file_batches(self.path, self.row_groups):
+        for table in file_batches(self.path, self.row_groups, self.encoding):
             yield self.with_partition(table, as_text=table.layout.is_text)
 
     def with_partition(self, table: Table, *, as_text: bool) -> Table:
@@ -62,18 +66,18 @@ class Scan:
 
     @classmethod
     def of(cls, data: object) -> Self | None:
-        """Scan a file, glob or folder. Frames, databases and related tables give None."""
+        """Scan a file, glob or folder. Frames, databases, stdin and related tables give None."""
         if isinstance(data, cls):
             return data
-        if not isinstance(data, str | os.PathLike) or Database.named(data):
+        if not isinstance(data, str | os.PathLike) or Database.named(data) or Path(data) == STDIN:
             return None
-        path = Path(data)
+        path, encoding = Path(data), named_encoding(data)
         if path.is_dir():
-            files, name = _partitions(path), path.resolve().name
+            files, name = _partitions(path, encoding), path.resolve().name
         elif path.exists() or not re.search(WILDCARD, str(path)):
             files, name = [path], name_of(path) if path.exists() else ""
         else:
-            files = sorted(filter(is_table, map(Path, glob.glob(str(path), recursive=True))))  # noqa: PTH207
+            files = tables_among(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
             name = re.split(r"[*?[.]", path.name)[0].strip("-_ ") or "table"
             if not files:
                 raise LookalikeError(f"No file of a table matches {path}. Check the pattern.")
@@ -90,7 +94,7 @@ class Scan:
         for file, partition in zip(files, partitions, strict=True):
             groups, size = split_file(file)
             place = file.resolve() if len(files) > 1 else file
-            pieces += [FilePiece(place, partition, dtypes, own) for own in groups]
+            pieces += [FilePiece(place, partition, dtypes, own, encoding) for own in groups]
             cells += size
         suffixes = {file.suffix for file in files if file != path}
         origin = [of_pattern(path, suffix) for suffix in sorted(suffixes)]
@@ -105,6 +109,11 @@ class Scan:
                 raise LookalikeError(
                     f"Of {first.path} and {other.path}, only one has {listing(sorted(odd))}. "
                     "Give all files the same columns."
+                )
+            if _codes(other) != _codes(first):
+                raise LookalikeError(
+                    f"{first.path} and {other.path} differ in their value labels or missing-value "
+                    "codes. Join them in the program that made them."
                 )
             if other.layout.is_text != first.layout.is_text:
                 raise LookalikeError(
@@ -124,8 +133,8 @@ def read(data: object, *, may_be_empty: bool = False) -> Table:
     """Read all of one table, or take in a frame."""
     if database := Database.named(data):
         raise LookalikeError(f"{database} is a database. This takes a file that holds one table.")
-    if isinstance(data, str | os.PathLike) and Path(data).is_file():
-        table = read_file(Path(data))
+    if isinstance(data, str | os.PathLike) and (Path(data).is_file() or Path(data) == STDIN):
+        table = read_file(Path(data), named_encoding(data))
     elif scan := Scan.of(data):
         table = scan.joined(batch for piece in scan.pieces for batch in piece.batches())
     elif isinstance(data, str | os.PathLike):
@@ -138,15 +147,24 @@ def read(data: object, *, may_be_empty: bool = False) -> Table:
     return table
 
 
-def _partitions(folder: Path) -> list[Path]:
+def _codes(table: Table) -> dict[str, object]:
+    """Collect what a table's codes mean. Extended missing values mean the same in every file."""
+    found = {
+        name: (dict(own.value_labels), set(own.missing) - {EXTENDED_RANGE})
+        for name, own in table.layout.variables.items()
+    }
+    return {name: meanings for name, meanings in found.items() if any(meanings)}
+
+
+def _partitions(folder: Path, encoding: str | None) -> list[Path]:
     """List a folder's files if they form one table: Hive partitions, or files with one header."""
-    files = sorted(filter(is_table, folder.iterdir()))
+    files = tables_among(folder.iterdir())
     if not files:
         nested = (file for inner in folder.glob("*=*") for file in inner.rglob("*"))
-        return sorted(filter(is_table, nested))
+        return tables_among(nested)
     if len(files) == 1:
         return files if files[0].name.startswith("part-") else []
-    headers = (set(next(file_batches(file)).frame.columns) for file in files)
+    headers = (set(next(file_batches(file, None, encoding)).frame.columns) for file in files)
     first = next(headers)
     return files if all(header == first for header in headers) else []
 

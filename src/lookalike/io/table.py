@@ -17,12 +17,15 @@ from lookalike.io.numbers import NumberFormat
 from lookalike.io.sql_types import SqlType
 from lookalike.io.text_format import BooleanFormat
 from lookalike.io.times import TimeFormat
+from lookalike.io.variables import Variable, without_extended_missing
 from lookalike.records import Record
 
 MAX_COLUMNS = 1_000
 MAX_CELL_BYTES = 100_000
 
-SourceFormat = Literal["csv", "tsv", "parquet", "jsonl", "xlsx", "sql", "pandas", "polars", "arrow"]
+StatisticalFormat = Literal["sav", "dta", "xpt", "sas7bdat"]
+FileFormat = Literal["csv", "tsv", "parquet", "feather", "json", "jsonl", "xlsx", StatisticalFormat]
+SourceFormat = Literal[FileFormat, "sql", "pandas", "polars", "arrow"]
 Level = bool | int | float | str
 AnyTextFormat = Annotated[NumberFormat | TimeFormat | BooleanFormat, Field(discriminator="type")]
 
@@ -40,6 +43,9 @@ class Layout(Record):
     byte_order_mark: bool = False
     # Workbooks
     cell_formats: dict[str, str] = {}
+    # SPSS, Stata and SAS
+    variables: dict[str, Variable] = {}
+    has_extended_missing: bool = False  # whether numbers stand for .a to .z
     # Databases
     keys: Keys = Keys()
     sql_types: dict[str, SqlType] = {}
@@ -56,15 +62,36 @@ class Layout(Record):
         return self.source in ("csv", "tsv")
 
     def is_categorical(self, name: str) -> bool:
-        """Whether a column came with a categorical dtype."""
+        """Whether a column came with a categorical dtype, or with labels for nearly all values."""
         in_pandas = "category" in self.pandas_dtypes.get(name, "")
-        return in_pandas or self.dtypes.get(name) == pl.Categorical
+        is_labelled = name in self.variables and self.variables[name].is_category
+        return in_pandas or is_labelled or self.dtypes.get(name) == pl.Categorical
+
+    def missing_codes(self, name: str, values: pl.Series) -> list[float]:
+        """List a column's distinct numbers that its file declares missing, in ascending order.
+
+        In a number that is no category, a value with a label, such as 998 for "refused", counts.
+        """
+        return self.variables[name].missing_codes(values) if name in self.variables else []
+
+    @property
+    def levels(self) -> dict[str, Sequence[Level]]:
+        """The real values that the layout names: those with labels, and the listed categories."""
+        labelled = {n: list(dict(v.value_labels)) for n, v in self.variables.items()}
+        return {**{name: own for name, own in labelled.items() if own}, **self.categories}
 
     def keeping(self, allowed: Mapping[str, Sequence[Level]]) -> Self:
-        """Return the layout with only the given categories left in its categorical dtypes."""
+        """Return the layout with only the given values left among its categories and labels."""
         kept = {name: set(allowed[name]) for name in self.categories if name in allowed}
         categories = {name: [c for c in self.categories[name] if c in kept[name]] for name in kept}
-        return self.model_copy(update={"categories": categories})
+        variables = {n: own.keeping(set(allowed.get(n, ()))) for n, own in self.variables.items()}
+        return self.model_copy(update={"categories": categories, "variables": variables})
+
+    def with_labels_of(self, *others: "Layout") -> Self:
+        """Return the layout with the value labels that other layouts have for its columns."""
+        theirs = (pair for other in others for pair in other.variables.items())
+        labelled = {name: own for name, own in theirs if own.value_labels and name in self.dtypes}
+        return self.model_copy(update={"variables": self.variables | labelled})
 
 
 @dataclass(frozen=True)
@@ -117,6 +144,8 @@ class Table:
         columns = []
         for column in self.frame:
             name, dtype = column.name, layout.dtypes[column.name]
+            if layout.has_extended_missing:
+                column = without_extended_missing(column)
             if name in layout.spellings:
                 column = layout.spellings[name].write(column)
             if dtype == pl.Categorical and name in layout.categories:

@@ -38,9 +38,11 @@ def read(path: Path) -> Table:
         sheet = book.load_sheet(name, header_row=None, skip_rows=skip, schema_sample_rows=None)
         body = sheet.to_polars()
     except fastexcel.FastExcelError as error:
-        raise LookalikeError("This is not an xlsx workbook, or it is damaged.") from error
+        raise LookalikeError(
+            "This is not an xlsx workbook, nor xls or ods, or it is damaged."
+        ) from error
     frame = with_header(pl.DataFrame([_narrowed(column) for column in body]), tops[name][header])
-    formats = _cell_formats(path, name, header)
+    formats = _cell_formats(path, name, header) if path.suffix.lower() == ".xlsx" else {}
     return Table.of(frame, "xlsx", cell_formats={c: formats[c] for c in formats if c in frame})
 
 

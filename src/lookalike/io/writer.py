@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from lookalike.errors import LookalikeError
-from lookalike.io import json_lines
+from lookalike.io import feather, json_array, json_lines
 from lookalike.io.atomic import check_writable, replacing
 from lookalike.io.database import Database
-from lookalike.io.files import FORMATS, suffix_of
+from lookalike.io.files import FORMATS, STATISTICAL, suffix_of
 from lookalike.io.fingerprints import Input
 from lookalike.io.table import Layout, SourceFormat, Table
 
 STDOUT = Path("-")
+# The suffixes that are only read, and the one to write in place of each
+READ_ONLY = {".xls": ".xlsx", ".ods": ".xlsx", ".sas7bdat": ".xpt", ".zip": ".csv.gz"}
 
 
 def file_for(out: Path, name: str, layout: Layout) -> Path:
@@ -29,7 +31,10 @@ def file_for(out: Path, name: str, layout: Layout) -> Path:
     if Database.named(out):
         raise LookalikeError("This command cannot write to a database. Name a file or a folder.")
     if out.suffix and not out.is_dir():
-        suffix_of(out)
+        if (suffix := suffix_of(out)) in READ_ONLY:
+            raise LookalikeError(
+                f"Cannot write {out}: {suffix} files are only read. Write {READ_ONLY[suffix]}."
+            )
         return out
     if out.is_file():
         raise LookalikeError(
@@ -37,7 +42,7 @@ def file_for(out: Path, name: str, layout: Layout) -> Path:
         )
     is_file = layout.source in FORMATS.values()
     suffix = f".{layout.source}" if is_file else ".csv" if layout.source == "sql" else ".parquet"
-    return out / (Path(name).name + suffix)
+    return out / (Path(name).name + READ_ONLY.get(suffix, suffix))
 
 
 def check_file(path: Path, out: Path, inputs: Sequence[Input], *, replace: bool) -> None:
@@ -95,20 +100,29 @@ def written(batches: Iterable[Table], path: Path) -> Iterator[None]:
     suffix = suffix_of(path)
     path.parent.mkdir(exist_ok=True)
     with replacing(path) as scratch:
-        with scratch.open("wb") as file:
-            if suffix.endswith(".gz"):
-                with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
-                    _write_as(batches, cast(BinaryIO, packed), FORMATS[suffix])
-            else:
-                _write_as(batches, file, FORMATS[suffix])
+        _write_file(batches, scratch, suffix)
         yield
+
+
+def _write_file(batches: Iterable[Table], path: Path, suffix: str) -> None:
+    if FORMATS[suffix] in STATISTICAL:
+        from lookalike.io import statistical
+
+        statistical.write(batches, path, suffix)
+        return
+    with path.open("wb") as file:
+        if suffix.endswith(".gz"):
+            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
+                _write_as(batches, cast(BinaryIO, packed), FORMATS[suffix])
+        else:
+            _write_as(batches, file, FORMATS[suffix])
 
 
 def _write_as(batches: Iterable[Table], file: BinaryIO, target: SourceFormat | None) -> None:
     batches = iter(batches)
     first = next(batches)
     source, batches = first.layout.source, chain([first], batches)
-    target = target or (source if source in ("tsv", "jsonl") else "csv")
+    target = target or (source if source in ("tsv", "json", "jsonl") else "csv")
     if target == "csv" or target == "tsv":
         from lookalike.io import delimited
 
@@ -121,5 +135,9 @@ def _write_as(batches: Iterable[Table], file: BinaryIO, target: SourceFormat | N
         from lookalike.io import parquet
 
         parquet.write(batches, file)
+    elif target == "feather":
+        feather.write(batches, file)
+    elif target == "json":
+        json_array.write(batches, file)
     else:
         json_lines.write(batches, file)

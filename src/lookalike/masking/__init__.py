@@ -58,6 +58,7 @@ def mask(
     sensitive: str | None = None,
     schema: SchemaSource = None,
     seed: int | None = None,
+    encoding: str | None = None,
 ) -> Any:
     """Blur the real rows, and return them in their order as the kind of frame that was given.
 
@@ -69,6 +70,7 @@ def mask(
         sensitive: A column that is kept as it is, and that Mondrian's l and t protect.
         schema: A YAML file or a mapping that overrides what is inferred.
         seed: The same seed gives the same result.
+        encoding: As for `fit`.
 
     >>> import polars as pl
     >>> import lookalike as ll
@@ -78,7 +80,8 @@ def mask(
     [22, 22, 22, 22, 22, 62, 62, 62, 62, 62]
     """
     method = masker_named(method) if isinstance(method, str) else method
-    masked = mask_described(load_table(data, schema), method, quasi, sensitive, seed)
+    real = load_table(io.encoded(data, encoding), schema)
+    masked = mask_described(real, method, quasi, sensitive, seed)
     warnings.warn(CAVEAT, Notice, stacklevel=2)
     return io.to_frame(masked.table)
 

@@ -108,9 +108,7 @@ class TablePlanner:
             unruled=[*kinds, *(n for n, column in given.items() if column is KEY)],
             unlisted=given.keys() - self._listable(own, links),
         )
-        levels = {
-            n: listed for n, listed in encoder.layout.categories.items() if n in encoder.kinds
-        }
+        levels = {n: listed for n, listed in encoder.layout.levels.items() if n in encoder.kinds}
         if self.is_alone and len(self.tables) == 1:
             table = table.changed(uniqueness=Uniqueness.of(own, encoder))
         return table.changed(

@@ -240,8 +240,9 @@ class Sampler:
         frame = self._with_constants(name)
         layout = self.tables[name].layout
         if table.head:
-            categories = self.tables[table.head.table].layout.categories | layout.categories
-            layout = layout.model_copy(update={"categories": categories})
+            of_head = self.tables[table.head.table].layout
+            categories = of_head.categories | layout.categories
+            layout = layout.with_labels_of(of_head).model_copy(update={"categories": categories})
         trees = [own.link for own in table.references if own.is_tree and not table.is_sequence]
         if trees and (levels := depths(row_numbers(frame, trees[0]))) is not None:
             frame = frame[np.argsort(levels, kind="stable")]  # so that it loads row by row

@@ -195,6 +195,7 @@ class Synthesizer(Generic[Data]):
         columns: Collection[str] | None = None,
         draws: None = None,
         seed: int | None = None,
+        encoding: str | None = None,
     ) -> Given: ...
     @overload
     def impute(
@@ -204,6 +205,7 @@ class Synthesizer(Generic[Data]):
         columns: Collection[str] | None = None,
         draws: int,
         seed: int | None = None,
+        encoding: str | None = None,
     ) -> list[Given]: ...
     def impute(
         self,
@@ -212,6 +214,7 @@ class Synthesizer(Generic[Data]):
         columns: Collection[str] | None = None,
         draws: int | None = None,
         seed: int | None = None,
+        encoding: str | None = None,
     ) -> Any:
         """Return the same rows in the same kind of frame, with missing values filled in.
 
@@ -225,7 +228,9 @@ class Synthesizer(Generic[Data]):
             draws: Return a list of so many copies, in which the values are drawn at random. Unlike
                 best guesses, draws keep the spread of the data.
             seed: The same seed gives the same values.
+            encoding: As for `fit`.
         """
+        given = read_tables(self.tables, io.encoded(data, encoding))
         copies = [
             self._as_given(
                 {
@@ -235,7 +240,7 @@ class Synthesizer(Generic[Data]):
                     for name, own in copy.items()
                 }
             )
-            for copy in imputed(self, read_tables(self.tables, data), columns, draws, seed)
+            for copy in imputed(self, given, columns, draws, seed)
         ]
         return copies[0] if draws is None else copies
 
@@ -246,6 +251,7 @@ class Synthesizer(Generic[Data]):
         *,
         probabilities: bool = False,
         quantiles: ArrayLike | None = None,
+        encoding: str | None = None,
     ) -> Any:
         """Predict each row's likeliest category or expected value of a column from its others.
 
@@ -256,27 +262,29 @@ class Synthesizer(Generic[Data]):
         if probabilities and quantiles is not None:
             raise LookalikeError("Ask for probabilities or for quantiles, not for both.")
         (own,) = _learned_columns(self, [column])
-        observed = self._observed(data, own)
+        observed = self._observed(io.encoded(data, encoding), own)
         levels = None if quantiles is None else as_list(quantiles)
         return io.as_kind_of(
             _part(data, own.table), observed.predicted(own, levels, probabilities=probabilities)
         )
 
-    def predict_proba(self, data: object, column: str) -> Any:
+    def predict_proba(self, data: object, column: str, *, encoding: str | None = None) -> Any:
         """Return a frame with the probability of each category of a column, for each row."""
-        return self.predict(data, column, probabilities=True)
+        return self.predict(data, column, probabilities=True, encoding=encoding)
 
     @overload
-    def log_prob(self, data: Mapping[str, object]) -> dict[str, Floats]: ...  # type: ignore[overload-overlap]
+    def log_prob(  # type: ignore[overload-overlap]
+        self, data: Mapping[str, object], *, encoding: str | None = None
+    ) -> dict[str, Floats]: ...
     @overload
-    def log_prob(self, data: object) -> Floats: ...
-    def log_prob(self, data: object) -> Any:
+    def log_prob(self, data: object, *, encoding: str | None = None) -> Floats: ...
+    def log_prob(self, data: object, *, encoding: str | None = None) -> Any:
         """Return the natural logarithm of each row's probability. The lowest are the most unusual.
 
         A row is scored given its parent and the rows before it, so the scores of a sequence add up
         to that of the whole sequence. Related tables give a dict, with each table that is learned.
         """
-        observed = self._observed(data)
+        observed = self._observed(io.encoded(data, encoding))
         names = [name for name, table in user_tables(self.tables).items() if table.plan]
         return self._as_given({name: observed.log_probabilities(name) for name in names})
 
@@ -288,6 +296,7 @@ class Synthesizer(Generic[Data]):
         paths: int | None = None,
         quantiles: ArrayLike | None = None,
         seed: int | None = None,
+        encoding: str | None = None,
     ) -> Given:
         """Draw the next rows of each given sequence, under its own key, in the same kind of frame.
 
@@ -298,8 +307,10 @@ class Synthesizer(Generic[Data]):
             quantiles: Return these quantiles, such as `[0.1, 0.5, 0.9]`, of each number and time at
                 each step, named in a column `quantile`. A category has its likeliest value.
             seed: The same seed gives the same rows.
+            encoding: As for `fit`.
         """
-        table = forecast_table(self.tables, io.read(data), steps, paths, as_list(quantiles), seed)
+        past = io.read(io.encoded(data, encoding))
+        table = forecast_table(self.tables, past, steps, paths, as_list(quantiles), seed)
         return cast(Given, io.to_frame(table))
 
     def cdf(self, column: str, value: ArrayLike) -> Any:
@@ -313,9 +324,10 @@ class Synthesizer(Generic[Data]):
         """Return the least value at which `cdf` reaches each probability from 0 to 1."""
         return self._distributions.quantile(column, level)
 
-    def encode(self, data: object) -> Floats:
+    def encode(self, data: object, *, encoding: str | None = None) -> Floats:
         """Return the mean latent vector of each row of a path or a frame, as (row, dimension)."""
-        return self._latent_model().encode(encoded_rows(self.tables, data))[0].T
+        model = self._latent_model()
+        return model.encode(encoded_rows(self.tables, io.encoded(data, encoding)))[0].T
 
     def decode(self, latents: ArrayLike, *, seed: int | None = None) -> Data:
         """Draw one row given each latent vector, in their order."""

@@ -20,9 +20,9 @@ QUOTED = r' *"[^"]*(?:""[^"]*)*" *'
 _IS_QUOTED = re.compile(QUOTED).fullmatch
 
 
-def read(raw: bytes, source: Literal["csv", "tsv"], names: Names) -> Table:
-    """Read UTF-8, or what a byte-order mark says. Invalid bytes become replacement characters."""
-    text = raw.decode(json.detect_encoding(raw), errors="replace")
+def read(raw: bytes, source: Literal["csv", "tsv"], names: Names, encoding: str | None) -> Table:
+    """Read every cell as text. The header decides the separator and the line ending."""
+    text = _decoded(raw, encoding)
     header, separator, end = _header(text, "\t" if source == "tsv" else ",", names)
     cell = _cell(separator if len(header) > 1 else "\n")  # a lone column's cell is its whole line
     cells = re.escape(separator).join([f"({cell})"] * len(header))
@@ -30,6 +30,17 @@ def read(raw: bytes, source: Literal["csv", "tsv"], names: Names) -> Table:
     rows = ([_unquoted(cell) for cell in match.groups()] for match in matches)
     newline = "\r\n" if text.startswith("\r\n", end) else "\n"
     return Table.of(below_header(header, rows, names), source, separator=separator, newline=newline)
+
+
+def _decoded(raw: bytes, named: str | None) -> str:
+    """Decode as a byte-order mark says, or else as named, or as UTF-8. Invalid bytes are replaced.
+
+    A named encoding is applied to each line by itself, since some carry a state to the next line.
+    """
+    shown = json.detect_encoding(raw)
+    if not named or shown != "utf-8":
+        return raw.decode(shown, errors="replace")
+    return "".join(part.decode(named, "replace") for part in re.split(rb"([\r\n]+)", raw))
 
 
 def _header(text: str, usual: str, names: Names) -> tuple[list[str], str, int]:

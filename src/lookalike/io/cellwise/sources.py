@@ -10,12 +10,18 @@ from pathlib import Path
 import polars as pl
 
 from lookalike.errors import LookalikeError
-from lookalike.io import files
+from lookalike.io import feather, files
 from lookalike.io.cellwise import frames, json_lines
 from lookalike.io.cellwise.grid import Names
 from lookalike.io.database import Database
+from lookalike.io.decoding import encoded, named_encoding
 from lookalike.io.scan import FilePiece, Scan
+from lookalike.io.stdin import STDIN
 from lookalike.io.table import Table
+
+# In any other format one row could have the whole file refused, or change how other rows are read.
+READABLE = [suffix for suffix, source in files.FORMATS.items() if source in ("csv", "tsv", "jsonl")]
+READABLE += [".parquet", ".feather", ".arrow", ".xlsx"]
 
 
 def read(data: object, names: Names) -> Table:
@@ -42,10 +48,14 @@ def is_several(data: object) -> bool:
 
 def _scan(data: object) -> Scan | None:
     """Scan anything but a frame. A folder becomes a glob, as `Scan.of` would read its rows."""
+    if isinstance(data, str | os.PathLike) and Path(data) == STDIN:
+        return Scan(
+            files.name_of(STDIN), [FilePiece(STDIN, {}, {}, None, named_encoding(data))], [], 0
+        )
     if not isinstance(data, str | os.PathLike) or not (folder := Path(data).resolve()).is_dir():
         return Scan.of(data)
-    is_flat = any(map(files.is_table, folder.iterdir()))
-    if scan := Scan.of(Path(glob.escape(str(folder)), "*") if is_flat else data):
+    all_files = encoded(Path(glob.escape(str(folder)), "*"), named_encoding(data))
+    if scan := Scan.of(all_files if files.tables_among(folder.iterdir()) else data):
         return replace(scan, name=folder.name)
     raise LookalikeError(f"{data} holds no table file, such as a CSV or Parquet file.")
 
@@ -59,21 +69,30 @@ def _batches(scan: Scan, names: Names) -> Iterator[Table]:
             yield from piece.batches(cellwise=True)
         elif not piece.row_groups or piece.row_groups[0] == 0:  # each file is read whole, once
             own = names and [name for name in names if name not in piece.dtypes]
-            yield piece.with_partition(_read_file(piece.path, own), as_text=True)
+            yield piece.with_partition(_read_file(piece.path, own, piece.encoding), as_text=True)
 
 
-def _read_file(path: Path, names: Names) -> Table:
+def _read_file(path: Path, names: Names, encoding: str | None) -> Table:
+    """Read one file. Stdin is always CSV, since its first row must not decide its format."""
+    if path != STDIN and path.is_file() and (suffix := files.suffix_of(path)) not in READABLE:
+        raise LookalikeError(
+            f"{path}: --epsilon cannot read a {suffix} file cell by cell, as its guarantee needs. "
+            "Save the table as CSV or Parquet."
+        )
     with files.reading(path, may_be_empty=True) as source, files.opened(path) as file:
+        source = "csv" if path == STDIN else source
         if source == "csv" or source == "tsv":
             from lookalike.io.cellwise import delimited
 
-            table = delimited.read(file.read(), source, names)
+            table = delimited.read(file.read(), source, names, encoding)
         elif source == "xlsx":
             from lookalike.io.cellwise import workbook
 
             table = workbook.read(file, names)
         elif source == "jsonl":
-            table = json_lines.read(file.read(), names)
+            table = json_lines.read(file.read(), names, encoding)
+        elif source == "feather":
+            table = frames.of_typed(feather.read_frame(file.read()), source)
         else:
             table = frames.of_typed(pl.read_parquet(file.read()), source)
     return files.of_file(table, path)

@@ -68,6 +68,7 @@ def forecast_table(
         frames.append(frame)
         progress(len(frames) / (numbers.max() + 1))
     frame, layout = pl.concat(frames), past.layout.keeping({})
+    layout = layout.with_labels_of(own.layout, tables[link.table].layout)
     layout = io.retyped(layout, {added: frame[added].dtype}) if added else layout
     return io.Table(given.name, columns_of(frame, layout.dtypes), layout)
 
