@@ -82,6 +82,16 @@ def test_a_sample_keeps_the_metadata_but_no_rare_label(survey, tmp_path):
     assert not any(word in stored for word in (b"Secret", b"Astronaut", b"Unheld"))
 
 
+def test_sequences_keep_the_labels_of_their_index_and_constants(tmp_path, rng, hasty):
+    person, wave = np.divmod(np.arange(90), 3)
+    frame = pl.DataFrame({"id": person, "wave": wave, "arm": person % 2, "x": rng.normal(size=90)})
+    labels = {"wave": {0: "Before", 1: "During", 2: "After"}, "arm": {0: "Placebo", 1: "Drug"}}
+    names = {"id": {n: f"Name {n}" for n in range(30)}}
+    pyreadstat.write_dta(frame, path := tmp_path / "t.dta", variable_value_labels=labels | names)
+    ll.fit(path, hasty, sequence_key="id", sequence_index="wave").write(tmp_path / "out.dta")
+    assert pyreadstat.read_dta(tmp_path / "out.dta")[1].variable_value_labels == labels
+
+
 def test_spss_codes_become_extended_missing_values_in_stata(survey, tmp_path):
     notices = write(io.read(survey), out := tmp_path / "out.dta")
     assert "'9 to .a in job', '997 to .a in hours', '998 to .b in hours'" in notices
@@ -170,6 +180,13 @@ def test_names_are_made_valid_and_kept_as_labels(tmp_path, suffix, expected):
     variables = io.read(path).layout.variables
     assert list(variables) == expected
     assert [own.label or name for name, own in variables.items()] == names
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta", "xpt"])
+def test_other_dtypes_become_numbers_or_text(tmp_path, suffix):
+    frame = pl.DataFrame({"small": np.uint8([200]), "long": 2**53 + 1, "flag": True})
+    io.write(io.read(frame), path := tmp_path / f"t.{suffix}")
+    assert io.read(path).frame.rows() == [(200, "9007199254740993", 1)]
 
 
 def test_a_value_that_does_not_fit_is_refused(tmp_path):

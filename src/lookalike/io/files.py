@@ -221,7 +221,10 @@ def reading(path: Path, *, may_be_empty: bool = False) -> Iterator[FileFormat]:
         raise LookalikeError(
             f"{shown} cannot be decoded: {error}. Name its encoding with --encoding."
         ) from error
-    except _DAMAGED as error:
+    except BaseException as error:
+        # The readers written in Rust panic on some damaged files, with a class that has no module.
+        if not isinstance(error, _DAMAGED) and type(error).__name__ != "PanicException":
+            raise
         cause = str(error).partition("\n")[0]
         raise LookalikeError(f"{shown} cannot be read as {source}: {cause}") from error
 

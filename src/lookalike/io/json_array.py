@@ -21,7 +21,7 @@ def read(raw: bytes) -> Table:
             f"This is not valid JSON ({error}). If each line holds an object, name it .jsonl."
         ) from error
     if not isinstance(records, list) or not all(isinstance(own, dict) for own in records):
-        raise LookalikeError(f"The file holds something else than rows. {_EXPECTED}")
+        raise LookalikeError(f"The file does not hold rows. {_EXPECTED}")
     return json_lines.table_of(records, "json")
 
 

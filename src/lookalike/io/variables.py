@@ -51,4 +51,5 @@ def without_extended_missing(column: pl.Series) -> pl.Series:
     """Turn the numbers that stand for .a to .z into plain missing values."""
     if not column.dtype.is_numeric():
         return column
-    return column.set(column.is_between(*EXTENDED_RANGE).fill_null(False), None)
+    is_extended = column.cast(pl.Float64).is_between(*EXTENDED_RANGE)
+    return column.set(is_extended.fill_null(False), None)

@@ -108,7 +108,8 @@ class TablePlanner:
             unruled=[*kinds, *(n for n, column in given.items() if column is KEY)],
             unlisted=given.keys() - self._listable(own, links),
         )
-        levels = {n: listed for n, listed in encoder.layout.levels.items() if n in encoder.kinds}
+        own_names = {*encoder.kinds, own.sequence_index}
+        levels = {n: listed for n, listed in encoder.layout.levels.items() if n in own_names}
         if self.is_alone and len(self.tables) == 1:
             table = table.changed(uniqueness=Uniqueness.of(own, encoder))
         return table.changed(

@@ -23,7 +23,7 @@ SPARE_UNLABELLED = 2  # how many more of a category's values may lack a label th
 LOWEST, HIGHEST = math.nextafter(-sys.float_info.max, 0), sys.float_info.max  # SPSS's LO and HI
 USUAL_ENCODING = "cp1252"
 Contents = tuple[Mapping[str, Sequence[Any]], Any]  # the columns, and pyreadstat's metadata
-_FAULTS = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeDecodeError)
+_FAULTS = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeDecodeError, IndexError)
 
 
 def read(raw: bytes, source: SourceFormat, encoding: str | None, path: Path) -> Table:

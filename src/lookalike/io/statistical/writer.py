@@ -95,8 +95,9 @@ def _column(
 def _storable(values: pl.Series, package: Package) -> pl.Series:
     """Convert to numbers or text. Integers that a float would round become text."""
     values = values.cast(pl.Int64) if values.dtype == pl.Boolean else workable(values)
-    if values.dtype.is_integer() and not values.is_between(-(2**53), 2**53).all():
-        values = values.cast(pl.String)
+    if values.dtype.is_integer():
+        is_exact = (values.cast(pl.Float64).abs() < 2**53).all()
+        values = values.cast(pl.Int64 if is_exact else pl.String)
     if values.dtype == pl.String:
         values, limit = values.fill_null(""), package.text_bytes
         sizes, what = values.str.len_bytes(), f"a text of over {limit:,} bytes"
