@@ -127,6 +127,7 @@ def test_every_format_is_written_and_read(polars_frame, hasty, tmp_path, suffix)
     assert io.read(tmp_path / f"second.{suffix}").frame.shape == (7, expected.width)
 
 
+@pytest.mark.filterwarnings("ignore:.*is not UTF-8")
 def test_a_text_file_keeps_its_dialect_and_missing_value_words(saved, rng, hasty, tmp_path):
     weights = [f"{value:.1f}".replace(".", ",") for value in rng.normal(75, 9, 300)]
     lines = ["Größe;Ort", *(f"{weight};Köln" for weight in [*weights, *["NA"] * 100])]

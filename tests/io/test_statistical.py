@@ -184,7 +184,7 @@ def test_names_are_made_valid_and_kept_as_labels(tmp_path, suffix, expected):
 
 @pytest.mark.parametrize("suffix", ["sav", "dta", "xpt"])
 def test_other_dtypes_become_numbers_or_text(tmp_path, suffix):
-    frame = pl.DataFrame({"small": np.uint8([200]), "long": 2**53 + 1, "flag": True})
+    frame = pl.DataFrame({"small": np.uint8([200]), "huge": 2**53 + 1, "flag": True})
     io.write(io.read(frame), path := tmp_path / f"t.{suffix}")
     assert io.read(path).frame.rows() == [(200, "9007199254740993", 1)]
 
