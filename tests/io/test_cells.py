@@ -158,6 +158,11 @@ def test_a_common_placeholder_is_exact_and_a_rare_one_vanishes(model):
     assert (hours == 998).mean() == pytest.approx(0.1, abs=0.025)
 
 
+@pytest.mark.parametrize("where", ["hours = 998", "hours > 100", "hours.code = 998"])
+def test_a_placeholder_can_be_asked_for(model, where):
+    assert set(model.sample(20, where=where, seed=0)["hours"]) == {998}
+
+
 def test_parts_can_be_asked_for_imputed_and_predicted(lab, model):
     assert weights(model.sample(50, where="profile.weight > 60", seed=0)).min() > 60
     rows = lab.head(40)

@@ -13,6 +13,7 @@ from lookalike.errors import LookalikeError, naming
 from lookalike.io.cells import Nested, Placeholders, Structure, Survey, Syntax, Template
 from lookalike.io.cells.base import rare_share
 from lookalike.io.table import MAX_COLUMNS
+from lookalike.io.variables import Variable
 from lookalike.schema import Column, Schema
 from lookalike.schema.headers import POSTCODES, Header
 from lookalike.summaries import MIN_PEOPLE, People
@@ -151,15 +152,19 @@ class _Splitter:
         if column.placeholders is not None:
             spelling = table.layout.spellings.get(name)
             with naming(f"The `placeholders` of {name!r}"):
+                texts = (pl.Series(name, [text]) for text in column.placeholders)
                 read = [
-                    io.read_value(pl.Series(name, [t]), spelling, dtype)
-                    for t in column.placeholders
+                    io.read_value(own, spelling, dtype).cast(dtype, strict=False) for own in texts
                 ]
-            stated = [own.cast(dtype, strict=False) for own in read]
-            return Placeholders.find(values, self.survey, pl.concat([values.clear(), *stated]))
-        if not self._may_be_measured(name, ("number", "time")):
+            stated = pl.concat([values.clear(), *read]).drop_nulls().to_physical()
+            return Placeholders.find(values, self.survey, [(own, own) for own in stated], None)
+        if table.layout.is_categorical(name) or not self._may_be_measured(name, ("number", "time")):
             return None
-        structure = Placeholders.find(values, self.survey)
+        variable = table.layout.variables.get(name, Variable())
+        missing = [
+            (float(low), float(high)) for low, high in variable.missing if dtype.is_numeric()
+        ]
+        structure = Placeholders.find(values, self.survey, missing, dict(variable.value_labels))
         # Integers that never repeat may be a key, which other tables refer to.
         is_unique = structure and dtype.is_integer() and values.n_unique() == len(values)
         return None if is_unique else structure

@@ -60,7 +60,8 @@ class Split:
         """Return a table's counted rows without their foreign keys, but with their people."""
         frame = self.frames[name]
         own = [frame[column] for column in self.real.tables[name].schema.columns if column in frame]
-        return pl.DataFrame(own + self._people(name)).filter(self.counted[name])
+        columns = own + self._people(name)
+        return pl.DataFrame(columns).filter(self.counted[name]) if columns else pl.DataFrame()
 
     def training_table(self, name: str) -> SourceTable:
         """Return a real table's training rows by themselves, in the columns that `table` gives."""

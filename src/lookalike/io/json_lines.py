@@ -8,19 +8,23 @@ import polars as pl
 
 from lookalike.errors import LookalikeError
 from lookalike.io.cells.syntax import json_texts
-from lookalike.io.table import Table, check_names
+from lookalike.io.table import SourceFormat, Table, check_names
 
 
 def read(raw: bytes) -> Table:
     """Read with Python's parser, which unlike Polars' takes NaN and can name the faulty line."""
     lines = enumerate(raw.splitlines(), start=1)
-    records = [_record(line, number) for number, line in lines if line.strip()]
+    return table_of([_record(line, number) for number, line in lines if line.strip()], "jsonl")
+
+
+def table_of(records: list[dict[str, object]], source: SourceFormat) -> Table:
+    """Build a table with a row for each record, and a column for each key that any record has."""
     names = list(dict.fromkeys(name for record in records for name in record))
     check_names(names)
     values = {name: [record.get(name) for record in records] for name in names}
     nested = [name for name, own in values.items() if {list, dict} & set(map(type, own))]
     columns = [(json_texts if n in nested else _column)(n, own) for n, own in values.items()]
-    return Table.of(pl.DataFrame(columns), "jsonl", json_columns=nested)
+    return Table.of(pl.DataFrame(columns), source, json_columns=nested)
 
 
 def _record(line: bytes, number: int) -> dict[str, object]:

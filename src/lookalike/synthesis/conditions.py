@@ -62,11 +62,29 @@ def conditions_of(where: Where, columns: Columns) -> list[Condition]:
     """Parse the conditions, all of which a row must meet."""
     if isinstance(where, Mapping):
         check_columns(where, columns, "The condition is on")
-        return [_from_value(name, value, columns[name]) for name, value in where.items()]
+        found = (_from_value(name, value, columns[name]) for name, value in where.items())
+        return [_on_placeholders(own, columns) for own in found]
     if not all(isinstance(text, str) for text in as_list(where)):
         raise LookalikeError('`where` takes texts such as "age >= 65", or a mapping from columns.')
     parts = (split(text, columns) for text in as_list(where))
-    return [_from_text(name, sign, rest, columns[name]) for name, sign, rest in parts]
+    found = (_from_text(name, sign, rest, columns[name]) for name, sign, rest in parts)
+    return [_on_placeholders(own, columns) for own in found]
+
+
+def _on_placeholders(condition: Condition, columns: Columns) -> Condition:
+    """Move a condition that only placeholders meet to the category that stands for them."""
+    column, (low, high) = condition.column, condition.hull
+    if not (own := column.layout.placeholders(column.name)) or not own.codes:
+        return condition
+    codes = pl.Series([*own.codes.values()], strict=False).cast(column.dtype)
+    labels = pl.Series([*own.codes]).filter(condition.holds(codes))
+    ordinary = to_numbers(column.codec.examples) if column.codec else np.zeros(0)
+    is_apart = len(ordinary) and (high < ordinary.min() or low > ordinary.max())
+    is_exact = all(a == b and a in to_numbers(codes) for a, b in condition.spans)
+    if labels.is_empty() or condition.negated or not (is_apart or is_exact):
+        return condition
+    code = next(c for c in columns.values() if (c.table, c.name) == (column.table, own.code))
+    return Condition(code, condition.text, levels=labels, missing=condition.missing)
 
 
 def shares_from(texts: Sequence[str], columns: Collection[str]) -> dict[str, dict[Any, float]]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection
+from functools import reduce
+from operator import or_
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from lookalike.arrays import Flags, Floats
 from lookalike.io.cells.base import Spellings, Structure, Survey, borrowed
 from lookalike.io.dtypes import ticks_per_second
 
+Span = tuple[float, float]
 ORDINARY = "value"  # the level of the cells that hold no placeholder
 # These are judgements.
 MOST_CODES = 6  # at each end of a column
@@ -30,16 +33,23 @@ class Placeholders(Structure):
     codes: dict[str, int | float]  # each level's physical value
     # The values beyond which any other placeholder lies. Those are rare, and are not stored.
     limits: tuple[float | None, float | None] = (None, None)
-    declared: list[int | float] = []
+    declared: list[Span] = []  # by the schema or the file
 
     @classmethod
     def find(
-        cls, values: pl.Series, survey: Survey, declared: pl.Series | None = None
+        cls,
+        values: pl.Series,
+        survey: Survey,
+        stated: list[Span],
+        labelled: Collection[object] | None,
     ) -> Self | None:
-        """Take the declared placeholders, or else find code-like values far from the others."""
+        """Take the `stated` spans of physical values, and code-like values far from the others.
+
+        A value that the file has `labelled` looks like a code. If that is None, none is sought.
+        """
         physical = values.to_physical()
-        stated = [] if declared is None else declared.drop_nulls().to_physical().to_list()
-        limits = _limits(values) if declared is None else (None, None)
+        others = values.filter(~_is_code(physical, stated, (None, None))) if stated else values
+        limits = (None, None) if labelled is None else _limits(others, labelled)
         is_code = _is_code(physical, stated, limits)
         if not is_code.any():
             return None
@@ -73,17 +83,22 @@ class Placeholders(Structure):
         ).to_series()
 
 
+def is_within(numbers: pl.Series, spans: Collection[Span]) -> pl.Series:
+    """Flag the numbers that lie in any of some closed spans."""
+    floats = numbers.cast(pl.Float64)
+    flags = (floats.is_between(*span) for span in spans)
+    return reduce(or_, flags, floats != floats).fill_null(False)
+
+
 def _is_code(
-    physical: pl.Series, declared: Collection[float], limits: tuple[float | None, float | None]
+    physical: pl.Series, declared: Collection[Span], limits: tuple[float | None, float | None]
 ) -> pl.Series:
-    numbers, (low, high) = physical.cast(pl.Float64), limits
-    is_inside = numbers.is_between(
-        -np.inf if low is None else low, np.inf if high is None else high
-    )
-    return (~is_inside | numbers.is_in([*map(float, declared)])).fill_null(False)
+    low, high = limits
+    beyond = [(-np.inf, low)] if low is not None else []
+    return is_within(physical, [*declared, *beyond, *([] if high is None else [(high, np.inf)])])
 
 
-def _limits(values: pl.Series) -> tuple[float | None, float | None]:
+def _limits(values: pl.Series, labelled: Collection[object]) -> tuple[float | None, float | None]:
     """Return, for each end of a column that has placeholders, a limit between them and the data.
 
     Placeholders look like codes, and lie further from the other values than those are from each
@@ -94,7 +109,9 @@ def _limits(values: pl.Series) -> tuple[float | None, float | None]:
     if len(numbers) < 3:
         return None, None
     ends = min(MOST_CODES, (len(numbers) - 1) // 2)
-    below, above = (_count_code_like(own[:ends]) for own in (distinct, distinct.reverse()))
+    below, above = (
+        _count_code_like(own[:ends], labelled) for own in (distinct, distinct.reverse())
+    )
     day = 86_400 * ticks_per_second(values.dtype) if values.dtype == pl.Datetime else 1
     least_gap = DECADE * day * values.dtype.is_temporal()
     low = _limit(-numbers[::-1], below, above, least_gap)
@@ -129,13 +146,13 @@ def _round_between(last: float, first_code: float, spread: float) -> float:
     return next((own for own in rounded if last < own < first_code), aim)
 
 
-def _count_code_like(end: pl.Series) -> int:
+def _count_code_like(end: pl.Series, labelled: Collection[object]) -> int:
     """Count how many of a column's outermost values look like codes."""
     is_like: Flags
     if end.dtype.is_temporal():
         is_like = end.dt.to_string("%m-%d").is_in(["01-01", "12-30", "12-31", "09-09"]).to_numpy()
     else:
-        is_like = np.array([_is_code_like(float(own)) for own in end])
+        is_like = np.array([own in labelled or _is_code_like(float(own)) for own in end])
     return int(np.argmin([*is_like, False]))
 
 
