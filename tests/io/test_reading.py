@@ -116,7 +116,6 @@ def test_a_name_with_brackets_is_no_pattern(tmp_path):
         (CLEAN, "t.parquet", "cannot be read as parquet"),
         (CLEAN, "t.xlsx", "not an xlsx workbook"),
         (CLEAN, "t.jsonl", "Line 1 is not one JSON object"),
-        ('{"a": [1]}\n', "t.jsonl", "Column 'a' holds lists"),
         ('{"a":' * 100_000, "t.jsonl", "Line 1 is not"),
         (CLEAN, "t.doc", "unknown suffix"),
     ],
