@@ -7,13 +7,16 @@ import polars as pl
 from pydantic import Field
 
 from lookalike.columns.base import LEFT_EMPTY, Codec, Draw, Feature, Part, RealValues
-from lookalike.columns.makers import FreeText, Persona, Serial, Shape
+from lookalike.columns.makers import FreeText, Network, Persona, Serial, Shape, Url, ValidCode
 from lookalike.errors import LookalikeError
 from lookalike.schema import Column
+from lookalike.schema.readings import Reading, usual_reading
+from lookalike.schema.standards import IP, URL, as_codes, standards_of
 from lookalike.summaries import Shares, Summary
-from lookalike.summaries.precision import is_whole
 
-AnyMaker = Annotated[Serial | Shape | FreeText | Persona, Field(discriminator="type")]
+AnyMaker = Annotated[
+    Serial | Shape | FreeText | Persona | ValidCode | Network | Url, Field(discriminator="type")
+]
 
 
 class FreshCodec(Codec):
@@ -24,6 +27,7 @@ class FreshCodec(Codec):
     missing: float
     pool: int | None  # the rounded number of distinct values, if values repeated
     stream: int = 0  # added to the seed, so that two columns with the same role differ
+    reads_as: Reading | None = None  # what most real cells are, which the user is told
 
     @classmethod
     def build(
@@ -35,8 +39,7 @@ class FreshCodec(Codec):
                 f"new {dtype} values cannot be generated. Give the column `kind: time` or "
                 "`public: true` in the schema."
             )
-        plain = pl.Int64 if dtype.is_float() and is_whole(summary.values) else dtype
-        texts = summary.present().map(lambda values: values.cast(plain).cast(pl.String))
+        texts = summary.present().map(as_codes)
         is_filled = texts.people >= summary.least or summary.filled > summary.rows / 2
         repeats = len(summary.values) < 0.9 * summary.filled
         return cls(
@@ -46,6 +49,7 @@ class FreshCodec(Codec):
             maker=_maker(column, texts.once_per_value(), locale, dtype == pl.String, is_sample),
             missing=summary.missing_share if is_filled else 1,
             pool=int(float(f"{len(summary.values):.2g}")) if repeats else None,
+            reads_as=usual_reading(summary),
         )
 
     @property
@@ -70,7 +74,9 @@ class FreshCodec(Codec):
             values = self.maker.make(numbers, seed)
         if self.dtype.is_numeric():  # integers stay 64-bit until it is known which rows are kept
             wide = pl.Int64 if self.dtype.is_integer() else pl.Float64
-            values = values.str.replace(r"(.)-", "${1}").str.head(18).cast(wide)
+            values = values.str.replace(r"(.)-", "${1}")
+            is_exact = isinstance(self.maker, ValidCode)
+            values = (values if is_exact else values.str.head(18)).cast(wide)
         return values.set(pl.Series((parts[0] == 1) | (self.missing == 1)), None)
 
     @property
@@ -88,6 +94,14 @@ class FreshCodec(Codec):
 def _maker(
     column: Column, texts: Summary, locale: str | None, is_text: bool, is_sample: bool
 ) -> AnyMaker:
+    standards = standards_of(texts.values)
+    if IP in standards:
+        return Network.learn(texts)
+    if URL in standards:
+        return Url.learn(texts)
+    may_overflow = not is_text and texts.values.str.contains(r"^-|^9\d{18}|\d{20}").any()
+    if standards and not may_overflow and (valid := ValidCode.learn(texts, standards)):
+        return valid
     if is_text and column.detail not in (None, "code") and (locale or column.detail != "phone"):
         return Persona.learn(texts, column.detail, locale)
     if column.kind == "identifier" and (serial := Serial.learn(texts, is_sample=is_sample)):

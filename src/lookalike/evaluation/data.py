@@ -143,7 +143,8 @@ class EvaluationData:
         sizes, notes = self.sizes, []
         if others := [name for name in self.real.frame.columns if name not in self.names]:
             notes.append(
-                f"Left out as identifiers, personal details, free text or empty: {listing(others)}."
+                "Compared only in form, as identifiers, personal details, free text or empty: "
+                f"{listing(others)}."
             )
         if sizes["holdout"] and not 0.5 < sizes["holdout"] / sizes["synthetic"] < 2:
             notes.append(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from lookalike.evaluation import (
     effects,
     fidelity,
+    forms,
     leaks,
     model,
     privacy,
@@ -24,6 +25,7 @@ from lookalike.synthesis.real_values import ByTable
 MEASURES = [
     *fidelity.MEASURES,
     *effects.MEASURES,
+    *forms.MEASURES,
     *validity.MEASURES,
     *utility.MEASURES,
     *leaks.MEASURES,

@@ -9,6 +9,7 @@ import numpy as np
 
 from lookalike.errors import listing
 from lookalike.evaluation.data import EvaluationData
+from lookalike.evaluation.forms import LEAST_BROKEN, LEAST_LOST, LEAST_ODD
 from lookalike.evaluation.privacy import closest_columns
 from lookalike.evaluation.results import MetricResult, Score
 
@@ -33,6 +34,7 @@ class Limit(NamedTuple):
         return "fail" if score.excess >= self.fail else "warn"
 
 
+FORM_FINDING = "Only {:.0%} of the cells of {subject}, against {reference:.0%} of real cells."
 # The limits are judgements. They were chosen while looking at the twelve public tables on which
 # benchmarks/controls.py checks that fresh real rows pass, and that copied or shuffled rows fail
 # (see "The report" in docs/benchmarks.md). Those controls do not cover sequences, related tables
@@ -47,6 +49,14 @@ LIMITS = {
         0.75,
         "The clear association of {subject} loses {:.0%} of its size.",
         "The clear association of {subject} is gone or reversed.",
+    ),
+    "valid_cells": Limit(LEAST_BROKEN, 0.2, FORM_FINDING),
+    "usual_cells": Limit(LEAST_ODD, math.inf, FORM_FINDING),
+    "made_up_effect_lost": Limit(
+        LEAST_LOST,
+        0.75,
+        "The clear association of {subject} is lost. If those numbers or dates are no "
+        "identifiers, give their kind in the schema.",
     ),
     "rules_broken": Limit(
         0, 0.02, "{:.2%} of the rows break {subject}, against {reference:.2%} of real rows."
@@ -152,6 +162,8 @@ def limit_text(result: MetricResult) -> str:
         np.format_float_positional(own, digits, fractional=False, trim="-")
         for own in (max(score.excess, 0), warn, fail)
     )
+    if math.isinf(fail):
+        return f"the excess is {excess}, and it warns at {warns}"
     warning = f"warns at {warns} and " if warn < fail else ""
     return f"the excess is {excess}, and it {warning}fails at {fails}"
 

@@ -4,18 +4,21 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from textwrap import shorten
 
+import polars as pl
 from rich.console import RenderableType
 from rich.text import Text
 
-from lookalike.columns import RealValues
+from lookalike.columns import FreshCodec, RealValues
 from lookalike.errors import printable
 from lookalike.masking import CAVEAT, Masked
 from lookalike.private import Guarantee
-from lookalike.schema.yaml_form import public_line
+from lookalike.schema.yaml_form import columns_line, public_line
 from lookalike.synthesis import Synthesizer, TableModel
 from lookalike.synthesis.table_model import TableModels, stored_values, user_tables
 
 MAX_LISTED = 8
+# Why a column of each kind is made anew. Any other kind has too few people for each value.
+TAKEN_FOR = {"identifier": "identifiers", "personal": "personal details"}
 Broken = Mapping[str, Collection[str]]  # by table, the texts of the rules that the output breaks
 
 
@@ -79,6 +82,23 @@ def people_lines(parts: Sequence[TableModel]) -> list[str]:
     return lines
 
 
+def made_anew_lines(parts: Sequence[TableModel]) -> list[str]:
+    """Say why columns that are mostly numbers or dates are made anew, and how to learn them."""
+    groups: defaultdict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+    for part in parts:
+        for name in filter(parts[-1].dtypes.__contains__, part.encoder.generated_columns):
+            codec = part.encoder.codecs[name]
+            if isinstance(codec, FreshCodec) and codec.reads_as and codec.missing < 1:
+                taken = TAKEN_FOR.get(part.encoder.kinds[name], "codes that few people share")
+                are = "Mostly " + codec.reads_as if codec.dtype == pl.String else "Numbers"
+                kind = "number" if codec.reads_as == "numbers" else "time"
+                groups[f"{are}, but made anew as {taken}"][name] = {"kind": kind}
+    return [
+        f"{why}: {', '.join(columns)}. To learn them instead: {columns_line(columns)}"
+        for why, columns in groups.items()
+    ]
+
+
 def _abridged(names: Sequence[str]) -> str:
     more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
     return ", ".join(names[:MAX_LISTED]) + more
@@ -138,7 +158,7 @@ def _of_table(name: str, tables: TableModels, broken: Collection[str]) -> list[s
     imposed = [rule for part in parts for rule in part.encoder.rules if rule.contradicted]
     if shares := [f"{rule.text} ({rule.contradicted:.0%})" for rule in imposed]:
         lines.append("Declared rules that this share of the real rows break: " + "; ".join(shares))
-    lines += table.uniqueness.lines + _group_lines(remarks)
+    lines += table.uniqueness.lines + _group_lines(remarks) + made_anew_lines(parts)
     if shares := [
         f"{part.encoder.label(column)} {share_text(share)}"
         for part in parts

@@ -3,7 +3,13 @@
 from lookalike.columns import Codec
 from lookalike.data import Dataset, SourceTable
 from lookalike.encoding import TableEncoder
-from lookalike.report.notes import own_rules, people_lines, real_values_text, share_text
+from lookalike.report.notes import (
+    made_anew_lines,
+    own_rules,
+    people_lines,
+    real_values_text,
+    share_text,
+)
 from lookalike.schema import related_to_yaml, to_yaml
 from lookalike.synthesis import plan_dataset
 from lookalike.synthesis.table_model import stored_values
@@ -25,7 +31,8 @@ def schema_text(real: Dataset) -> str:
         for table, rows in parts:
             found |= {n: _remark(n, rows, table.encoder) for n in table.encoder.kinds}
         remarks[name] = {n: f"{found[n]}; {real_values_text(listed[n])}" for n in columns}
-        notes[name] = people_lines([table for table, _ in parts])
+        models = [table for table, _ in parts]
+        notes[name] = people_lines(models) + made_anew_lines(models)
         rules = [text for table, _ in parts for text in own_rules(table)]
         settled: dict[str, object]
         if real.needs_context:  # its rules are found again, since some are about derived columns

@@ -11,6 +11,7 @@ from lookalike.schema.headers import MEASURES, PEOPLE, POSTCODES, Header
 from lookalike.schema.model import Column, Columns, Kind, Schema
 from lookalike.schema.people import find_people
 from lookalike.schema.personal import personal_detail
+from lookalike.schema.standards import standards_of
 from lookalike.summaries import MIN_PEOPLE, People, Summary, summarise
 from lookalike.summaries.precision import is_whole
 
@@ -93,6 +94,9 @@ def _kind(header: Header, summary: Summary, is_categorical: bool) -> Kind:
         return "time"
     if _is_identifier(header, summary):
         return "identifier"
+    if standards := standards_of(summary.values):
+        is_shared = standards[0].names_things and distinct < summary.filled
+        return "category" if is_shared else "identifier"
     if dtype == pl.String or is_categorical or (distinct <= 2 and summary.rare_share < 0.5):
         return "category"
     coded = header.has(POSTCODES) or header.is_identifier or header.words[-1:] == ("code",)

@@ -219,7 +219,12 @@ def _table_lines(schema: Schema, remarks: Mapping[str, str]) -> list[str]:
 
 def public_line(names: Sequence[str]) -> str:
     """The line of a schema that lifts the protection of some columns."""
-    return f"columns: {_inline({name: {'public': True} for name in names})}"
+    return columns_line({name: {"public": True} for name in names})
+
+
+def columns_line(columns: Mapping[str, Mapping[str, object]]) -> str:
+    """The line of a schema that sets some fields of some columns."""
+    return f"columns: {_inline(columns)}"
 
 
 def _inline(value: object) -> str:

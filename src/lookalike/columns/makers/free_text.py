@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from lookalike.arrays import Integers
+from lookalike.columns.makers.common import thinned
 from lookalike.hashing import hashed, uniforms
 from lookalike.records import Record
 from lookalike.summaries import Marginal, Shares, Summary
@@ -15,7 +16,6 @@ from lookalike.summaries.protection import protected_marginal
 
 MAX_VOCABULARY = 5_000
 MAX_WORDS = 500  # in one text
-SAMPLE_SIZE = 20_000
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 
 
@@ -42,7 +42,7 @@ class FreeText(Record):
     @classmethod
     def learn(cls, texts: Summary) -> Self:
         """Count each word once for each person who uses it, however often they do."""
-        counts = texts.counts.sort("value").gather_every(texts.counts.height // SAMPLE_SIZE + 1)
+        counts = thinned(texts).counts
         split = pl.col("value").str.extract_all(r"\S+").list.head(MAX_WORDS)
         lengths = Summary(counts.with_columns(split.list.len().cast(pl.Float64)), texts.least)
         once_each = counts.with_columns(split.list.unique()).explode("value").drop_nulls()

@@ -33,6 +33,8 @@ class Persona(Record):
 
         upper, lower = mostly(r"\p{Lu}"), mostly(r"\p{Ll}")
         is_one_word = mostly(r"^[\p{Latin}\p{Cyrillic}'-]+$")
+        if detail == "name" and mostly(r"^([a-z]+|[!-~]*[\d._][!-~]*)$"):  # jsmith, J.Smith42
+            detail = "login"
         return cls(
             detail="last_name" if detail == "name" and is_one_word else detail,
             locale=locale,

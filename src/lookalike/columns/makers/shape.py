@@ -3,22 +3,20 @@
 import math
 import re
 import string
-from functools import reduce
-from operator import add
 from typing import Literal, Self
 
 import numpy as np
 import polars as pl
 
 from lookalike.arrays import Integers
-from lookalike.hashing import hashed, scrambled, uniforms
+from lookalike.columns.makers.common import spelled, thinned
+from lookalike.hashing import hashed, uniforms
 from lookalike.records import Record
 from lookalike.summaries import Shares, Summary
 
 MAX_PATTERNS = 20
 MAX_TOKENS = 30
 MAX_LENGTH = 100
-SAMPLE_SIZE = 20_000
 CLASSES = {
     r"\d": string.digits,
     r"\p{Lu}": string.ascii_uppercase,
@@ -36,13 +34,12 @@ class Shape(Record):
     @classmethod
     def learn(cls, texts: Summary) -> Self:
         """Learn the patterns. Texts share a pattern if their length and punctuation agree."""
-        counts = texts.counts.sort("value").gather_every(texts.counts.height // SAMPLE_SIZE + 1)
-        texts = Summary(counts, texts.least).map(lambda text: text.str.head(MAX_LENGTH))
-        outlines = _outline(texts.counts["value"])
-        common = texts.map(_outline).common.head(MAX_PATTERNS)
+        texts = thinned(texts).map(lambda text: text.str.head(MAX_LENGTH))
+        outlines = outline_of(texts.counts["value"])
+        common = texts.map(outline_of).common.head(MAX_PATTERNS)
         if common.is_empty():
             length = int(np.median(outlines.str.len_chars()))
-            return cls(patterns=[[_alphabet(texts)] * max(length, 1)], shares=Shares(shares=[1]))
+            return cls(patterns=[[alphabet_at(texts)] * max(length, 1)], shares=Shares(shares=[1]))
         patterns = []
         for outline in common["value"]:
             alike = Summary(texts.counts.filter(outlines == outline), texts.least)
@@ -61,15 +58,14 @@ class Shape(Record):
                 continue
             sizes = [len(position) for position in pattern]
             indices = numbers[rows] if distinct else hashed(numbers[rows], seed)
-            picks = scrambled(indices, sizes, seed)
-            pieces = zip(pattern, picks, strict=True)
-            made = reduce(add, (pl.Series(texts).gather(pick) for texts, pick in pieces))
+            made = spelled(pattern, indices, seed)
             laps = pl.Series(distinct * numbers[rows] // min(math.prod(sizes), 2**62))
             codes.scatter(rows, made.zip_with(laps == 0, made + "-" + laps.cast(pl.String)))
         return codes
 
 
-def _outline(texts: pl.Series) -> pl.Series:
+def outline_of(texts: pl.Series) -> pl.Series:
+    """The texts with an x for each letter and digit."""
     return texts.str.replace_all(r"[\p{L}\d]", "x")
 
 
@@ -80,16 +76,16 @@ def _positions(texts: Summary, run: re.Match[str]) -> list[list[str]]:
     tokens = texts.map(lambda text: text.str.slice(run.start(), len(run[0])))
     if tokens.rare_share < 0.05 and len(tokens.values) <= MAX_TOKENS:
         return [sorted(tokens.common["value"])]
-    return [_alphabet(texts, at) for at in range(*run.span())]
+    return [alphabet_at(texts, at) for at in range(*run.span())]
 
 
-def _alphabet(texts: Summary, at: int = 0) -> list[str]:
+def alphabet_at(texts: Summary, at: int = 0) -> list[str]:
     """List the common characters at a position, or whole character classes if many are rare."""
     characters = texts.map(lambda text: text.str.slice(at, 1))
     if characters.rare_share < 0.05:
         return sorted(characters.common["value"])
     seen = characters.counts["value"]
-    is_hexadecimal = texts.values.str.contains(r"(?i)^[\da-f-]{16,}$").all()
+    is_hexadecimal = texts.values.str.contains(r"(?i)^[\da-f-]{12,}$").all()
     alphabet = "".join(
         letters[:6] if is_hexadecimal and letters.isalpha() else letters
         for pattern, letters in CLASSES.items()
