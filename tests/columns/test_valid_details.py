@@ -163,8 +163,8 @@ def test_chance_passes_are_no_standard(rng):
 
 def test_product_codes_that_many_share_stay_categories(rng, people):
     codes = map(int, drawn(rng, "400#########!", weighted([1, 3] * 6 + [1], 10), 20))
-    table = people(400, x=rng.choice(list(codes), 400))
-    assert infer(read(table), Schema()).schema.column("x").kind == "category"
+    table = people(400, product=rng.choice(list(codes), 400))
+    assert infer(read(table), Schema()).schema.column("product").kind == "category"
 
 
 @pytest.mark.parametrize(
@@ -172,6 +172,7 @@ def test_product_codes_that_many_share_stay_categories(rng, people):
     [
         ("1##.1#.1##.#", ipaddress.IPv4Address, r"[\d.]+"),
         ("192.168.1##.1#", ipaddress.IPv4Address, r"192\.168\..*"),
+        ("10.0.1##.1#:1###", lambda t: ipaddress.ip_address(t.split(":")[0]), r"10\.0\..*:\d+"),
         ("10.1##.1#.0/24", ipaddress.IPv4Network, r"10\..*\.0/24"),
         ("2001:db8:1%%%::1%:1%%", ipaddress.IPv6Address, r"2001:db8:[\da-f:]+"),
         ("2001:0DB8:####:0000:0000:0000:####:####", ipaddress.IPv6Address, r"[\dA-F:]{39}"),
@@ -181,7 +182,7 @@ def test_product_codes_that_many_share_stay_categories(rng, people):
     ],
 )
 def test_addresses_parse(rng, outline, parse, pattern):
-    assert all(parse(t) and re.fullmatch(pattern, t) for t in made(drawn(rng, outline)))
+    assert all(parse(t) and re.fullmatch(pattern, t) for t in made(drawn(rng, outline), 300))
 
 
 def test_logins_have_no_spaces_whatever_the_header(rng):

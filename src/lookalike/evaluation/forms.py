@@ -4,6 +4,7 @@ They rest on the cells, so that they also catch a column which was wrongly taken
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,7 +25,7 @@ from lookalike.schema.standards import as_codes, standards_of
 MAX_ROWS = 2_000
 MIN_CELLS = 10  # with fewer real values, a column has no form to speak of
 MIN_CORRELATION = 0.3
-MIN_CORRELATION_OF_WHOLE = 0.5  # whole numbers may be codes that were issued in some order
+MIN_CORRELATION_OF_WHOLE = 0.5
 LEAST_BROKEN, LEAST_ODD, LEAST_LOST = 0.05, 0.25, 0.5  # the excesses at which the metrics warn
 
 
@@ -91,17 +92,21 @@ def _forms(data: EvaluationData) -> list[Score]:
     return [_worst(essential, LEAST_BROKEN), _worst(style, LEAST_ODD)]
 
 
-def _measurements(data: EvaluationData) -> Iterator[tuple[pl.Series, pl.Series, bool]]:
-    """Yield the real and synthetic values of each column that mostly holds amounts or dates.
+class Measurements(NamedTuple):
+    """The values of a column that is made anew, although it mostly holds amounts or dates."""
 
-    The flag says whether they are whole numbers.
-    """
+    real: pl.Series
+    synthetic: pl.Series
+    is_whole: bool
+
+
+def _measurements(data: EvaluationData) -> Iterator[Measurements]:
     for name, (real, given) in _cells(data).items():
         for read in (as_dates, as_numbers):
             if 2 * (values := read(real)).count() > real.count():
                 is_whole = read is as_numbers and bool((values % 1 == 0).all())
                 if not (is_whole and _are_labels(real, values)):
-                    yield values.alias(name), read(given).alias(name), is_whole
+                    yield Measurements(values.alias(name), read(given).alias(name), is_whole)
                 break
 
 
@@ -120,31 +125,38 @@ def _are_labels(texts: pl.Series, numbers: pl.Series) -> bool:
 
 def _relation_lost(data: EvaluationData) -> list[Score]:
     """Score the share that such a column loses of its strongest association with another."""
-    found = list(_measurements(data))
-    tables = [subsample(table, MAX_ROWS) for table in (data.real.frame, data.given)]
-    learned = [
-        data.narrowed(data.comparable(t)).get_columns() if data.names else [] for t in tables
-    ]
-    real, given = (Frame([own[at] for own in found] + learned[at]) for at in (0, 1))
     scores: dict[str, list[Score]] = {}
-    if found and real.width > 1:
+    if found := list(_measurements(data)):
+        real, given = (
+            Frame([own[at] for own in found] + _learned(data, table))
+            for at, table in enumerate((data.real.frame, data.given))
+        )
         effects = clear_effects(real, given, design_effect=data.design_effect)
         error = np.sqrt(data.design_effect * (1 / real.height + 1 / given.height))
-        for values, _, is_whole in found:
-            least = MIN_CORRELATION_OF_WHOLE if is_whole else MIN_CORRELATION
-            for at in np.argsort(-np.abs(effects.real)):
-                pair, size = effects.columns[at], abs(effects.real[at])
-                other = real[pair[pair[0] == values.name]]
-                # Codes are often issued in the order of time, or in blocks for each group.
-                counts = not is_whole or other.dtype.is_numeric()
-                if values.name in pair and size >= least and counts:
-                    lost = 1 - effects.others[0][at] / effects.real[at]
-                    subject = f"{{}} with {other.name!r}"
-                    scores[values.name] = [Score(lost, 0, lost, error / size, subject=subject)]
-                    break
+        is_whole = {own.real.name: own.is_whole for own in found}
+        for at in np.argsort(-np.abs(effects.real)):
+            pair, size = effects.columns[at], abs(effects.real[at])
+            lost = 1 - effects.others[0][at] / effects.real[at]
+            for name, other in (pair, pair[::-1]):
+                if name in is_whole and size >= _least_correlation(is_whole[name], real[other]):
+                    score = Score(lost, 0, lost, error / size, subject=f"{{}} with {other!r}")
+                    scores.setdefault(name, [score])
     if not scores:
-        raise UndefinedError("No column that is left out holds amounts with a clear association.")
+        raise UndefinedError("No column that is made anew holds amounts with a clear association.")
     return [_worst(scores, LEAST_LOST)]
+
+
+def _learned(data: EvaluationData, table: Frame) -> list[pl.Series]:
+    """The compared columns, in the rows that `_cells` samples."""
+    rows = subsample(table, MAX_ROWS)
+    return data.narrowed(data.comparable(rows)).get_columns() if data.names else []
+
+
+def _least_correlation(is_whole: bool, other: pl.Series) -> float:
+    """Whole numbers may be codes, which are issued in the order of time or in blocks by group."""
+    if not is_whole:
+        return MIN_CORRELATION
+    return MIN_CORRELATION_OF_WHOLE if other.dtype.is_numeric() else np.inf
 
 
 MEASURES = [

@@ -43,6 +43,7 @@ MAX_LUCK = 1e-7  # for one standard and one column; it takes eight values with o
 SEPARATOR = r"[ ./:{}+-]"
 SERIAL = r"[A-Z]{0,8}\d{6,40}"  # the general schemes check the digits after any letters
 IBAN = r"[A-Z]{2}\d\d[A-Z\d]{11,30}"
+PORT = r"^([\d.]+)(:\d{1,5})$"  # an IPv4 address, and a port
 LAST_TWO = (-2, -1)
 
 
@@ -162,7 +163,7 @@ def _norwegian_ending(body: str) -> str:
 
 def _is_address(text: str) -> bool:
     with suppress(ValueError):
-        return bool(ipaddress.ip_interface(text))
+        return bool(ipaddress.ip_interface(re.sub(PORT, r"\1", text)))
     return False
 
 
@@ -186,6 +187,7 @@ _STANDARDS = [
         r"[\dA-F]{12}[1-8][\dA-F]{3}[89AB][\dA-F]{15}",
         chance=0.125,
         digits=HEX,
+        written="^[^:]*$",
         names_things=True,
     ),
     Standard(

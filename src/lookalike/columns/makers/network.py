@@ -1,6 +1,7 @@
 """IPv4 and IPv6 addresses, and networks in CIDR notation."""
 
 import ipaddress
+import re
 import socket
 from functools import partial
 from typing import Literal, Self
@@ -12,18 +13,19 @@ from lookalike.arrays import Integers
 from lookalike.columns.makers.common import Common, thinned, where
 from lookalike.hashing import hashed, scrambled
 from lookalike.records import Record
-from lookalike.schema.standards import IP
+from lookalike.schema.standards import IP, PORT
 from lookalike.summaries import Summary
 
 KEPT_BYTES = {4: 2, 6: 4}  # at most, of a common prefix; more would point at one office or home
+ANY_PORT = ":"
 OCTETS = pl.Series(range(256)).cast(pl.String)
 
 
 class Network(Record):
     """Generates addresses of the real versions, mask lengths and common networks.
 
-    Each of the `kinds` is a version, a mask, whether the bits after the mask are zero, and a prefix
-    in hexadecimal. So `4|/24|net|0a01` stands for the networks 10.1.x.0/24.
+    Each of the `kinds` is a version, a mask or port, whether the bits after the mask are zero, and
+    a hexadecimal prefix. So `4|/24|net|0a01` stands for the networks 10.1.x.0/24.
 
     The bits after the prefix are a one-to-one function of the row number. Once they run out, the
     prefix is given up byte by byte.
@@ -40,7 +42,9 @@ class Network(Record):
         texts = thinned(texts)
         texts = where(texts, IP.passes(texts.counts["value"]))
         sixes = texts.values.filter(texts.values.str.contains(":"))
-        kinds = texts.map(lambda values: pl.Series(list(map(_kind, values)), dtype=pl.String))
+        ports = texts.map(lambda values: values.str.extract(PORT, 2)).common["value"]
+        kind = partial(_kind, ports=set(ports))
+        kinds = texts.map(lambda values: pl.Series(list(map(kind, values)), dtype=pl.String))
         steps = [partial(_shortened, kept=kept) for kept in range(max(KEPT_BYTES.values()), -1, -1)]
         is_six = 2 * len(sixes) > len(texts.values)
         return cls(
@@ -57,7 +61,10 @@ class Network(Record):
             size = 4 if version == "4" else 16
             bits = int(mask[1:]) if role == "net" else 8 * size
             octets = _octets(numbers[rows], seed, bytes.fromhex(prefix), bits, size)
-            made.scatter(rows, self._written(octets) + mask)
+            written = self._written(octets) + mask
+            if mask == ANY_PORT:
+                written += pl.Series(1024 + hashed(numbers[rows], seed) % 64_512).cast(pl.String)
+            made.scatter(rows, written)
         return made.str.to_uppercase() if self.is_upper else made
 
     def _written(self, octets: Integers) -> pl.Series:
@@ -70,14 +77,17 @@ class Network(Record):
         return pl.Series([socket.inet_ntop(socket.AF_INET6, address) for address in packed])
 
 
-def _kind(text: str) -> str:
-    address, (_, slash, mask) = ipaddress.ip_interface(text), text.partition("/")
-    is_network = slash and address.ip == address.network.network_address
+def _kind(text: str, ports: set[str]) -> str:
+    mask = text[text.index("/") :] if "/" in text else ""
+    if with_port := re.match(PORT, text):
+        text, mask = with_port[1], with_port[2] if with_port[2] in ports else ANY_PORT
+    address = ipaddress.ip_interface(text)
+    is_network = "/" in text and address.ip == address.network.network_address
     kept = KEPT_BYTES[address.version]
     if is_network:  # two bytes of a network are made up
         kept = min(kept, max(address.network.prefixlen // 8 - 2, 0))
     role = "net" if is_network else "host"
-    return f"{address.version}|{slash}{mask}|{role}|{address.packed[:kept].hex()}"
+    return f"{address.version}|{mask}|{role}|{address.packed[:kept].hex()}"
 
 
 def _shortened(kinds: pl.Series, kept: int) -> pl.Series:
