@@ -36,7 +36,7 @@ def _cells(data: EvaluationData) -> dict[str, tuple[pl.Series, pl.Series]]:
     spellings = data.real.table.layout.spellings
 
     def written(column: pl.Series) -> pl.Series:
-        if column.name in spellings and column.dtype == real[column.name].dtype:
+        if column.name in spellings and column.dtype == real[column.name].dtype != pl.String:
             column = spellings[column.name].write(column)
         texts = as_codes(column)
         return texts.set(texts.str.contains(BLANK_WORDS).fill_null(False), None)

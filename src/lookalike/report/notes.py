@@ -82,7 +82,7 @@ def people_lines(parts: Sequence[TableModel]) -> list[str]:
     return lines
 
 
-def made_anew_lines(parts: Sequence[TableModel]) -> list[str]:
+def made_anew_lines(table: str, parts: Sequence[TableModel]) -> list[str]:
     """Say why columns that are mostly numbers or dates are made anew, and how to learn them."""
     groups: defaultdict[str, dict[str, dict[str, str]]] = defaultdict(dict)
     for part in parts:
@@ -93,8 +93,9 @@ def made_anew_lines(parts: Sequence[TableModel]) -> list[str]:
                 are = "Mostly " + codec.reads_as if codec.dtype == pl.String else "Numbers"
                 kind = "number" if codec.reads_as == "numbers" else "time"
                 groups[f"{are}, but made anew as {taken}"][name] = {"kind": kind}
+    among = table if parts and not parts[-1].is_alone else None
     return [
-        f"{why}: {', '.join(columns)}. To learn them instead: {columns_line(columns)}"
+        f"{why}: {', '.join(columns)}. To learn them instead: {columns_line(columns, among)}"
         for why, columns in groups.items()
     ]
 
@@ -158,7 +159,7 @@ def _of_table(name: str, tables: TableModels, broken: Collection[str]) -> list[s
     imposed = [rule for part in parts for rule in part.encoder.rules if rule.contradicted]
     if shares := [f"{rule.text} ({rule.contradicted:.0%})" for rule in imposed]:
         lines.append("Declared rules that this share of the real rows break: " + "; ".join(shares))
-    lines += table.uniqueness.lines + _group_lines(remarks) + made_anew_lines(parts)
+    lines += table.uniqueness.lines + _group_lines(remarks) + made_anew_lines(name, parts)
     if shares := [
         f"{part.encoder.label(column)} {share_text(share)}"
         for part in parts

@@ -32,7 +32,7 @@ def schema_text(real: Dataset) -> str:
             found |= {n: _remark(n, rows, table.encoder) for n in table.encoder.kinds}
         remarks[name] = {n: f"{found[n]}; {real_values_text(listed[n])}" for n in columns}
         models = [table for table, _ in parts]
-        notes[name] = people_lines(models) + made_anew_lines(models)
+        notes[name] = people_lines(models) + made_anew_lines(name, models)
         rules = [text for table, _ in parts for text in own_rules(table)]
         settled: dict[str, object]
         if real.needs_context:  # its rules are found again, since some are about derived columns

@@ -222,8 +222,10 @@ def public_line(names: Sequence[str]) -> str:
     return columns_line({name: {"public": True} for name in names})
 
 
-def columns_line(columns: Mapping[str, Mapping[str, object]]) -> str:
-    """The line of a schema that sets some fields of some columns."""
+def columns_line(columns: Mapping[str, Mapping[str, object]], table: str | None = None) -> str:
+    """The line of a schema that sets some fields of some columns, of one table among several."""
+    if table:
+        return f"tables: {_inline({table: {'columns': columns}})}"
     return f"columns: {_inline(columns)}"
 
 
