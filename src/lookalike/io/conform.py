@@ -57,7 +57,7 @@ def named_like(table: Table, names: Collection[str]) -> Table:
     new = dict(zip(own, usual, strict=True))
     by_name = {
         field: {new.get(name, name): value for name, value in getattr(layout, field).items()}
-        for field in ("dtypes", "cell_formats")
+        for field in ("dtypes", "cell_formats", "headers")
     }
     return table.with_frame(table.frame.rename(new), **by_name)
 

@@ -1,10 +1,12 @@
 """CSV and TSV files."""
 
+import codecs
 import csv
 import io
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import BinaryIO, Literal, Self
 
@@ -15,7 +17,8 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from lookalike.errors import LookalikeError
-from lookalike.io.grid import LOOKAHEAD, find_header, with_header, without_stray_rows
+from lookalike.io.footnotes import MAX_NOTES, count_notes
+from lookalike.io.grid import LOOKAHEAD, Columns, HeaderRows, without_total
 from lookalike.io.table import MAX_COLUMNS, Table, check_names
 
 SEPARATORS = [",", ";", "\t", "|"]
@@ -27,16 +30,14 @@ SNIFFED_CHARACTERS = 30_000
 def read(raw: bytes, source: Literal["csv", "tsv"]) -> Table:
     """Read every cell as text, so that nothing is lost before its meaning is known."""
     dialect, body = _Dialect.of(raw, source)
-    ragged: list[arrow_csv.InvalidRow] = []
+    rows = _Rows(dialect)
     try:
-        options = dialect.options(ragged)
-        cells = arrow_csv.read_csv(pa.BufferReader((body + "\n").encode()), *options)
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise
-        line = dialect.header_line + body.count("\n", 0, _line_start(body, ragged[0].text)) + 1
-        raise dialect.ragged(f"Line {line}", ragged[0]) from error
-    return dialect.table(with_header(_blanked(cells), dialect.header))
+        cells = arrow_csv.read_csv(pa.BufferReader((body + "\n").encode()), *rows.options())
+        return next(rows.tables([cells]))
+    except (pa.ArrowInvalid, _RaggedError) as error:
+        if rows.is_ragged(error):
+            raise dialect.ragged(io.StringIO(body, newline="")) from error
+        raise
 
 
 def batches(file: BinaryIO, source: Literal["csv", "tsv"]) -> Iterator[Table]:
@@ -45,19 +46,14 @@ def batches(file: BinaryIO, source: Literal["csv", "tsv"]) -> Iterator[Table]:
     end = start.rfind(b"\n") + 1
     dialect, _ = _Dialect.of(start[: end + end % 2 if b"\0" in start else end], source)
     file.seek(0)
-    ragged: list[arrow_csv.InvalidRow] = []
-    names = None
+    rows = _Rows(dialect, from_the_top=True)
     try:
-        for cells in arrow_csv.open_csv(file, *dialect.options(ragged, from_the_top=True)):
-            frame = _blanked(cells)
-            if names is None:
-                names = with_header(frame, dialect.header).columns
-            named = zip(dialect.header, frame, strict=True)
-            kept = {name.strip(): column for name, column in named if name.strip() in names}
-            yield dialect.table(without_stray_rows(pl.DataFrame(kept)))
-    except (pa.ArrowInvalid, UnicodeError) as error:
-        if ragged:
-            raise dialect.ragged(f"Row {ragged[0].number}", ragged[0]) from error
+        yield from rows.tables(arrow_csv.open_csv(file, *rows.options()))
+    except (pa.ArrowInvalid, UnicodeError, _RaggedError) as error:
+        if rows.is_ragged(error):
+            file.seek(0)
+            lines = io.TextIOWrapper(file, dialect.encoding, errors="replace", newline="")
+            raise dialect.ragged(islice(lines, dialect.header_line, None)) from error
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             raise LookalikeError("The file mixes encodings. Save it as UTF-8 CSV.") from error
         raise
@@ -72,8 +68,10 @@ class _Dialect:
     is_marked: bool
     separator: str
     newline: str
-    header: list[str]
-    header_line: int
+    header: HeaderRows
+    header_line: int  # the header's last
+    width: int  # the number of cells in a row of data
+    is_spaced: bool  # whether a space follows each separator
 
     @classmethod
     def of(cls, raw: bytes, source: Literal["csv", "tsv"]) -> tuple[Self, str]:
@@ -89,47 +87,133 @@ class _Dialect:
 
         reader = csv.reader(start, delimiter=separator, skipinitialspace=True)
         rows = [(cells, reader.line_num) for cells in islice(reader, LOOKAHEAD)]
-        header, line = rows[find_header([cells for cells, _ in rows])]
-        if len(header) > MAX_COLUMNS:
-            check_names(header)
+        top = [cells for cells, _ in rows]
+        header = HeaderRows.find(top)
+        line, width = rows[header.end - 1][1], _width(header, top[header.end :])
+        if width > MAX_COLUMNS:
+            check_names([""] * width)
+        is_spaced = 0 < start[line - 1].count(f"{separator} ") == start[line - 1].count(separator)
         encoding = "utf8" if decoded.encoding in ("utf_8", "ascii") else decoded.encoding
         newline = "\r\n" if start[line - 1].endswith("\r\n") else "\n"
-        dialect = cls(source, encoding, decoded.bom, separator, newline, header, line)
+        dialect = cls(
+            source, encoding, decoded.bom, separator, newline, header, line, width, is_spaced
+        )
         return dialect, text[sum(map(len, start[:line])) :]
 
-    def options(
-        self, ragged: list[arrow_csv.InvalidRow], *, from_the_top: bool = False
-    ) -> tuple[object, ...]:
+    def ragged(self, body: Iterable[str]) -> LookalikeError:
+        """Build the error for the first row below the header that has too many or too few cells."""
+        reader, named = csv.reader(body, delimiter=self.separator), len(self.header.rows[0])
+        line, cells = 1, list[str]()
+        for cells in reader:
+            if "".join(cells).strip() and (
+                len(cells) != self.width or "".join(cells[named:]).strip()
+            ):
+                break
+            line = reader.line_num + 1
+        is_like_header = self.width == named or len(cells) == self.width
+        usual = f"the header has {named}" if is_like_header else f"other rows have {self.width}"
+        return LookalikeError(
+            f"Line {self.header_line + line} has {len(cells)} cells, but {usual}. "
+            f"Fix or remove that line, and quote any cell that holds {self.separator!r}."
+        )
+
+    def table(self, frame: pl.DataFrame, columns: Columns) -> Table:
+        """Wrap a frame in a table whose layout records this dialect."""
+        is_guessed = not self.is_marked and self.encoding != "utf8"
+        layout = {"separator": self.separator, "newline": self.newline, "headers": columns.headers}
+        return Table.of(frame, self.source, byte_order_mark=self.is_marked or is_guessed, **layout)
+
+
+class _RaggedError(Exception):
+    """A row of data has more or fewer cells than the others."""
+
+
+@dataclass
+class _Rows:
+    """Turns the cells below a header into tables, and tells footnotes from ragged rows."""
+
+    dialect: _Dialect
+    from_the_top: bool = False  # whether the parser is given the whole file, still encoded
+    # Each row of another width: the number of regular rows before it, and its text
+    odd: list[tuple[int, str]] = field(default_factory=list)
+    skipped: int = 0
+
+    def options(self) -> tuple[object, ...]:
         """Options for Arrow's parser, which unlike Polars' reports rows that are too short."""
-
-        def on_other_width(row: arrow_csv.InvalidRow) -> str:
-            if not row.text.replace(self.separator, "").strip():
-                return "skip"
-            ragged.append(row)
-            return "error"
-
-        names = [str(index) for index in range(len(self.header))]
-        top = {"skip_rows": self.header_line, "encoding": self.encoding} if from_the_top else {}
-        size = 1 << (22 if top else 24)
+        dialect = self.dialect
+        names = [str(index) for index in range(dialect.width)]
+        top = {"skip_rows": dialect.header_line, "encoding": dialect.encoding}
+        top, size = (top, 1 << 22) if self.from_the_top else ({}, 1 << 24)
         read = arrow_csv.ReadOptions(column_names=names, block_size=size, use_threads=False, **top)
         parse = arrow_csv.ParseOptions(
-            delimiter=self.separator, newlines_in_values=True, invalid_row_handler=on_other_width
+            delimiter=dialect.separator,
+            newlines_in_values=True,
+            invalid_row_handler=self._set_aside,
         )
         convert = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         return read, parse, convert
 
-    def ragged(self, where: str, row: arrow_csv.InvalidRow) -> LookalikeError:
-        """Build the error for a row that has more or fewer cells than the header."""
-        return LookalikeError(
-            f"{where} has {row.actual_columns} cells, but the header has {len(self.header)}. "
-            f"Fix or remove that line, and quote any cell that holds {self.separator!r}."
-        )
+    def _set_aside(self, row: arrow_csv.InvalidRow) -> str:
+        self.skipped += 1
+        if row.text.replace(self.dialect.separator, "").strip():
+            above = self.dialect.header_line * self.from_the_top
+            self.odd.append((row.number - above - self.skipped, row.text))
+        return "skip" if len(self.odd) <= MAX_NOTES else "error"
 
-    def table(self, frame: pl.DataFrame) -> Table:
-        """Wrap a frame in a table whose layout records this dialect."""
-        is_guessed = not self.is_marked and self.encoding != "utf8"
-        layout = {"separator": self.separator, "newline": self.newline}
-        return Table.of(frame, self.source, byte_order_mark=self.is_marked or is_guessed, **layout)
+    def is_ragged(self, error: Exception) -> bool:
+        """Whether an error is due to a row with too many or too few cells."""
+        return isinstance(error, _RaggedError) or len(self.odd) > MAX_NOTES
+
+    def tables(self, blocks: Iterable[pa.Table | pa.RecordBatch]) -> Iterator[Table]:
+        """Yield at least one table. A block is held back until it is known not to be the end."""
+        frames = map(_blanked, blocks)
+        empty = pl.DataFrame(schema={str(index): pl.String for index in range(self.dialect.width)})
+        held, before, columns = next(frames, empty), 0, None
+        for frame in frames:
+            if frame.height < LOOKAHEAD:
+                held = pl.concat([held, frame])
+                continue
+            before += held.height
+            if self.odd and self.odd[0][0] <= before:
+                raise _RaggedError
+            columns = columns or self.dialect.header.columns(held)
+            yield self.dialect.table(self._selected(held, columns), columns)
+            held = frame
+        held = self._without_notes(held, before)
+        columns = columns or self.dialect.header.columns(held)
+        yield self.dialect.table(without_total(self._selected(held, columns)), columns)
+
+    def _without_notes(self, last: pl.DataFrame, before: int) -> pl.DataFrame:
+        """Drop the notes at the end of the last block. All odd rows must be among them."""
+        tail: list[Sequence[str]] = [*last.tail(LOOKAHEAD).fill_null("").rows()]
+        start = before + last.height - len(tail)
+        for position, text in reversed(self.odd):
+            cells = next(csv.reader([text], delimiter=self.dialect.separator))
+            tail.insert(max(position - start, 0), cells)
+        notes = count_notes(tail)
+        if self.odd and self.odd[0][0] - start < len(tail) - notes:
+            raise _RaggedError
+        return last.head(last.height - notes + len(self.odd))
+
+    def _selected(self, frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+        """Name the columns, and refuse a value in a column that is left out."""
+        for index, column in enumerate(frame):
+            if index >= len(self.dialect.header.rows[0]) and column.count():
+                raise _RaggedError
+            if column.count() and index not in columns.positions.values():
+                raise LookalikeError(f"Column {index + 1} has values but no name. Give it one.")
+        if self.dialect.is_spaced:
+            frame = frame.select(pl.all().str.strip_prefix(" "))
+        return columns.select(frame)
+
+
+def _width(header: HeaderRows, below: Sequence[Sequence[str]]) -> int:
+    """The number of cells in a row of data. Either it or the header may end in spare separators."""
+    rows = [row for row in below if sum(map(bool, row)) > 1] or [row for row in below if any(row)]
+    named = len(header.rows[0])
+    usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else named
+    spare = [row[min(usual, named) :] for row in (*header.rows, *rows[:1])]
+    return named if any(map(any, spare)) else usual
 
 
 def _separator(lines: list[str], default: str) -> str:
@@ -142,21 +226,19 @@ def _blanked(cells: pa.Table | pa.RecordBatch) -> pl.DataFrame:
     return pl.DataFrame(cells).select(pl.when(pl.all().str.contains(r"\S")).then(pl.all()))
 
 
-def _line_start(body: str, line: str) -> int:
-    padded = f"\n{body}\n"
-    return max(padded.find(f"\n{line}\n"), padded.find(f"\n{line}\r"), 0)
-
-
 def write(batches: Iterable[Table], file: BinaryIO, target: Literal["csv", "tsv"]) -> None:
     """Write UTF-8, with a byte-order mark if the input had one or was in another encoding."""
     for position, table in enumerate(batches):
         layout, text, usual = table.layout, io.BytesIO(), {"csv": ",", "tsv": "\t"}[target]
         frame = table.as_given(for_text=True).with_columns(pl.col(pl.Duration).dt.to_string("iso"))
-        frame.write_csv(
-            text,
-            separator=layout.separator if layout.source == target else usual,
-            line_terminator=layout.newline,
-            include_bom=layout.byte_order_mark and not position,
-            include_header=not position,
-        )
+        if not position:
+            header = pl.DataFrame(layout.header_rows(frame.columns), orient="row")
+            text.write(codecs.BOM_UTF8 * layout.byte_order_mark)
+        for rows in [frame] if position else [header.select(pl.all().replace("", None)), frame]:
+            rows.write_csv(
+                text,
+                separator=layout.separator if layout.source == target else usual,
+                line_terminator=layout.newline,
+                include_header=False,
+            )
         file.write(text.getbuffer())

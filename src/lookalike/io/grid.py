@@ -1,21 +1,115 @@
 """Find the table in a grid of cells that may also have titles, blank rows and totals."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Self
 
 import polars as pl
 
 from lookalike.errors import LookalikeError, listing
-from lookalike.io.table import check_names
+from lookalike.io.header_rows import ANSWER, Row, continues_header, has_gaps, is_group_row
+from lookalike.io.table import check_names, unused_name
 
+MAX_HEADER_ROWS = 4
 LOOKAHEAD = 200  # rows that are searched for the header
 TOTAL = r"(?i)^\s*(grand )?(totals?|sum|summe|gesamt):?\s*$"
 _DATA_LIKE = re.compile(r"[-+]?\d[\d.,:/ -]*")
 
 
-def find_header(rows: Sequence[Sequence[str]]) -> int:
-    """The index of the header: the first row that is neither blank nor a title.
+@dataclass(frozen=True)
+class HeaderRows:
+    """The rows of a header, and the index of the first row below them."""
+
+    rows: Sequence[Row]
+    end: int
+
+    @classmethod
+    def find(cls, top: Sequence[Sequence[str]]) -> Self:
+        """Find the header among the first rows of a grid, which may differ in length."""
+        start = _first_full_row(top)
+        width = len(top[start])
+        rows = [[cell.strip() for cell in (*row, *[""] * width)[:width]] for row in top]
+        end = start + 1
+        while (
+            start and end - start < MAX_HEADER_ROWS and is_group_row(*rows[start - 1 : start + 1])
+        ):
+            start -= 1
+        while end < min(start + MAX_HEADER_ROWS, len(rows)) and not any(top[end][width:]):
+            header = rows[start:end]
+            # A file that joins several exports repeats the whole header.
+            below = [b for a, b in pairwise(rows[end:]) if any(b) and header[-1] not in (a, b)]
+            if not continues_header(header, rows[end], below):
+                break
+            end += 1
+        return cls(rows[start:end], end)
+
+    def columns(self, body: pl.DataFrame) -> "Columns":
+        """Name the columns of the first rows. Empty columns without a name are left out."""
+        cells = list(zip(*self.rows, strict=True))
+        cells += [("",) * len(self.rows)] * (body.width - len(cells))
+        kept = [at for at, column in enumerate(body) if any(cells[at]) or column.count()]
+        names = _names([cells[at] for at in kept])
+        _check_is_header([(name, body[:, at]) for name, at in zip(names, kept, strict=True)])
+        names = [name or unused_name(f"column_{at}", names) for at, name in enumerate(names)]
+        check_names(names)
+        headers = {name: list(cells[at]) for name, at in zip(names, kept, strict=True)}
+        return Columns(dict(zip(names, kept, strict=True)), headers)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The position of each named column in a grid, and its header's cells from top to bottom."""
+
+    positions: dict[str, int]
+    cells: dict[str, list[str]]
+
+    @property
+    def headers(self) -> dict[str, list[str]]:
+        """The cells of each header that is not simply its column's name."""
+        return {name: cells for name, cells in self.cells.items() if cells != [name]}
+
+    def select(self, body: pl.DataFrame) -> pl.DataFrame:
+        """Return the named columns, without blank rows and repeated headers."""
+        frame = pl.DataFrame(
+            [body.to_series(at).alias(name) for name, at in self.positions.items()]
+        )
+        is_stray = pl.all_horizontal(pl.all().is_null())
+        for row in zip(*self.cells.values(), strict=True) if frame.width > 1 else ():
+            is_stray |= pl.all_horizontal(map(_equals, frame, row))
+        return frame.filter(~is_stray)
+
+
+def _equals(column: pl.Series, cell: str) -> pl.Series | bool:
+    return column.dtype == pl.String and column.eq_missing(cell) if cell else column.is_null()
+
+
+def _names(columns: Sequence[Row]) -> list[str]:
+    """Give each column one name, from the cells of its header.
+
+    Below a row of groups, the name is the lower label, with the group's before it if other columns
+    have the same label. Rows of units or of questions' texts do not change a name.
+    """
+    rows = list(zip(*columns, strict=True))
+    depth = next((at for at, row in enumerate(rows[:-1]) if not has_gaps(row)), len(rows) - 1)
+    groups = [_filled_right(row) for row in rows[:depth]]
+    paths = []
+    for at, cells in enumerate(columns):
+        label = "" if depth and ANSWER.fullmatch(cells[depth]) else cells[depth]
+        path = [cell for cell in (*(row[at] for row in groups), label) if cell]
+        paths.append(path or [next(filter(None, cells), "")])
+    counts = Counter(path[-1] for path in paths)
+    return [path[-1] if counts[path[-1]] == 1 else " ".join(path) for path in paths]
+
+
+def _filled_right(row: Row) -> Row:
+    return list(accumulate(row, lambda left, cell: cell or left))
+
+
+def _first_full_row(rows: Sequence[Sequence[str]]) -> int:
+    """The index of the first row that is neither blank nor a title.
 
     A title fills at most half as many cells as the rows below it do.
     """
@@ -39,22 +133,10 @@ def check_one_sheet(titles: Collection[str]) -> None:
         )
 
 
-def with_header(body: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
-    """Name the columns. Drop stray rows, and empty columns without a name."""
-    named = zip(map(str.strip, header), body, strict=True)
-    kept = [(name, column) for name, column in named if name or column.count()]
-    _check_is_header(kept)
-    check_names([name for name, _ in kept])
-    return without_stray_rows(pl.DataFrame([column.alias(name) for name, column in kept]))
-
-
-def without_stray_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    """Drop blank rows, repeated headers and a total."""
-    blank = pl.all_horizontal(pl.all().is_null())
+def without_total(frame: pl.DataFrame) -> pl.DataFrame:
+    """Drop a last row of totals."""
     if frame.width == 1:
-        return frame.filter(~blank)
-    repeats = [c.dtype == pl.String and c.eq_missing(c.name) for c in frame]
-    frame = frame.filter(~blank & ~pl.all_horizontal(repeats))
+        return frame
     labels = frame.to_series() if frame.dtypes[0] == pl.String else pl.Series([""])
     totals = labels.str.contains(TOTAL).fill_null(False)
     return frame.head(-1) if totals.sum() == 1 and totals[-1] else frame

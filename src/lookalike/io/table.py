@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -23,6 +24,7 @@ MAX_COLUMNS = 1_000
 MAX_CELL_BYTES = 100_000
 
 SourceFormat = Literal["csv", "tsv", "parquet", "jsonl", "xlsx", "sql", "pandas", "polars", "arrow"]
+BinaryType = Literal["uuid", "16 bytes", "json", "text"]
 Level = bool | int | float | str
 AnyTextFormat = Annotated[NumberFormat | TimeFormat | BooleanFormat, Field(discriminator="type")]
 
@@ -34,12 +36,17 @@ class Layout(Record):
     dtypes: dict[str, DType] = {}  # in the input's column order
     spellings: dict[str, AnyTextFormat] = {}  # for columns whose values were written as text
     categories: dict[str, list[Level]] = {}  # the categories of each categorical dtype, in order
+    # Delimited text and workbooks: the cells of each header that is not simply the column's name
+    headers: dict[str, list[str]] = {}
     # Delimited text
     separator: str = ","
     newline: str = "\n"
     byte_order_mark: bool = False
     # Workbooks
     cell_formats: dict[str, str] = {}
+    # Parquet
+    binary_types: dict[str, BinaryType] = {}  # of columns of bytes, which are held as text
+    pandas_index: dict[str, str | None] = {}  # the columns of the index, and their names in pandas
     # Databases
     keys: Keys = Keys()
     sql_types: dict[str, SqlType] = {}
@@ -59,6 +66,11 @@ class Layout(Record):
         """Whether a column came with a categorical dtype."""
         in_pandas = "category" in self.pandas_dtypes.get(name, "")
         return in_pandas or self.dtypes.get(name) == pl.Categorical
+
+    def header_rows(self, names: Sequence[str]) -> list[tuple[str, ...]]:
+        """The rows of the header above these columns, as the input had them."""
+        columns = (self.headers.get(name, [name]) for name in names)
+        return list(zip_longest(*columns, fillvalue=""))
 
     def keeping(self, allowed: Mapping[str, Sequence[Level]]) -> Self:
         """Return the layout with only the given categories left in its categorical dtypes."""

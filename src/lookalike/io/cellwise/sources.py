@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import polars as pl
-
 from lookalike.errors import LookalikeError
 from lookalike.io import files
 from lookalike.io.cellwise import frames, json_lines
@@ -75,5 +73,7 @@ def _read_file(path: Path, names: Names) -> Table:
         elif source == "jsonl":
             table = json_lines.read(file.read(), names)
         else:
-            table = frames.of_typed(pl.read_parquet(file.read()), source)
+            from lookalike.io import parquet
+
+            table = frames.of_typed(parquet.read_cellwise(file.read()), source)
     return files.of_file(table, path)

@@ -25,7 +25,8 @@ def read(file: BinaryIO, names: Names) -> Table:
             warnings.catch_warnings(action="ignore"),  # openpyxl quotes dates that are out of range
             closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
         ):
-            sheets = {sheet.title: _table(sheet, names) for sheet in book.worksheets}
+            visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+            sheets = {sheet.title: _table(sheet, names) for sheet in visible}
     except LookalikeError:
         raise
     except (BadZipFile, LookupError, SyntaxError, ValueError):
