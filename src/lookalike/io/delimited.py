@@ -197,10 +197,11 @@ class _Rows:
 
     def _selected(self, frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
         """Name the columns, and refuse a value in a column that is left out."""
+        kept = set(columns.positions.values())
         for index, column in enumerate(frame):
             if index >= len(self.dialect.header.rows[0]) and column.count():
                 raise _RaggedError
-            if column.count() and index not in columns.positions.values():
+            if index not in kept and column.count():
                 raise LookalikeError(f"Column {index + 1} has values but no name. Give it one.")
         if self.dialect.is_spaced:
             frame = frame.select(pl.all().str.strip_prefix(" "))

@@ -52,7 +52,7 @@ class HeaderRows:
         cells += [("",) * len(self.rows)] * (body.width - len(cells))
         kept = [at for at, column in enumerate(body) if any(cells[at]) or column.count()]
         names = _names([cells[at] for at in kept])
-        _check_is_header([(name, body[:, at]) for name, at in zip(names, kept, strict=True)])
+        _check_is_header([(name, body.to_series(at)) for name, at in zip(names, kept, strict=True)])
         names = [name or unused_name(f"column_{at}", names) for at, name in enumerate(names)]
         check_names(names)
         headers = {name: list(cells[at]) for name, at in zip(names, kept, strict=True)}
@@ -76,14 +76,26 @@ class Columns:
         frame = pl.DataFrame(
             [body.to_series(at).alias(name) for name, at in self.positions.items()]
         )
-        is_stray = pl.all_horizontal(pl.all().is_null())
-        for row in zip(*self.cells.values(), strict=True) if frame.width > 1 else ():
-            is_stray |= pl.all_horizontal(map(_equals, frame, row))
-        return frame.filter(~is_stray)
+        repeats = zip(*self.cells.values(), strict=True) if frame.width > 1 else ()
+        for row in ([""] * frame.width, *repeats):
+            frame = _without_row(frame, row)
+        return frame
 
 
-def _equals(column: pl.Series, cell: str) -> pl.Series | bool:
-    return column.dtype == pl.String and column.eq_missing(cell) if cell else column.is_null()
+def _without_row(frame: pl.DataFrame, row: Row) -> pl.DataFrame:
+    """Drop the rows that have these cells. Most tables need only one column looked at."""
+    is_equal = pl.Series([True])
+    for column, cell in zip(frame, row, strict=True):
+        is_equal = _equals(column, cell) & is_equal
+        if not is_equal.any():
+            return frame
+    return frame.filter(~is_equal)
+
+
+def _equals(column: pl.Series, cell: str) -> pl.Series:
+    if not cell:
+        return column.is_null()
+    return column.eq_missing(cell) if column.dtype == pl.String else pl.Series([False])
 
 
 def _names(columns: Sequence[Row]) -> list[str]:

@@ -12,7 +12,13 @@ import fastexcel
 import openpyxl
 import polars as pl
 import xlsxwriter
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from lookalike.errors import LookalikeError
 from lookalike.io.footnotes import count_notes
@@ -43,7 +49,7 @@ def read(path: Path) -> Table:
         book = fastexcel.read_excel(path)
         with CalamineWorkbook.from_path(path) as structure:
             name, text = _only_table(book, structure)
-            merged = structure.get_sheet_by_name(name, load_merged_cells=True).merged_cell_ranges
+            merged = _merged_ranges(structure, name)
         header = HeaderRows.find(text.head(LOOKAHEAD).rows())
         notes = count_notes(text.slice(header.end).tail(LOOKAHEAD).rows())
         height = text.height - header.end - notes
@@ -58,9 +64,7 @@ def read(path: Path) -> Table:
     except (fastexcel.FastExcelError, CalamineError) as error:
         raise LookalikeError("This is not an xlsx workbook, or it is damaged.") from error
     places = [column.absolute_index for column in sheet.selected_columns]
-    filled = (
-        _filled_down(c, at, merged or [], header.end) for c, at in zip(body, places, strict=True)
-    )
+    filled = (_filled_down(c, at, merged, header.end) for c, at in zip(body, places, strict=True))
     body = pl.DataFrame([_narrowed(column) for column in filled])
     columns = header.columns(body)
     formats = _cell_formats(path, name, header.end) if path.suffix.lower() == ".xlsx" else {}
@@ -89,6 +93,13 @@ def _only_table(
     check_one_sheet(tables)
     name = tables[0] if tables else max(texts, key=lambda name: texts[name].height)
     return name, texts[name].fill_null("")
+
+
+def _merged_ranges(structure: CalamineWorkbook, sheet: str) -> Sequence[Range]:
+    try:
+        return structure.get_sheet_by_name(sheet, load_merged_cells=True).merged_cell_ranges or []
+    except MergedCellsNotSupported:  # in an ods file
+        return []
 
 
 def _filled_down(column: pl.Series, place: int, merged: Sequence[Range], top: int) -> pl.Series:
