@@ -37,7 +37,7 @@ def _table(frame: pl.DataFrame, schema: pyarrow.Schema) -> Table:
 
 
 def _row_group(table: Table) -> pyarrow.Table:
-    group = binary.restored(table.as_given(), table.layout.binary_types)
+    group = binary.restored(table.as_given(may_nest=True), table.layout.binary_types)
     return pandas_index.restored(group, table.layout.pandas_index)
 
 
