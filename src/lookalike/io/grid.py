@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Self
 
 import polars as pl
@@ -117,7 +117,7 @@ def _names(columns: Sequence[Row]) -> list[str]:
 
 
 def _filled_right(row: Row) -> Row:
-    return list(accumulate(row, lambda left, cell: cell or left))
+    return [next(filter(None, row[at::-1]), "") for at in range(len(row))]
 
 
 def _first_full_row(rows: Sequence[Sequence[str]]) -> int:
