@@ -25,6 +25,7 @@ nav:
       - schema.md
       - rules.md
       - files.md
+      - cells.md
       - on-demand.md
       - related.md
       - sequences.md

@@ -158,6 +158,11 @@ def test_a_common_placeholder_is_exact_and_a_rare_one_vanishes(model):
     assert (hours == 998).mean() == pytest.approx(0.1, abs=0.025)
 
 
+@pytest.mark.parametrize("where", ["hours = 998", "hours > 100", "hours.code = 998"])
+def test_a_placeholder_can_be_asked_for(model, where):
+    assert set(model.sample(20, where=where, seed=0)["hours"]) == {998}
+
+
 def test_parts_can_be_asked_for_imputed_and_predicted(lab, model):
     assert weights(model.sample(50, where="profile.weight > 60", seed=0)).min() > 60
     rows = lab.head(40)
@@ -239,7 +244,7 @@ def test_nested_dtypes_come_back(hasty, rng, tmp_path):
     for suffix in ("parquet", "jsonl", "csv", "xlsx", "db"):
         model.write(tmp_path / f"out.{suffix}", 100, seed=0)
     rows = pl.read_parquet(tmp_path / "out.parquet")
-    assert rows.schema == {**frame.schema, "tags": pl.List(pl.Categorical)}
+    assert dict(rows.schema) == {**frame.schema, "tags": pl.List(pl.Categorical)}
     assert b'"zq"' not in (tmp_path / "model").read_bytes()
     assert pl.read_ndjson(tmp_path / "out.jsonl")["tags"].to_list() == rows["tags"].to_list()
     assert [*map(json.loads, pl.read_csv(tmp_path / "out.csv")["tags"])] == rows["tags"].to_list()

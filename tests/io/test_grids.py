@@ -19,7 +19,7 @@ IMPORT_IDS = ",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(4)) + "\n"
 
 
 def streamed(text):
-    tables = list(delimited.batches(bytes_io.BytesIO(text.encode()), "csv"))
+    tables = list(delimited.batches(bytes_io.BytesIO(text.encode()), "csv", "utf-8"))
     return tables[0].with_frame(pl.concat(table.frame for table in tables))
 
 

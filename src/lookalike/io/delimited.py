@@ -3,14 +3,12 @@
 import codecs
 import csv
 import io
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import BinaryIO, Literal, Self
 
-import charset_normalizer
 import clevercsv
 import polars as pl
 import pyarrow as pa
@@ -22,14 +20,13 @@ from lookalike.io.grid import LOOKAHEAD, Columns, HeaderRows, without_total
 from lookalike.io.table import MAX_COLUMNS, Table, check_names
 
 SEPARATORS = [",", ";", "\t", "|"]
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "gb18030", "cp949", "cp950", "cp1251"]
 SNIFFED_BYTES = 4_000_000
 SNIFFED_CHARACTERS = 30_000
 
 
-def read(raw: bytes, source: Literal["csv", "tsv"]) -> Table:
+def read(raw: bytes, source: Literal["csv", "tsv"], encoding: str) -> Table:
     """Read every cell as text, so that nothing is lost before its meaning is known."""
-    dialect, body = _Dialect.of(raw, source)
+    dialect, body = _Dialect.of(raw, source, encoding)
     rows = _Rows(dialect)
     try:
         cells = arrow_csv.read_csv(pa.BufferReader((body + "\n").encode()), *rows.options())
@@ -40,12 +37,17 @@ def read(raw: bytes, source: Literal["csv", "tsv"]) -> Table:
         raise
 
 
-def batches(file: BinaryIO, source: Literal["csv", "tsv"]) -> Iterator[Table]:
-    """Read as `read` does, in batches. The file's first megabytes determine its dialect."""
+def first_lines(file: BinaryIO) -> bytes:
+    """Return the whole lines in a file's first megabytes, and go back to its start."""
     start = file.read(SNIFFED_BYTES)
     end = start.rfind(b"\n") + 1
-    dialect, _ = _Dialect.of(start[: end + end % 2 if b"\0" in start else end], source)
     file.seek(0)
+    return start[: end + end % 2 if b"\0" in start else end]
+
+
+def batches(file: BinaryIO, source: Literal["csv", "tsv"], encoding: str) -> Iterator[Table]:
+    """Read as `read` does, in batches. The file's first megabytes determine its dialect."""
+    dialect, _ = _Dialect.of(first_lines(file), source, encoding)
     rows = _Rows(dialect, from_the_top=True)
     try:
         yield from rows.tables(arrow_csv.open_csv(file, *rows.options()))
@@ -55,7 +57,10 @@ def batches(file: BinaryIO, source: Literal["csv", "tsv"]) -> Iterator[Table]:
             lines = io.TextIOWrapper(file, dialect.encoding, errors="replace", newline="")
             raise dialect.ragged(islice(lines, dialect.header_line, None)) from error
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise LookalikeError("The file mixes encodings. Save it as UTF-8 CSV.") from error
+            raise LookalikeError(
+                f"The file begins as {encoding}, but does not go on so. Name its encoding with "
+                "--encoding, or if it mixes encodings, save it as UTF-8 CSV."
+            ) from error
         raise
 
 
@@ -65,7 +70,6 @@ class _Dialect:
 
     source: Literal["csv", "tsv"]
     encoding: str
-    is_marked: bool
     separator: str
     newline: str
     header: HeaderRows
@@ -74,12 +78,9 @@ class _Dialect:
     is_spaced: bool  # whether a space follows each separator
 
     @classmethod
-    def of(cls, raw: bytes, source: Literal["csv", "tsv"]) -> tuple[Self, str]:
+    def of(cls, raw: bytes, source: Literal["csv", "tsv"], encoding: str) -> tuple[Self, str]:
         """Detect the dialect of some bytes. Return it with the decoded text below the header."""
-        readings = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf)
-        # Prefer UTF-8 whenever it decodes, since other encodings are rarely valid UTF-8 by chance.
-        decoded = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
-        if decoded is None or "\0" in (text := str(decoded)):
+        if "\0" in (text := raw.decode(encoding).removeprefix("\ufeff")):
             raise LookalikeError("This is not text in a known encoding. Save it as UTF-8 CSV.")
         stream = io.StringIO(text[: MAX_COLUMNS * LOOKAHEAD * 20], newline="")
         start = list(islice(stream, 10 * LOOKAHEAD))
@@ -93,11 +94,8 @@ class _Dialect:
         if width > MAX_COLUMNS:
             check_names([""] * width)
         is_spaced = 0 < start[line - 1].count(f"{separator} ") == start[line - 1].count(separator)
-        encoding = "utf8" if decoded.encoding in ("utf_8", "ascii") else decoded.encoding
         newline = "\r\n" if start[line - 1].endswith("\r\n") else "\n"
-        dialect = cls(
-            source, encoding, decoded.bom, separator, newline, header, line, width, is_spaced
-        )
+        dialect = cls(source, encoding, separator, newline, header, line, width, is_spaced)
         return dialect, text[sum(map(len, start[:line])) :]
 
     def ragged(self, body: Iterable[str]) -> LookalikeError:
@@ -119,9 +117,8 @@ class _Dialect:
 
     def table(self, frame: pl.DataFrame, columns: Columns) -> Table:
         """Wrap a frame in a table whose layout records this dialect."""
-        is_guessed = not self.is_marked and self.encoding != "utf8"
         layout = {"separator": self.separator, "newline": self.newline, "headers": columns.headers}
-        return Table.of(frame, self.source, byte_order_mark=self.is_marked or is_guessed, **layout)
+        return Table.of(frame, self.source, byte_order_mark=self.encoding != "utf-8", **layout)
 
 
 class _RaggedError(Exception):
@@ -142,7 +139,8 @@ class _Rows:
         """Options for Arrow's parser, which unlike Polars' reports rows that are too short."""
         dialect = self.dialect
         names = [str(index) for index in range(dialect.width)]
-        top = {"skip_rows": dialect.header_line, "encoding": dialect.encoding}
+        encoding = dialect.encoding.removesuffix("-sig")  # Arrow itself skips UTF-8's mark
+        top = {"skip_rows": dialect.header_line, "encoding": encoding}
         top, size = (top, 1 << 22) if self.from_the_top else ({}, 1 << 24)
         read = arrow_csv.ReadOptions(column_names=names, block_size=size, use_threads=False, **top)
         parse = arrow_csv.ParseOptions(

@@ -3,6 +3,7 @@
 import base64
 import json
 import sys
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -169,9 +170,10 @@ def _from_pandas(data: Any) -> Table:
 
 def _container(column: Any) -> str | None:
     """Name the usual container in a column of Python's objects, if it holds any."""
-    is_plain = str(column.dtype) == "object"
-    names = [type(value).__name__ for value in column] if is_plain else []
-    return max(CONTAINERS.keys() & set(names), key=names.count, default=None)
+    counts = Counter(map(type, column.to_numpy() if str(column.dtype) == "object" else ()))
+    return next(
+        (own.__name__ for own, _ in counts.most_common() if own.__name__ in CONTAINERS), None
+    )
 
 
 def _dtype_name(dtype: Any) -> str:

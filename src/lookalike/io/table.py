@@ -11,7 +11,7 @@ import polars as pl
 from pydantic import Field
 
 from lookalike.errors import LookalikeError, listing
-from lookalike.io.cells import AnyStructure, Structure
+from lookalike.io.cells import AnyStructure, Placeholders, Structure
 from lookalike.io.dtypes import DType, from_json, workable
 from lookalike.io.durations import DurationFormat
 from lookalike.io.fingerprints import Fingerprint, Input, of_location
@@ -20,12 +20,15 @@ from lookalike.io.numbers import NumberFormat
 from lookalike.io.sql_types import SqlType
 from lookalike.io.text_format import BooleanFormat
 from lookalike.io.times import TimeFormat
+from lookalike.io.variables import Variable, without_extended_missing
 from lookalike.records import Record
 
 MAX_COLUMNS = 1_000
 MAX_CELL_BYTES = 100_000
 
-SourceFormat = Literal["csv", "tsv", "parquet", "jsonl", "xlsx", "sql", "pandas", "polars", "arrow"]
+StatisticalFormat = Literal["sav", "dta", "xpt", "sas7bdat"]
+FileFormat = Literal["csv", "tsv", "parquet", "feather", "json", "jsonl", "xlsx", StatisticalFormat]
+SourceFormat = Literal[FileFormat, "sql", "pandas", "polars", "arrow"]
 BinaryType = Literal["uuid", "16 bytes", "json", "text"]
 Level = bool | int | float | str
 AnyTextFormat = Annotated[
@@ -54,6 +57,9 @@ class Layout(Record):
     # Parquet
     binary_types: dict[str, BinaryType] = {}  # of columns of bytes, which are held as text
     pandas_index: dict[str, str | None] = {}  # the columns of the index, and their names in pandas
+    # SPSS, Stata and SAS
+    variables: dict[str, Variable] = {}
+    has_extended_missing: bool = False  # whether numbers stand for .a to .z
     # Databases
     keys: Keys = Keys()
     sql_types: dict[str, SqlType] = {}
@@ -83,10 +89,23 @@ class Layout(Record):
         parts = (pair for structure in self.structures for pair in structure.parts.items())
         return {name for name, kind in parts if kind == "category"}
 
+    def placeholders(self, name: str) -> Placeholders | None:
+        """Return the placeholders that were split from a column, if it has any."""
+        return next(
+            (s for s in self.structures if isinstance(s, Placeholders) and s.name == name), None
+        )
+
     def is_categorical(self, name: str) -> bool:
-        """Whether a column came with a categorical dtype."""
+        """Whether a column came with a categorical dtype, or with labels for nearly all values."""
         in_pandas = "category" in self.pandas_dtypes.get(name, "")
-        return in_pandas or self.dtypes.get(name) == pl.Categorical
+        is_labelled = name in self.variables and self.variables[name].is_category
+        return in_pandas or is_labelled or self.dtypes.get(name) == pl.Categorical
+
+    @property
+    def levels(self) -> dict[str, Sequence[Level]]:
+        """The real values that the layout names: those with labels, and the listed categories."""
+        labelled = {n: list(dict(v.value_labels)) for n, v in self.variables.items()}
+        return {**{name: own for name, own in labelled.items() if own}, **self.categories}
 
     def header_rows(self, names: Sequence[str]) -> list[tuple[str, ...]]:
         """The rows of the header above these columns, as the input had them."""
@@ -94,10 +113,17 @@ class Layout(Record):
         return list(zip_longest(*columns, fillvalue=""))
 
     def keeping(self, allowed: Mapping[str, Sequence[Level]]) -> Self:
-        """Return the layout with only the given categories left in its categorical dtypes."""
+        """Return the layout with only the given values left among its categories and labels."""
         kept = {name: set(allowed[name]) for name in self.categories if name in allowed}
         categories = {name: [c for c in self.categories[name] if c in kept[name]] for name in kept}
-        return self.model_copy(update={"categories": categories})
+        variables = {n: own.keeping(set(allowed.get(n, ()))) for n, own in self.variables.items()}
+        return self.model_copy(update={"categories": categories, "variables": variables})
+
+    def with_labels_of(self, *others: "Layout") -> Self:
+        """Return the layout with the value labels that other layouts have for its columns."""
+        theirs = (pair for other in others for pair in other.variables.items())
+        labelled = {name: own for name, own in theirs if own.value_labels and name in self.dtypes}
+        return self.model_copy(update={"variables": self.variables | labelled})
 
 
 @dataclass(frozen=True)
@@ -194,6 +220,8 @@ class Table:
         columns = []
         for column in self.frame:
             name, dtype = column.name, layout.dtypes[column.name]
+            if layout.has_extended_missing:
+                column = without_extended_missing(column)
             if name in layout.spellings:
                 column = layout.spellings[name].write(column)
             if dtype == pl.Categorical and name in layout.categories:

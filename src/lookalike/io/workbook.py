@@ -62,7 +62,9 @@ def read(path: Path) -> Table:
             "A column mixes durations or dates with other values. Give its cells one format."
         ) from error
     except (fastexcel.FastExcelError, CalamineError) as error:
-        raise LookalikeError("This is not an xlsx workbook, or it is damaged.") from error
+        raise LookalikeError(
+            "This is not an xlsx workbook, nor xls or ods, or it is damaged."
+        ) from error
     places = [column.absolute_index for column in sheet.selected_columns]
     filled = (_filled_down(c, at, merged, header.end) for c, at in zip(body, places, strict=True))
     body = pl.DataFrame([_narrowed(column) for column in filled])
