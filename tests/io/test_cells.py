@@ -216,6 +216,14 @@ def test_keys_that_are_data_and_details_inside_are_made_anew(synthesise, rng):
     assert {key for own in rows for key in own["likes"]}.isdisjoint(logins)
 
 
+@pytest.mark.parametrize(
+    "doctors", [["Anna Schmidt", "James Miller"], [f"Qz{n}x" for n in range(12)]]
+)
+def test_keys_that_may_be_people_name_no_column(doctors, rng):
+    cells = [json.dumps({str(rng.choice(doctors)): True}) for _ in range(ROWS)]
+    assert load_table(pl.DataFrame({"x": cells})).frame.columns == ["x[1].key", "x[1].value"]
+
+
 def test_long_sets_keep_their_length_and_order(synthesise, rng):
     sets = [
         sorted(rng.choice(99, rng.integers(10, 30), replace=False).tolist()) for _ in range(ROWS)

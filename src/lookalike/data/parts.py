@@ -16,7 +16,8 @@ from lookalike.io.table import MAX_COLUMNS
 from lookalike.io.variables import Variable
 from lookalike.schema import Column, Schema
 from lookalike.schema.headers import POSTCODES, Header
-from lookalike.summaries import MIN_PEOPLE, People
+from lookalike.schema.personal import personal_detail
+from lookalike.summaries import MIN_PEOPLE, People, summarise
 
 FEW_LISTS = 20  # distinct ones, which make a category if they hold only numbers, as [0, 10] does
 
@@ -71,7 +72,7 @@ class _Splitter:
     def __init__(self, given: io.Table, declared: Schema, whose: Whose | None) -> None:
         self.declared, self.whose, self.columns = declared, whose, dict(declared.columns)
         self.names, self.is_public = set(given.frame.columns), False
-        self.survey = Survey(self._is_shared, self._new_name)
+        self.survey = Survey(self._is_shared, self._are_personal, self._new_name)
         keys = (declared, given.layout.keys)
         self.keys = {declared.person, declared.sequence_key, declared.sequence_index}
         self.keys |= {name for own in keys for name in chain(own.referring, *own.distinct)}
@@ -89,6 +90,10 @@ class _Splitter:
         rows = rows[self.whose.rows]
         counts = [pl.Series(k.ids[rows]).n_unique() for k in self.whose.people.counted_for([name])]
         return min(counts, default=int(rows.sum())) >= MIN_PEOPLE
+
+    def _are_personal(self, texts: pl.Series) -> bool:
+        is_checked = len(texts) > 0 and not self.is_public
+        return is_checked and personal_detail(Header(()), summarise(texts)) is not None
 
     def _new_name(self, name: str) -> str:
         self.names.add(name := io.unused_name(name, self.names))

@@ -68,8 +68,9 @@ def read_file(path: Path, encoding: str | None = None) -> Table:
 
 def _parse(raw: bytes, source: FileFormat, named: str | None, path: Path) -> Table:
     if source == "parquet":
-        # Pass bytes, so that Polars cannot treat the name as a glob or a URL.
-        return Table.of(pl.read_parquet(raw), source)
+        from lookalike.io import parquet
+
+        return parquet.read(raw)
     if source == "feather":
         return Table.of(feather.read_frame(raw), source)
     if source in STATISTICAL:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -28,6 +29,7 @@ MAX_CELL_BYTES = 100_000
 StatisticalFormat = Literal["sav", "dta", "xpt", "sas7bdat"]
 FileFormat = Literal["csv", "tsv", "parquet", "feather", "json", "jsonl", "xlsx", StatisticalFormat]
 SourceFormat = Literal[FileFormat, "sql", "pandas", "polars", "arrow"]
+BinaryType = Literal["uuid", "16 bytes", "json", "text"]
 Level = bool | int | float | str
 AnyTextFormat = Annotated[
     NumberFormat | TimeFormat | DurationFormat | BooleanFormat, Field(discriminator="type")
@@ -44,12 +46,17 @@ class Layout(Record):
     # The columns that were split, in that order. `dtypes` and `spellings` list their parts instead.
     structures: list[AnyStructure] = []
     json_columns: list[str] = []  # whose text stands for JSON values, or for Python's objects
+    # Delimited text and workbooks: the cells of each header that is not simply the column's name
+    headers: dict[str, list[str]] = {}
     # Delimited text
     separator: str = ","
     newline: str = "\n"
     byte_order_mark: bool = False
     # Workbooks
     cell_formats: dict[str, str] = {}
+    # Parquet
+    binary_types: dict[str, BinaryType] = {}  # of columns of bytes, which are held as text
+    pandas_index: dict[str, str | None] = {}  # the columns of the index, and their names in pandas
     # SPSS, Stata and SAS
     variables: dict[str, Variable] = {}
     has_extended_missing: bool = False  # whether numbers stand for .a to .z
@@ -99,6 +106,11 @@ class Layout(Record):
         """The real values that the layout names: those with labels, and the listed categories."""
         labelled = {n: list(dict(v.value_labels)) for n, v in self.variables.items()}
         return {**{name: own for name, own in labelled.items() if own}, **self.categories}
+
+    def header_rows(self, names: Sequence[str]) -> list[tuple[str, ...]]:
+        """The rows of the header above these columns, as the input had them."""
+        columns = (self.headers.get(name, [name]) for name in names)
+        return list(zip_longest(*columns, fillvalue=""))
 
     def keeping(self, allowed: Mapping[str, Sequence[Level]]) -> Self:
         """Return the layout with only the given values left among its categories and labels."""

@@ -22,6 +22,7 @@ class Survey:
 
     # Given a part's name and some rows, whether enough people have those rows to store a fact.
     is_shared: Callable[[str, Flags], bool]
+    are_personal: Callable[[pl.Series], bool]  # whether texts are names or other personal details
     new_name: Callable[[str], str]  # reserves a name for a part, which no other column has
 
 

@@ -29,7 +29,8 @@ KINDS: dict[type, Kind] = {
 }
 EMPTY = {"absent": ABSENT, "null": None}
 # These are judgements.
-MOST_KEYS = 200  # of an object. With more, or with mostly rare ones, its keys are data.
+FEW_KEYS, MOST_KEYS = 8, 200  # that objects have in all
+MIN_KEY_SHARE = 0.25  # of those that an object has on average
 MOST_POSITIONS, MOST_FIXED_POSITIONS = 8, 32  # that are learned of a list
 MIN_POSITION_ROWS, MIN_POSITION_SHARE = 30, 0.2  # of the lists that must reach a position
 TRIES = 20  # to find an item that a set does not have yet
@@ -247,7 +248,11 @@ def _scalars(values: Values, kind: Kind, name: str) -> pl.Series:
 
 
 def _keys(values: Values, path: str, survey: Survey) -> list[str] | None:
-    """List the keys that enough people have in their usual order, or None if keys are data."""
+    """List the keys that enough people have in their usual order, or None if keys are data.
+
+    Keys are data if they are many, mostly rare or personal, or if each object has few of them and
+    all values are of one type.
+    """
     objects = [own for own in values if type(own) is dict]
     counts = Counter(chain.from_iterable(objects))
     frequent = [key for key, count in counts.most_common(MOST_KEYS + 1) if count > 1]
@@ -258,7 +263,15 @@ def _keys(values: Values, path: str, survey: Survey) -> list[str] | None:
             f"{path}.{key}", np.array([type(v) is dict and key in v for v in values])
         )
     ]
-    if len(shared) > MOST_KEYS or sum(counts[key] for key in shared) < counts.total() / 2:
+    is_sparse = len(shared) >= FEW_KEYS and counts.total() < MIN_KEY_SHARE * len(shared) * len(
+        objects
+    )
+    if (
+        len(shared) > MOST_KEYS
+        or sum(counts[key] for key in shared) < counts.total() / 2
+        or (is_sparse and len({type(v) for own in objects for v in own.values()} - {int}) <= 1)
+        or (shared and survey.are_personal(_scalars(shared, "string", "")))
+    ):
         return None
     order: list[str] = []
     for keys, _ in Counter(map(tuple, objects)).most_common():

@@ -64,6 +64,7 @@ class Template(Structure):
             or rare_share(pieces["form"]) > 0.1
             or (counts >= MIN_REPEATS).sum() > MOST_FORMS
             or _are_codes(numbered)
+            or survey.are_personal(pieces.filter(pl.col("first").is_null())["text"])
         ):
             return None
         name, limits = cells.name, numbered.filter(pl.col("form").str.contains(LIMIT))["first"]

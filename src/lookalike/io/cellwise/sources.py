@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import polars as pl
-
 from lookalike.errors import LookalikeError
 from lookalike.io import feather, files
 from lookalike.io.cellwise import frames, json_lines
@@ -94,5 +92,7 @@ def _read_file(path: Path, names: Names, encoding: str | None) -> Table:
         elif source == "feather":
             table = frames.of_typed(feather.read_frame(file.read()), source)
         else:
-            table = frames.of_typed(pl.read_parquet(file.read()), source)
+            from lookalike.io import parquet
+
+            table = frames.of_typed(parquet.read_cellwise(file.read()), source)
     return files.of_file(table, path)
