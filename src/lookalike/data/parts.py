@@ -88,8 +88,11 @@ class _Splitter:
         if not self.whose:
             return int(rows.sum()) >= MIN_PEOPLE
         rows = rows[self.whose.rows]
-        counts = [pl.Series(k.ids[rows]).n_unique() for k in self.whose.people.counted_for([name])]
-        return min(counts, default=int(rows.sum())) >= MIN_PEOPLE
+        # What all of a few doctors share tells nothing of any one of them.
+        return int(rows.sum()) >= MIN_PEOPLE and all(
+            pl.Series(own.ids[rows]).n_unique() >= min(MIN_PEOPLE, own.size)
+            for own in self.whose.people.counted_for([name])
+        )
 
     def _are_personal(self, texts: pl.Series) -> bool:
         is_checked = len(texts) > 0 and not self.is_public
