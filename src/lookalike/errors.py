@@ -58,8 +58,10 @@ def as_list(values: Any) -> list[Any]:
     return [value.item() if hasattr(value, "item") else value for value in values]
 
 
-def whole_number(value: object, what: str) -> int:
-    """The value as an integer of zero or more, or else an error that says what it is for."""
+def whole_number(value: object, what: str, most: int | None = None) -> int:
+    """The value as an integer from zero to `most`, or else an error that says what it is for."""
     if not isinstance(value, SupportsIndex) or value.__index__() < 0:
         raise LookalikeError(f"{what} must be a whole number, 0 or more, not {value!r}.")
+    if most is not None and value.__index__() > most:
+        raise LookalikeError(f"{what} is above the limit of {most:,}. Ask for less.")
     return value.__index__()

@@ -14,7 +14,7 @@ from lookalike.errors import LookalikeError
 def example(
     out: options.AnyOut,
     rows: Annotated[
-        int, Option("-n", "--rows", min=5, help="How many rows, or customers.")
+        int, Option("-n", "--rows", min=5, max=10**8, help="How many rows, or customers.")
     ] = 5_000,
     is_related: Annotated[
         bool, Option("--related", help="The tables of a shop, into a folder or a database.")

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from lookalike.cli import options
-from lookalike.cli.terminal import job, say
+from lookalike.cli.terminal import emit, job, say
 
 
 def inspect(
@@ -43,6 +42,6 @@ def inspect(
             io.check_writable(out, inputs)
             report.write_text(out, text)
     if out == io.STDOUT:
-        typer.echo(text, nl=False)
+        emit(text)
     else:
         say(f"Wrote the schema to {out}.")

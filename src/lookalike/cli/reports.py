@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import typer
-
-from lookalike.cli.terminal import say
+from lookalike.cli.terminal import emit, say
 
 if TYPE_CHECKING:
     from lookalike.report import Document
@@ -34,7 +32,7 @@ def save_reports(found: "Document", outputs: list[Path] | None) -> None:
 def show_report(found: "Document", outputs: list[Path] | None) -> None:
     """Print the summary to stdout, unless JSON takes its place on stdout."""
     if STDOUT in (outputs or []):
-        typer.echo(found.to_json(), nl=False)
+        emit(found.to_json())
     say(found, to_stdout=STDOUT not in (outputs or []))
     for path in _files(outputs):
         say(f"Wrote the report to {path}.")

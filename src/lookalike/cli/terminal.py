@@ -26,6 +26,11 @@ def say(*parts: RenderableType | None, to_stdout: bool = False) -> None:
         console.print(part, soft_wrap=isinstance(part, str | Text))
 
 
+def emit(document: str) -> None:
+    """Write YAML or JSON to stdout as UTF-8, whatever the encoding of the terminal."""
+    typer.echo(document.encode(), nl=False)
+
+
 @contextmanager
 def job() -> Iterator[Callable[[str], Callable[[float], None]]]:
     """Show a progress bar, and turn a mistake or Ctrl-C into one line and an exit status.

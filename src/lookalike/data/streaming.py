@@ -67,7 +67,7 @@ def sample_long_table(
         )
 
     counted = {
-        name: summary.map(partial(_typed, text=sample.frame[name], values=real.table.frame[name]))
+        name: summary.map(partial(_typed, text=sample.frame[name], real=real.table))
         for name, summary in tally.counts.items()
         if is_counted_alike(name)
     }
@@ -230,10 +230,21 @@ class _SecondPass:
         )
 
 
-def _typed(written: pl.Series, text: pl.Series, values: pl.Series) -> pl.Series:
-    """Type written values as the sample's were typed. A text that the sample lacks becomes null."""
-    written, is_first = written.cast(text.dtype), text.is_first_distinct()
-    plain = written if text.dtype == values.dtype else None
+def _typed(written: pl.Series, text: pl.Series, real: io.Table) -> pl.Series:
+    """Type a column's written values, given the sample's `text` and the `real` table made of it.
+
+    A value that the sample has is typed as it was there. Any other is read in the column's format.
+    """
+    values, unseen = real.frame[text.name], written
+    if text_format := real.layout.spellings.get(text.name):
+        unseen = text_format.read(written.cast(pl.String).str.strip_chars())
+    if unseen.dtype.is_float() and values.dtype.is_integer():
+        unseen = unseen.round()
+    is_first = text.is_first_distinct()
+    # SQLite's batches may differ in dtype, so the sample's may be narrower than that of all rows.
     return written.replace_strict(
-        text.filter(is_first), values.filter(is_first), default=plain, return_dtype=values.dtype
+        text.filter(is_first).cast(written.dtype),
+        values.filter(is_first),
+        default=unseen.cast(values.dtype, strict=False),
+        return_dtype=values.dtype,
     )

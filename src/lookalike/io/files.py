@@ -49,8 +49,10 @@ def read_file(path: Path) -> Table:
             return of_file(delimited.read(raw, source), path)
         if source == "jsonl":
             return of_file(json_lines.read(raw), path)
+        from lookalike.io import parquet
+
         # Pass bytes, so that Polars cannot treat the name as a glob or a URL.
-        return of_file(Table.of(pl.read_parquet(raw), source), path)
+        return of_file(parquet.read(raw), path)
 
 
 def file_batches(path: Path, row_groups: Sequence[int] | None = None) -> Iterator[Table]:

@@ -52,7 +52,11 @@ def of_pattern(pattern: Path, suffix: str) -> Fingerprint:
     """
     if pattern.is_dir():
         return of_location(pattern, f"**/*{suffix}")
-    folder = next(parent for parent in pattern.parents if not re.search(WILDCARD, str(parent)))
+    folder = next(
+        parent
+        for parent in pattern.parents
+        if not re.search(WILDCARD, str(parent).removeprefix(parent.anchor))
+    )
     start = re.split(WILDCARD, pattern.name)[0]
     is_flat = folder == pattern.parent and pattern.name != "**"
     return of_location(folder, f"{start}*{suffix}" if is_flat else f"**/*{suffix}")
@@ -69,8 +73,14 @@ def is_among(path: Path, inputs: Iterable[Input]) -> bool:
     """Whether a file or a folder exists and is one of the inputs, under whatever name."""
     inputs = list(inputs)
     return path.exists() and (
-        any(map(path.samefile, _existing(inputs))) or not set(inputs).isdisjoint(_matching(path))
+        any(_is_same(path, own) for own in _existing(inputs))
+        or not set(inputs).isdisjoint(_matching(path))
     )
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    """Compare inodes, or else paths: some network drives on Windows give every file the inode 0."""
+    return path.samefile(other) if path.stat().st_ino else path.resolve() == other.resolve()
 
 
 def _existing(inputs: Iterable[Input]) -> Iterator[Path]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from lookalike.errors import LookalikeError
 from lookalike.io.table import Layout, Table, check_names
+from lookalike.io.zones import foreign_zones, to_polars
 
 ARROW_BACKED = "arrow"  # stands for a pandas ArrowDtype, whose type is in the Arrow schema
 ORDERED = "ordered category"
@@ -21,7 +22,9 @@ def from_frame(data: object) -> Table:
         return _from_pandas(data)
     frame = as_polars(data)
     if isinstance(data, pa.Table):
-        return Table.of(frame, "arrow", arrow_schema=_packed(data.schema))
+        return Table.of(
+            frame, "arrow", arrow_schema=_packed(data.schema), zones=foreign_zones(data.schema)
+        )
     return Table.of(frame, "polars")
 
 
@@ -31,7 +34,7 @@ def as_polars(data: object) -> pl.DataFrame:
         return data.lazy().collect()
     if isinstance(data, pa.Table):
         check_names(data.column_names)
-        return _to_polars(data)
+        return to_polars(data)
     raise LookalikeError(
         f"Expected a path or a pandas, Polars or Arrow table, but got a {type(data).__name__}."
     )
@@ -52,7 +55,7 @@ def retyped(layout: Layout, dtypes: Mapping[str, pl.DataType]) -> Layout:
     """Return a layout in which some columns have new dtypes, and no text format or categories."""
     changed: dict[str, Any] = {
         field: {name: value for name, value in getattr(layout, field).items() if name not in dtypes}
-        for field in ("spellings", "categories", "cell_formats")
+        for field in ("spellings", "categories", "cell_formats", "zones")
     }
     in_pandas = {name: _pandas_name(dtype) for name, dtype in dtypes.items()}
     changed["dtypes"] = layout.dtypes | dict(dtypes)
@@ -101,10 +104,6 @@ def _packed(schema: pa.Schema) -> str:
     return base64.b64encode(bare.serialize()).decode()
 
 
-def _to_polars(arrow: pa.Table) -> pl.DataFrame:
-    return pl.DataFrame([pl.Series(name, arrow[name]) for name in arrow.column_names])
-
-
 def _to_arrow(column: pl.Series, type_: pa.DataType) -> pa.Array:
     if column.dtype in (pl.Categorical, pl.Enum):
         column = column.cast(pl.String)
@@ -142,9 +141,10 @@ def _from_pandas(data: Any) -> Table:
             dtypes[name] = ARROW_BACKED if isinstance(dtype, pd.ArrowDtype) else _dtype_name(dtype)
     arrow = pa.table(arrays, names=names)
     return Table.of(
-        _to_polars(arrow),
+        to_polars(arrow),
         "pandas",
         arrow_schema=_packed(arrow.schema),
+        zones=foreign_zones(arrow.schema),
         pandas_dtypes=dtypes,
         pandas_labels=labels,
         pandas_intervals=intervals,
@@ -189,6 +189,8 @@ def _to_pandas(arrow: pa.Table, layout: Layout) -> Any:
             columns[label] = array.to_pandas(integer_object_nulls=True).astype(listed)
             if name in layout.pandas_intervals:
                 columns[label] = columns[label].cat.rename_categories(_interval)
+        elif dtype.startswith("datetime64") and getattr(array.type, "tz", None):
+            columns[label] = array.to_pandas()  # pandas cannot parse its own name of some zones
         else:
             # Using objects keeps integers exact in a column with missing values.
             exact = not dtype.startswith("float")

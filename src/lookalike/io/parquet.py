@@ -9,13 +9,26 @@ import polars as pl
 import pyarrow.parquet
 
 from lookalike.io.table import Table
+from lookalike.io.zones import foreign_zones, to_polars, with_zones
 
 BATCH_CELLS = 2_000_000
 
 
+def read(raw: bytes) -> Table:
+    """Read a whole file. Polars is the faster reader, but it fails on some time zones."""
+    file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(raw))
+    if foreign_zones(file.schema_arrow):
+        return _of_arrow(file.read())
+    return Table.of(pl.read_parquet(raw), "parquet")
+
+
+def _of_arrow(arrow: pyarrow.Table) -> Table:
+    return Table.of(to_polars(arrow), "parquet", zones=foreign_zones(arrow.schema))
+
+
 def write(batches: Iterable[Table], file: BinaryIO) -> None:
     """Write each batch as a row group, which Arrow can do without holding the others."""
-    groups = (table.as_given().to_arrow() for table in batches)
+    groups = (with_zones(table.as_given().to_arrow(), table.layout.zones) for table in batches)
     first = next(groups)
     with pyarrow.parquet.ParquetWriter(file, first.schema, compression="zstd") as writer:
         for group in chain([first], groups):
@@ -28,9 +41,9 @@ def batches(path: Path, row_groups: Sequence[int] | None) -> Iterator[Table]:
         size, is_empty = BATCH_CELLS // max(file.metadata.num_columns, 1), True
         for batch in file.iter_batches(size, row_groups):
             is_empty = False
-            yield Table.of(pl.DataFrame(batch), "parquet")
+            yield _of_arrow(pyarrow.table(batch))
         if is_empty:
-            yield Table.of(pl.DataFrame(file.schema_arrow.empty_table()), "parquet")
+            yield _of_arrow(file.schema_arrow.empty_table())
 
 
 def split_row_groups(path: Path, rows: int) -> tuple[Sequence[Sequence[int] | None], int]:

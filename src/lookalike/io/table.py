@@ -34,6 +34,7 @@ class Layout(Record):
     dtypes: dict[str, DType] = {}  # in the input's column order
     spellings: dict[str, AnyTextFormat] = {}  # for columns whose values were written as text
     categories: dict[str, list[Level]] = {}  # the categories of each categorical dtype, in order
+    zones: dict[str, str] = {}  # the time zones that Polars cannot hold, such as +05:30
     # Delimited text
     separator: str = ","
     newline: str = "\n"

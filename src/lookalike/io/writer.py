@@ -14,6 +14,7 @@ from lookalike.io.atomic import check_writable, replacing
 from lookalike.io.database import Database
 from lookalike.io.files import FORMATS, suffix_of
 from lookalike.io.fingerprints import Input
+from lookalike.io.platforms import file_stem
 from lookalike.io.table import Layout, SourceFormat, Table
 
 STDOUT = Path("-")
@@ -37,7 +38,7 @@ def file_for(out: Path, name: str, layout: Layout) -> Path:
         )
     is_file = layout.source in FORMATS.values()
     suffix = f".{layout.source}" if is_file else ".csv" if layout.source == "sql" else ".parquet"
-    return out / (Path(name).name + suffix)
+    return out / (file_stem(name) + suffix)
 
 
 def check_file(path: Path, out: Path, inputs: Sequence[Input], *, replace: bool) -> None:
@@ -90,6 +91,7 @@ def written(batches: Iterable[Table], path: Path) -> Iterator[None]:
     """Write a table's batches to a `destination`, which gets them only if the block finishes."""
     if path == STDOUT:
         _write_as(batches, sys.stdout.buffer, None)
+        sys.stdout.buffer.flush()  # so that a full disk is met before success is reported
         yield
         return
     suffix = suffix_of(path)

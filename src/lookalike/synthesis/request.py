@@ -19,6 +19,7 @@ from lookalike.synthesis.unique.stream import UniqueRows
 
 BATCH_ROWS = 131_072
 MOST_ROWS = 200_000_000  # of a sample that is held in memory
+MOST_WRITTEN_ROWS = 10**12  # of any sample. More is taken for a slip of the hand.
 
 
 def key_of(seed: int | None) -> int:
@@ -70,14 +71,15 @@ class Request:
             isinstance(self.scale, Real) and 0 < self.scale < math.inf
         ):
             raise LookalikeError(f"The scale must be a number above 0, not {self.scale}.")
-        if self.length is not None and not whole_number(self.length, "The length"):
+        self.size(1)
+        if self.length is not None and not whole_number(self.length, "The length", MOST_ROWS):
             raise LookalikeError("The length of a sequence must be 1 or more.")
 
     def size(self, usual: int) -> int:
         """Return the number of rows to draw of a single table that had so many."""
-        if self.rows is None:
-            return round(usual * float(self.scale or 1))
-        return whole_number(self.rows, "The number of rows")
+        scaled = round(min(usual * float(self.scale or 1), MOST_WRITTEN_ROWS + 1))
+        rows = scaled if self.rows is None else self.rows
+        return whole_number(rows, "The number of rows", MOST_WRITTEN_ROWS)
 
     def sampler(self, tables: TableModels) -> Sampler:
         """Check the request against a model's tables, and return the sampler that meets it."""

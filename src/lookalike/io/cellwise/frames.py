@@ -35,5 +35,7 @@ def _pandas_text(column: Any) -> pl.Series:
     if isinstance(dtype, pd.SparseDtype):
         return _pandas_text(column.sparse.to_dense())
     if isinstance(dtype, pd.ArrowDtype) or dtype.kind in "biufmM":
-        return column_text(pl.Series(str(column.name), pa.array(column, from_pandas=True)))
+        return column_text(
+            as_polars(pa.table({str(column.name): pa.array(column, from_pandas=True)})).to_series()
+        )
     return values_text(column.to_numpy(dtype=object))

@@ -7,13 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import polars as pl
-
 from lookalike.errors import LookalikeError
 from lookalike.io import files
 from lookalike.io.cellwise import frames, json_lines
 from lookalike.io.cellwise.grid import Names
 from lookalike.io.database import Database
+from lookalike.io.frames import as_polars
 from lookalike.io.scan import FilePiece, Scan
 from lookalike.io.table import Table
 
@@ -75,5 +74,7 @@ def _read_file(path: Path, names: Names) -> Table:
         elif source == "jsonl":
             table = json_lines.read(file.read(), names)
         else:
-            table = frames.of_typed(pl.read_parquet(file.read()), source)
+            import pyarrow.parquet
+
+            table = frames.of_typed(as_polars(pyarrow.parquet.ParquetFile(file).read()), source)
     return files.of_file(table, path)

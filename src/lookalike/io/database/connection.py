@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from lookalike.errors import LookalikeError
+from lookalike.io.platforms import sqlite_uri
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Connection
@@ -67,7 +68,7 @@ class Database:
         elif self.file:
             if not self.file.is_file():
                 raise LookalikeError(f"{self} does not exist. Name a SQLite file.")
-            uri = self.file.resolve().as_uri()
+            uri = sqlite_uri(self.file.resolve())
             url = url.set(database=uri, query={"mode": "ro", "uri": "true"})
         try:
             with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as link:

@@ -190,4 +190,4 @@ def _sums_from(weights: Singles) -> Singles:
 
 @cache
 def _triangle(size: int) -> torch.Tensor:
-    return torch.ones(size, size).triu()
+    return torch.ones(size, size, dtype=torch.float32).triu()

@@ -34,7 +34,7 @@ class OneHead(NamedTuple):
 
     weight: Tensor
     bias: Tensor
-    slopes: Tensor = torch.empty(0)
+    slopes: Tensor = torch.empty(0, dtype=torch.float32)
 
 
 class LinearHead(nn.Module):
@@ -43,8 +43,8 @@ class LinearHead(nn.Module):
     def __init__(self, start: np.ndarray, gain: np.ndarray, width: int) -> None:
         super().__init__()
         self.start, self.gain = constant(start[..., None]), constant(gain[..., None])
-        self.weight = nn.Parameter(torch.zeros(*start.shape, width))
-        self.bias = nn.Parameter(torch.zeros(*start.shape, 1))
+        self.weight = nn.Parameter(torch.zeros(*start.shape, width, dtype=torch.float32))
+        self.bias = nn.Parameter(torch.zeros(*start.shape, 1, dtype=torch.float32))
 
     def folded(self, at: int | EllipsisType = ...) -> tuple[Tensor, Tensor]:
         """Fold `start` and `gain` into a plain weight and bias, for all columns or for one."""
@@ -137,7 +137,9 @@ class NumberHead(nn.Module):
         self.intercepts = constant(structure.intercepts[:, None, None])
         self.predictors = constant(structure.predictors.clip(0), torch.int64)
         # Each component learns its own change to the slopes of the predictors.
-        self.tilts = nn.Parameter(torch.zeros(count, COMPONENTS, self.predictors.shape[1]))
+        self.tilts = nn.Parameter(
+            torch.zeros(count, COMPONENTS, self.predictors.shape[1], dtype=torch.float32)
+        )
         self.tilt_gain = constant((0.17 * spreads * (structure.predictors >= 0))[:, None])
 
     def forward(self, hidden: Tensor, scores: Tensor, anchors: Tensor) -> Mixture:

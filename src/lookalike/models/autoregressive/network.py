@@ -70,7 +70,7 @@ class Network(Learner):
         self.level_embeddings = random(sum(sizes), width)
         self.basis_embeddings = random(len(axes), COSINES + 2, width)
         self.own_embeddings = random(*atom_scale.shape[:2], width)
-        self.attention = nn.Parameter(torch.zeros(columns, columns))
+        self.attention = nn.Parameter(torch.zeros(columns, columns, dtype=torch.float32))
         self.layers = random(LAYERS, width, width, deviation=width**-0.5)
         self.biases = random(LAYERS, columns, 1, width)
 

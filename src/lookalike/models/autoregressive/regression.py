@@ -156,7 +156,9 @@ class Likelihood:
         best = excess.argsort(descending=True, stable=True)[: 3 * MOST_ADDED]
         candidates, offered, scores = candidates[best], offered[best], scores[best]
         left = _information(covariances, candidates, offered)
-        left -= across[:, best].T @ solved[:, best] - PRECISION * torch.eye(len(best))
+        left -= across[:, best].T @ solved[:, best] - PRECISION * torch.eye(
+            len(best), dtype=torch.float32
+        )
         chosen = []
         for _ in range(min(MOST_ADDED, MOST_TERMS - len(terms))):
             excess = scores**2 / left.diagonal().clamp(min=PRECISION) - least[best]
@@ -241,7 +243,7 @@ def fit_regression(
     for _ in range(ROUNDS):
         for term in terms.tolist():
             least.pop(tuple(term), None)
-        candidates, limits = _terms(least), torch.tensor(list(least.values()))
+        candidates, limits = _terms(least), torch.tensor(list(least.values()), dtype=torch.float32)
         if not least or not len(added := likelihood.supported(terms, theta, candidates, limits)):
             break
         terms = torch.cat([terms, added])

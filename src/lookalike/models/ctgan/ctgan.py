@@ -24,7 +24,7 @@ class Generator(nn.Module):
         super().__init__()
         sizes = np.cumsum([inputs, *widths]).tolist()
         self.layers = nn.ModuleList(Dense(sizes[i], width, noise) for i, width in enumerate(widths))
-        self.norms = nn.ModuleList(nn.BatchNorm1d(width) for width in widths)
+        self.norms = nn.ModuleList(nn.BatchNorm1d(width, dtype=torch.float32) for width in widths)
         self.output = Dense(sizes[-1], outputs, noise)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -39,7 +39,7 @@ class Network(Autoencoder):
         self.encoding = Encoding(self.domain, saved)
         self.layout, numbers = OneHotLayout(self.encoding.sizes), len(domain.numbers)
         self.connect(method.encoder, method.latent, method.decoder, numbers + self.layout.total)
-        self.deviations = nn.Parameter(torch.full((numbers, 1), 0.1))
+        self.deviations = nn.Parameter(torch.full((numbers, 1), 0.1, dtype=torch.float32))
         self.optimiser = self.adam([self], method.learning_rate, decay=1e-5)
 
     def prepare(self, block: Block) -> Batch:

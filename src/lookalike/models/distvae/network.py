@@ -88,7 +88,7 @@ class Network(Autoencoder):
         """The mean of F(x | z) over fixed draws from the prior, so it rises with x."""
         outputs = self.decoder(self.noise.fixed().normal(self.dimensions, PRIOR_DRAWS))
         spline, logits = self._distributions(outputs, slice(number, number + 1))
-        weights = torch.ones(PRIOR_DRAWS)
+        weights = torch.ones(PRIOR_DRAWS, dtype=torch.float32)
         if number in self.indicators.numbers:  # each z counts by P(present | z)
             flag = self.indicators.first_flag + self.indicators.numbers.index(number)
             weights = self.layout.softmax(logits)[self.layout.starts[flag, 0]]

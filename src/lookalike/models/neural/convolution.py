@@ -66,6 +66,9 @@ class StridedConv(nn.Module):
 class Norm(nn.BatchNorm1d):
     """Batch normalisation that treats each pixel as a row, which is faster on tiny pictures."""
 
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, dtype=torch.float32)
+
     def forward(self, x: Tensor) -> Tensor:
         pixels = x.permute(0, 2, 3, 1)
         return super().forward(pixels.flatten(0, 2)).view(pixels.shape).permute(0, 3, 1, 2)
@@ -86,7 +89,7 @@ class ConvEncoder(nn.Module):
         sides, depths = _halvings(side_for(width), 4), [1, *(channels * 2**i for i in range(4))]
         pairs = zip(sides, pairwise(depths), strict=False)
         self.layers = nn.ModuleList(StridedConv(side, *pair, noise) for side, pair in pairs)
-        self.bias = nn.Parameter(torch.zeros(channels, 1, 1))
+        self.bias = nn.Parameter(torch.zeros(channels, 1, 1, dtype=torch.float32))
         self.norms = nn.ModuleList(Norm(depth) for depth in depths[2:])
         self.feature_count = depths[-1] * sides[-1] ** 2
         self.output = Dense(self.feature_count, outputs, noise)
@@ -127,7 +130,7 @@ class ConvGenerator(nn.Module):
         pairs = zip(sides, pairwise(depths), strict=False)
         self.layers = nn.ModuleList([StridedConv(side, *pair, noise) for side, pair in pairs][::-1])
         self.norms = nn.ModuleList(Norm(depth) for depth in depths[:0:-1])
-        self.bias = nn.Parameter(torch.zeros(width, 1))
+        self.bias = nn.Parameter(torch.zeros(width, 1, dtype=torch.float32))
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Return the outputs (value, row), before any activation."""

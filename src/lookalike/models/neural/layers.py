@@ -28,11 +28,15 @@ class Noise(nn.Module):
 
     def uniform(self, *shape: int) -> Tensor:
         """Draw from U(0, 1)."""
-        return torch.rand(shape, generator=self.generator).to(self.place.device)
+        return torch.rand(shape, generator=self.generator, dtype=torch.float32).to(
+            self.place.device
+        )
 
     def normal(self, *shape: int) -> Tensor:
         """Draw from N(0, 1)."""
-        return torch.randn(shape, generator=self.generator).to(self.place.device)
+        return torch.randn(shape, generator=self.generator, dtype=torch.float32).to(
+            self.place.device
+        )
 
     def gumbel(self, *shape: int) -> Tensor:
         """Draw -log(-log U). The argmax of logits plus this noise follows their softmax."""

@@ -86,7 +86,7 @@ class Network(Generative):
         times = self.time_layers(self.clock)
         given = functional.silu(self.label_embedding)[tensor(labels)].T.contiguous()
         x = noise.normal(len(self.domain.numbers), rows)
-        codes = layout.draw(torch.zeros(layout.total, rows), noise)
+        codes = layout.draw(torch.zeros(layout.total, rows, dtype=torch.float32), noise)
         for time, earlier in pairwise(diffusion.strides(method.timesteps, method.sampling_steps)):
             now, before = float(self.left[time]), float(self.left[earlier])
             one_hot = layout.one_hot(codes)
