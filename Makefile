@@ -1,4 +1,5 @@
-# Every target sets up .venv first. It needs only Python 3.11 or later.
+# Every target sets up .venv first. It needs Python 3.11 or later and a POSIX system, such as Linux
+# or macOS. For Windows, README.md has the same steps without make.
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready

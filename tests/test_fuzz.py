@@ -11,6 +11,7 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from random import Random
+from typing import get_args
 
 import polars as pl
 import pyarrow as pa
@@ -24,11 +25,16 @@ from lookalike.data import Source
 from lookalike.evaluation.analysis.formula import Formula
 from lookalike.io.times import FORMATS as TIME_FORMATS
 from lookalike.rules.language.functions import FUNCTIONS
-from lookalike.schema import Column
+from lookalike.schema.model import Column, Detail, Kind
 
 CASES = int(os.environ.get("LOOKALIKE_FUZZ_CASES", "8"))
 FIRST_SEED = int(os.environ.get("LOOKALIKE_FUZZ_SEED", "0"))
-HASTY = ll.Autoregressive(width=8, epochs=0.2)
+METHODS = [
+    *[ll.Autoregressive(width=8, epochs=0.2)] * 3,
+    "copula",
+    ll.DistVAE(steps=2),
+    ll.TVAE(steps=2),
+]
 LARGEST = sys.float_info.max
 DAY = 86_400
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -91,7 +97,10 @@ def integers(random, rows):
 
 
 def floats(random, rows):
-    scale, digits = 10.0 ** random.choice([0, 0, 2, -9, 15, 37, 160, -300]), random.randint(0, 17)
+    scale, digits = (
+        10.0 ** random.choice([0, 0, 2, -9, 15, 37, 160, 307, -300]),
+        random.randint(0, 17),
+    )
     values = (round(random.gauss(1, 1), digits) * scale for _ in range(rows))
     extremes = [1e300, -1e300, LARGEST, -LARGEST, 3.4e38, 5e-324, -0.0, float("inf"), float("nan")]
     type_ = random.choice(["float64", "float64", "float32", "float16"])
@@ -199,8 +208,8 @@ COLUMNS = [
 
 def random_table(random, makers=COLUMNS):
     """Make a small Arrow table, in which a column may be constant, have gaps or be empty."""
-    rows, columns = random.choice([5, 12, 40, 40, 90]), {}
-    for name in random.sample(HEADERS, random.randint(1, 4)):
+    rows, columns = random.choice([5, 12, 40, 90, 250]), {}
+    for name in random.sample(HEADERS, random.randint(1, 5)):
         missing, is_constant = random.choice([0, 0, 0, 0, 0.1, 0.5, 1]), random.random() < 0.1
         picks = [
             None if random.random() < missing else row * (not is_constant) for row in range(rows)
@@ -218,7 +227,7 @@ def synth(random, folder):
         pyarrow.parquet.write_table(table, data := folder / "real.parquet")
     elif form == "text":
         io.write(io.read(table), data := folder / f"real{random.choice(['.csv', '.jsonl'])}")
-    model = ll.fit(data, random.choice([HASTY, "copula"]), seed=0)
+    model = ll.fit(data, random.choice(METHODS), seed=0)
     sample = model.sample(60, seed=0)
     if form == "arrow":
         assert sample.schema == table.schema
@@ -263,10 +272,11 @@ def mutated(random, pieces, spares):
 
 def delimited_text(random, folder):
     frame = io.read(random_table(random, [integers, categories, written_numbers])).frame
-    text = frame.head(random.choice([0, 1, 9])).write_csv(separator=random.choice(",;\t|"))
+    text = frame.head(random.choice([0, 1, 9, 9, 9])).write_csv(separator=random.choice(",;\t|"))
     text = "".join(mutated(random, text, [*',;\t"\n\r\0\ufeff', "\n\n", "\nTotal,1\n", "sep=;\n"]))
     raw = text.encode(random.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp949"]), "replace")
-    (folder / "t.csv").write_bytes(bytes(mutated(random, raw, [0, 10, 34, 0x81, 0xFF])))
+    damaged = bytes(mutated(random, raw, [0, 10, 34, 0x81, 0xFF]))
+    (folder / "t.csv").write_bytes(random.choice([raw, raw, damaged]))
     io.parse(io.read(folder / "t.csv"), {})
 
 
@@ -274,7 +284,7 @@ def numbers_and_times(random, folder):
     """Whatever is parsed can be written."""
     cells = random.choice([written_numbers, written_times])(random, 12).to_pylist()
     for row in random.sample(range(12), random.choice([0, 1, 12])):
-        cells[row] = "".join(mutated(random, cells[row], "0199.,-+:/eTZ ()$%'٣３"))  # noqa: RUF001
+        cells[row] = "".join(mutated(random, cells[row], "0199.,-+:/eTZ ()$%'٣３"))
     hint = io.Hint(random.choice([None, None, "number", "time", "label"]))
     io.parse(io.read(pl.DataFrame({"date": cells})), {"date": hint}).as_given()
 
@@ -294,6 +304,7 @@ def plain_table():
 PLAIN = plain_table()
 NAMES = ["n", "x", "`a b`", "t", "ok", "d"]
 CONSTANTS = ["0", "1", "-2.5", "1e308", "9" * 19, "'u'", "''", "'2001-02-03'", "null", "true"]
+VALUES = [["7", "30"], ["-0.5", "1"], ["u", "v"], ["1990-01-01T10:00"], ["true"], ["1980-01-01"]]
 SIGNS = ["=", "!=", "<", ">=", "+", "-", "*", "/", "//", "%", "^", "and", "or"]
 SPARES = [*NAMES, *CONSTANTS, *SIGNS, *"(),`'\"~:", "if", "not", "in", "->", "one of", "é"]
 
@@ -316,7 +327,8 @@ def condition(random):
 
 
 def rule(random, folder):
-    ll.inspect(PLAIN, schema={"rules": [condition(random)], "find_rules": False})
+    schema = {"rules": [condition(random)], "find_rules": False}
+    ll.fit(PLAIN, "copula", schema=schema, seed=0).sample(3, seed=0)
 
 
 @cache
@@ -325,7 +337,12 @@ def plain_model():
 
 
 def where(random, folder):
-    plain_model().sample(3, seed=0, where=condition(random))
+    name, own = random.choice(list(zip(NAMES, VALUES, strict=True)))
+    tests = ["= {}", "!= {}", "< {}", ">= {}", "in ( {} , {} )", "between {} and {}", "is not null"]
+    values = random.choices(own * 9 + CONSTANTS, k=2)
+    words = f"{name} {random.choice(tests).format(*values)}".split()
+    words = random.choice([words, words, mutated(random, words, SPARES)])
+    plain_model().sample(3, seed=0, where=" ".join(words))
 
 
 def analysis_formula(random, folder):
@@ -334,10 +351,19 @@ def analysis_formula(random, folder):
     Formula.parse(" ".join(mutated(random, words, SPARES)), PLAIN.columns)
 
 
+FIELD_VALUES = {
+    "kind": get_args(Kind),
+    "detail": get_args(Detail),
+    "bounds": [[0, 0], [None, -1e308], [-1e308, 1e308], [1e30, None], [0.1, 0.2]],
+    "step": [5e-324, 1e-20, 0.3, 1e308],
+    "levels": [["u"], [""], [1, 2], ["true"]],
+}
+
+
 def schema_yaml(random, folder):
     values = [0, -1, 2, 1e308, "n", "t", "%Y", "%", ",", None, True, [], [0, 1], ["n"], {"n": 1}]
-    values += ["number", "time", "category", "identifier", "personal", "text", "email", [[["x"]]]]
-    column = {random.choice(list(Column.model_fields)): random.choice(values)}
+    field = random.choice(list(Column.model_fields))
+    column = {field: random.choice(random.choice([values, *[FIELD_VALUES.get(field, values)] * 2]))}
     top = {random.choice(list(ll.Schema.model_fields)): random.choice(values)}
     text = yaml.safe_dump(random.choice([top, {"columns": {random.choice(PLAIN.columns): column}}]))
     if random.random() < 0.3:
@@ -345,7 +371,8 @@ def schema_yaml(random, folder):
             mutated(random, text, [*":-[]{}&*!|>'\"\t\n\0?", "&a [*a]", "<<: ", "---\n"])
         )
     (folder / "schema.yaml").write_text(text, encoding="utf-8")
-    ll.inspect(PLAIN, schema=[{"find_rules": False}, folder / "schema.yaml"])
+    schema = [{"find_rules": False}, folder / "schema.yaml"]
+    ll.fit(PLAIN, "copula", schema=schema, seed=0).sample(3, seed=0)
 
 
 PARSERS = [delimited_text, numbers_and_times, rule, where, analysis_formula, schema_yaml]

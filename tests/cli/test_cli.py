@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -121,7 +120,7 @@ def test_a_failed_write_keeps_the_old_file(saved, tmp_path, failure, raised):
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_stops_cleanly(run, tmp_path):
-    screen, terminal = pty.openpty()
+    screen, terminal = pytest.importorskip("pty").openpty()
     line = "synth stays.csv -o out.csv -n 100000000"
     process = subprocess.Popen(
         [sys.executable, "-m", "lookalike", *line.split()],
@@ -251,3 +250,22 @@ def test_a_private_synthesis_from_the_template(run):
     assert (
         "drawn from the data" in run("fit two.csv -o model --schema drawn.yaml --epsilon 5").stderr
     )
+
+
+def command(line, **options):
+    arguments = [sys.executable, "-m", "lookalike", *line.split()]
+    return subprocess.run(arguments, stderr=subprocess.PIPE, **options)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_under_stdout_gets_one_line():
+    with Path("/dev/full").open("wb") as full:
+        result = command("example -n 5 -o -", stdout=full)
+    assert result.returncode == 2
+    assert result.stderr == b"Error: Cannot write the output: No space left on device.\n"
+
+
+def test_a_schema_on_stdout_is_utf8_in_any_terminal(saved):
+    path = saved("나이\n" + "31\n32\n" * 9)
+    result = CliRunner(charset="cp1252").invoke(app, ["inspect", str(path)])
+    assert "나이".encode() in result.stdout_bytes

@@ -1,10 +1,13 @@
 """Patterns within one column."""
 
+import sys
 from datetime import date, datetime
 
 import numpy as np
 import polars as pl
 import pytest
+
+import lookalike as ll
 
 
 def days(offsets):
@@ -62,3 +65,32 @@ def test_extreme_magnitudes_and_infinities(people, rng, synthesise):
     for name, scale in scales.items():
         assert (out[name] / scale).mean() == pytest.approx(1.5, abs=0.05)
     assert set(out["odd"]) == {None, 1, 2, 3}
+
+
+@pytest.mark.parametrize("cell", [1e300, -sys.float_info.max])
+def test_one_huge_cell_moves_nothing(people, rng, synthesise, cell):
+    real = people(100, x=np.r_[cell, rng.normal(50, 5, 99).round(2)])
+    out = synthesise(real, 100)
+    assert out["x"].is_between(20, 80).all()
+    ll.evaluate(real, out)
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e200])
+def test_metrics_do_not_depend_on_the_scale_of_numbers(normals, scale):
+    plain = [normals(seed, 60).select("a", "b") for seed in (0, 1)]
+    scaled = [table * scale for table in plain]
+    assert ll.metrics.wasserstein(*scaled) == pytest.approx(ll.metrics.wasserstein(*plain))
+    assert ll.metrics.pmse(*scaled) == pytest.approx(ll.metrics.pmse(*plain))
+
+
+def test_new_times_stay_within_what_python_and_their_dtype_hold():
+    real = pl.DataFrame(
+        {
+            "day": [date.min, date.max] * 4,
+            "at": [datetime.min, datetime.max] * 4,
+            "span": pl.Series([0, 2**62] * 4).cast(pl.Duration("ms")),
+        }
+    )
+    out = ll.fit(real, "copula").sample(200)
+    assert out.schema == real.schema
+    assert len(out.drop("span").drop_nulls().rows()) == 200

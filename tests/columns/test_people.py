@@ -52,3 +52,10 @@ def test_locales(contacts, hasty, tmp_path, locale, name, address, phone):
 def test_an_unknown_locale(contacts):
     with pytest.raises(ll.LookalikeError, match=r"no locale 'de_XX'.*'de_DE'"):
         ll.fit(contacts, locale="de_XX")
+
+
+@pytest.mark.parametrize("locale", ["en_PH", "fil_PH", "tl_PH"])
+def test_a_locale_says_which_details_are_american(contacts, locale):
+    with pytest.warns(ll.Notice, match=f"{locale} has no names of its own"):
+        rows = ll.fit(contacts.select("phone"), "copula", locale=locale).sample(50)
+    assert rows["phone"].str.contains(r"^(0|\+63)").all()

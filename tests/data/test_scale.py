@@ -1,7 +1,6 @@
 """Tables that are not held whole, samples in batches, and fits that are cut off."""
 
 import gzip
-import resource
 import signal
 import subprocess
 import sys
@@ -89,6 +88,16 @@ def test_a_long_table_is_counted_whole_and_learned_from_a_fair_sample(
     assert out["id"].min() > long["id"].max()
 
 
+@pytest.mark.parametrize("form", ["{}", "${}.50", "{}-01-01"])
+def test_a_value_that_the_sample_lacks_is_counted_as_in_memory(thinning, saved, rng, form):
+    numbers = 1900 + rng.geometric(0.1, 60_000).clip(max=190)
+    cells = [form.format(number) for number in numbers]
+    path = saved("x,y\n" + "".join(f"{cell},a\n" for cell in ["NA"] * 9 + cells))
+    streamed, whole = (Source(path).load(workers).only for workers in (streaming.Workers(), None))
+    assert streamed.frame["x"].n_unique() < whole.frame["x"].n_unique()
+    assert streamed.counted["x"].levels.equals(whole.summaries["x"].levels)
+
+
 def test_a_sample_holds_whole_people_and_counts_them(thinning, tmp_path, rng):
     people = rng.permutation(np.arange(ROWS) // 20)
     drug = np.where(people < 4, "secret", np.where(people < 9, "scarce", "plain"))
@@ -160,6 +169,12 @@ def test_every_format_is_written_in_batches(model, tmp_path, name):
     )
 
 
+@pytest.mark.parametrize("size", [{"rows": 10**23}, {"scale": 1e308}], ids=str)
+def test_an_absurd_size_is_refused_at_once(model, tmp_path, size):
+    with pytest.raises(ll.LookalikeError, match="limit of 1,000,000,000,000"):
+        model.write(tmp_path / "t.csv", **size)
+
+
 def test_parts_hold_the_same_rows(model, tmp_path):
     model.write_parts(tmp_path / "parts", 40_000, seed=1)
     assert io.read(tmp_path / "parts").frame.equals(model.sample(40_000, seed=1))
@@ -169,6 +184,7 @@ def test_parts_hold_the_same_rows(model, tmp_path):
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.db", "folder"])
 def test_a_full_disk_leaves_no_output(model, tmp_path, name):
+    resource = pytest.importorskip("resource")
     model.save(tmp_path / "model")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -180,7 +196,8 @@ def test_a_full_disk_leaves_no_output(model, tmp_path, name):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
-    assert (result.exit_code, "Cannot write" in result.stderr) == (2, True)
+    assert (result.exit_code, f"Cannot write {tmp_path / name}" in result.stderr) == (2, True)
+    assert ".partial" not in result.stderr
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["model"]
 
 

@@ -8,6 +8,7 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 import lookalike as ll
@@ -166,3 +167,25 @@ def test_identifiers_that_outgrow_their_dtype_are_refused(people, hasty):
 def test_other_objects_are_refused():
     with pytest.raises(ll.LookalikeError, match="got a ndarray"):
         ll.fit(np.zeros((9, 2)))
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "-03:30", "+01:00"])
+def test_a_fixed_offset_comes_back_with_its_clock_times(zone, tmp_path):
+    mornings = pd.date_range("2024-01-01 09:15", periods=40, tz=zone)
+    real = pd.DataFrame({"at": mornings.repeat(2)})
+    real.to_parquet(tmp_path / "real.parquet")
+    ll.fit(tmp_path / "real.parquet", "copula").save(tmp_path / "model")
+    ll.load(tmp_path / "model").write(tmp_path / "out.parquet")
+    assert pyarrow.parquet.read_schema(tmp_path / "out.parquet").field("at").type.tz == zone
+    for out in (ll.fit(real, "copula").sample(), pd.read_parquet(tmp_path / "out.parquet")):
+        assert set(out["at"].dt.strftime("%H:%M%z")) == {"09:15" + zone.replace(":", "")}
+
+
+def test_a_column_without_a_name_is_learned():
+    assert ll.fit(pl.DataFrame({"": ["a", "b"] * 9}), "copula").sample(3).shape == (3, 1)
+
+
+@pytest.mark.parametrize(("dtype", "end"), [(pl.Decimal(4, 2), 99.99), (pl.Float16, 65_504.0)])
+def test_new_numbers_fit_a_narrow_dtype(dtype, end):
+    real = pl.Series("x", [-end, end] * 4).cast(dtype).to_frame()
+    assert ll.fit(real, "copula").sample(200)["x"].cast(pl.Float64).abs().max() <= end

@@ -205,3 +205,17 @@ def test_missing_values_become_indicators_and_come_back(table, rng):
 def test_a_short_table_gets_few_steps_unless_more_are_asked_for():
     assert [ll.DistVAE().step_count(rows, 10) for rows in (50, 400)] == [100, 400]
     assert ll.DistVAE(epochs=1000).step_count(256, 10) == 1000
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_the_callers_default_dtype_changes_no_row(name, normals):
+    def rows():
+        table = normals(0, 40).select("a", "y")
+        return ll.fit(table, method_named(name, SMALL[name]), target="y", seed=0).sample(seed=0)
+
+    usual = rows()
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert rows().equals(usual)
+    finally:
+        torch.set_default_dtype(torch.float32)

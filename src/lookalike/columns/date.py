@@ -8,8 +8,9 @@ import polars as pl
 from lookalike.arrays import Flags, Floats
 from lookalike.columns.base import Accepts, Codec, Draw, Feature, Part, RealValues
 from lookalike.columns.category import CategoryCodec
-from lookalike.columns.number import NumberCodec, from_numbers, to_numbers
+from lookalike.columns.number import NumberCodec, calendar_of, from_numbers, to_numbers
 from lookalike.errors import LookalikeError
+from lookalike.io.cell_text import DAY
 from lookalike.schema import Column
 from lookalike.summaries import Constraint, Summary
 
@@ -126,6 +127,8 @@ class DateCodec(Codec):
             year, month = pl.lit(count // 12), pl.lit(count % 12 + 1)
             dates = pl.select(pl.date(year, month, self.day_of_month)).to_series()
             dates = dates.dt.month_end() if self.unit == "month end" else dates
+        days = calendar_of(self.dtype) // (DAY if self.dtype == pl.Datetime else 1)
+        dates = dates.cast(pl.Int32).clip(*map(int, days)).cast(pl.Date)
         if clock is None or not isinstance(self.dtype, pl.Datetime):
             return dates
         local = pl.select(pl.lit(dates).dt.combine(pl.lit(clock), self.dtype.time_unit)).to_series()

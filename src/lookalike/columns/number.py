@@ -8,6 +8,7 @@ import polars as pl
 from lookalike.arrays import Flags, Floats
 from lookalike.columns.base import LEFT_EMPTY, Accepts, Codec, Draw, Feature, Part, RealValues
 from lookalike.errors import LookalikeError
+from lookalike.io.cell_text import DAY, FIRST_DAY, LAST_DAY
 from lookalike.io.dtypes import ticks_per_second
 from lookalike.schema import Column
 from lookalike.summaries import Constraint, Marginal, Summary
@@ -15,11 +16,14 @@ from lookalike.summaries.precision import grid_of
 from lookalike.summaries.protection import protected_marginal
 
 LAST_SECOND = 86_399
+LARGEST = 1e300  # larger numbers are taken as this, so that sums and differences stay finite
 
 
 def to_numbers(values: pl.Series) -> Floats:
     """Values as floats, NaN where missing: dates in days, and other times in seconds."""
     numbers, dtype = values.to_physical().cast(pl.Float64).to_numpy(), values.dtype
+    if dtype.is_float():
+        return numbers.clip(-LARGEST, LARGEST)
     return np.round(numbers / ticks_per_second(dtype), 6) if _in_seconds(dtype) else numbers
 
 
@@ -27,15 +31,32 @@ def from_numbers(numbers: Floats, dtype: pl.DataType) -> pl.Series:
     """The inverse of `to_numbers`."""
     if dtype.is_float():
         return pl.Series(numbers, nan_to_null=True)
+    numbers = numbers.clip(*calendar_of(dtype)) if dtype in (pl.Date, pl.Datetime) else numbers
     if not _in_seconds(dtype):
-        if dtype.is_integer() and dtype != pl.Int64:  # a rule's result may not fit
-            limits = np.iinfo(str(dtype).lower())
-            numbers = numbers.clip(limits.min, limits.max)
-        return pl.Series(np.round(numbers), nan_to_null=True).cast(pl.Int64).cast(dtype)
+        whole = dtype if dtype.is_integer() else pl.Int64()
+        return _rounded(numbers, whole).cast(dtype)
     numbers = numbers.clip(0, LAST_SECOND) if dtype == pl.Time else numbers
-    microseconds = pl.Series(np.round(numbers * 1e6), nan_to_null=True).cast(pl.Int64)
     ticks = ticks_per_second(dtype)
+    longest = (2**63 - 2**11) / max(ticks, 10**6)
+    microseconds = _rounded(numbers.clip(-longest, longest) * 1e6, pl.Int64())
     return (microseconds * (ticks // 10**6) if ticks >= 10**6 else microseconds // 1000).cast(dtype)
+
+
+def calendar_of(dtype: pl.DataType) -> Floats:
+    """Return the earliest and the latest time that Python and the dtype both hold, as numbers."""
+    if dtype == pl.Date:
+        return np.array([FIRST_DAY, LAST_DAY], dtype=float)
+    margin = bool(getattr(dtype, "time_zone", None))  # the day in UTC must exist too
+    most = (2**63 // ticks_per_second(dtype)) // DAY - margin
+    first, last = max(FIRST_DAY + margin, -most), min(LAST_DAY - margin, most - 1)
+    return np.array([first * DAY, last * DAY + LAST_SECOND], dtype=float)
+
+
+def _rounded(numbers: Floats, dtype: pl.DataType) -> pl.Series:
+    """Round to the nearest integers that a dtype holds. A float may lie just above its largest."""
+    limits = np.iinfo(str(dtype).lower())
+    inside = numbers.clip(limits.min, np.nextafter(limits.max, 0))
+    return pl.Series(np.round(inside), nan_to_null=True).cast(dtype)
 
 
 def _in_seconds(dtype: pl.DataType) -> bool:

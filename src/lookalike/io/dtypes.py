@@ -44,6 +44,16 @@ def ticks_per_second(dtype: pl.DataType) -> int:
     return {"ms": 10**3, "us": 10**6, "ns": 10**9}[getattr(dtype, "time_unit", "ns")]
 
 
+def clipped(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Move floats into the range of the narrower float or decimal that they will be cast to."""
+    if isinstance(dtype, pl.Decimal):
+        digits = dtype.precision - dtype.scale
+        largest = (10.0**digits - 10.0**-dtype.scale) * (1 - 1e-15)
+    else:
+        largest = {"Float16": 65_504.0, "Float32": 3.4028234663852886e38}.get(str(dtype), 0)
+    return column.clip(-largest, largest) if largest and column.dtype.is_float() else column
+
+
 def workable(column: pl.Series) -> pl.Series:
     """Convert to integers, Float64, booleans, text or times. NaN and infinity become null."""
     dtype = column.dtype

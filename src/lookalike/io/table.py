@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import Field
 
 from lookalike.errors import LookalikeError, listing
-from lookalike.io.dtypes import DType, workable
+from lookalike.io.dtypes import DType, clipped, workable
 from lookalike.io.fingerprints import Fingerprint, Input, of_location
 from lookalike.io.keys import Keys
 from lookalike.io.numbers import NumberFormat
@@ -94,6 +94,7 @@ class Table:
     @classmethod
     def of(cls, frame: pl.DataFrame, source: SourceFormat, **layout: Any) -> Self:
         """Check a frame as it was read, and note its dtypes."""
+        frame = pl.DataFrame(frame.get_columns())  # this gives a name to a column without one
         check_names(frame.columns)
         working = pl.DataFrame([workable(column) for column in frame])
         for column in working.select(pl.col(pl.String)):
@@ -122,7 +123,7 @@ class Table:
                 column = layout.spellings[name].write(column)
             if dtype == pl.Categorical and name in layout.categories:
                 dtype = pl.Enum([str(category) for category in layout.categories[name]])
-            cast = column.cast(dtype, strict=not dtype.is_integer())
+            cast = clipped(column, dtype).cast(dtype, strict=not dtype.is_numeric())
             if cast.null_count() > column.null_count():
                 raise LookalikeError(
                     f"The new values of column {name!r} do not fit its dtype, {dtype}. "

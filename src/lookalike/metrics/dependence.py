@@ -54,7 +54,7 @@ def _pearson(a: Floats, b: Floats) -> float:
     a, b = _complete(a, b)
     if len(a) < 2 or not np.ptp(a) or not np.ptp(b):
         return np.nan
-    a, b = a - a.mean(), b - b.mean()
+    a, b = (a - a.mean()) / np.ptp(a), (b - b.mean()) / np.ptp(b)
     return float(np.vdot(a, b) / np.sqrt(np.vdot(a, a)) / np.sqrt(np.vdot(b, b)))
 
 
@@ -63,7 +63,7 @@ def _correlation_ratio(codes: Integers, values: Floats) -> float:
     codes, values = _complete(codes, values)
     if len(values) < 2 or not np.ptp(values):
         return 0.0
-    values = values - values.mean()
+    values = (values - values.mean()) / np.ptp(values)
     between = np.bincount(codes, values) ** 2 / np.bincount(codes).clip(1)
     return float(np.sqrt(between.sum() / np.vdot(values, values)))
 
@@ -201,7 +201,11 @@ def pair_trends(real: Frame, synthetic: Frame, least_r: float = 0.5, least_v: fl
 
 
 def _even_bins(values: Floats) -> Integers:
-    return np.digitize(values, np.histogram_bin_edges(values[~np.isnan(values)], bins=10))
+    """Bin as `np.histogram_bin_edges` does, which refuses a range too narrow for its floats."""
+    known = values[~np.isnan(values)]
+    low, high = (known.min(), known.max()) if len(known) else (0, 1)
+    margin = 0.5 * (low == high)
+    return np.digitize(values, np.linspace(low - margin, high + margin, 11))
 
 
 def _all_categories(real: pl.Series, other: pl.Series) -> list[Integers]:

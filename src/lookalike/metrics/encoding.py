@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from lookalike import io
-from lookalike.arrays import Floats, Integers
+from lookalike.arrays import Floats, Integers, standard_deviation
 from lookalike.columns import to_numbers
 from lookalike.columns.category import positions_in
 from lookalike.errors import LookalikeError, check_columns
@@ -71,6 +71,12 @@ def number_names(table: Frame) -> list[str]:
 def present(column: pl.Series) -> Floats:
     """The values that are not missing, as floats in ascending order."""
     return np.sort(to_numbers(column.drop_nulls()))
+
+
+def in_units(distances: Floats, unit: float) -> Floats:
+    """Divide by a unit, and clip the result so that even its square fits in single precision."""
+    with np.errstate(over="ignore"):
+        return np.clip(distances / unit, -1e15, 1e15)
 
 
 def subsample(table: Frame, rows: int, seed: int = 0) -> Frame:
@@ -145,8 +151,8 @@ class Space:
         for column in filter(is_number, real):
             known = present(column) if column.count() else np.zeros(1)
             origin = known.mean() if scale == "standard" else known[0]
-            unit = known.std() if scale == "standard" else np.ptp(known)
-            unit = unit if known[0] < known[-1] else 1
+            unit = standard_deviation(known) if scale == "standard" else np.ptp(known)
+            unit = unit if unit and known[0] < known[-1] else 1
             self.numbers[column.name] = origin, unit, np.median(known)
         categories = [column for column in real if not is_number(column)]
         top = int(np.clip(MAX_INDICATORS // max(len(categories), 1), 4, TOP_CATEGORIES))
@@ -155,7 +161,7 @@ class Space:
     def scaled(self, table: Frame) -> Floats:
         """Return only the scaled numeric columns, as (number, row)."""
         columns = [
-            (np.nan_to_num(to_numbers(table[name]), nan=median) - origin) / unit
+            in_units(np.nan_to_num(to_numbers(table[name]), nan=median) - origin, unit)
             for name, (origin, unit, median) in self.numbers.items()
         ]
         return np.reshape(columns, (len(columns), table.height))

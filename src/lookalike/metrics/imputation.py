@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lookalike import io
-from lookalike.arrays import Floats
+from lookalike.arrays import Floats, standard_deviation
 from lookalike.columns import to_numbers
 from lookalike.metrics.encoding import Frame, is_number, on_tables, row_keys
 from lookalike.models.neighbours import majority
@@ -56,12 +56,12 @@ def imputation_scores(truth: Frame, hidden: Frame, completions: Sequence[Frame])
         if not is_number(column):
             keys, *votes = row_keys(*(own.to_frame() for own in (true, *drawn)))
             accuracies.append(np.mean(majority(np.transpose(votes)) == keys))
-        elif unit := np.nanstd(values := to_numbers(column)):
+        elif unit := standard_deviation(values := to_numbers(column)):
             y, draws = to_numbers(true), np.array([to_numbers(own) for own in drawn])
             draws[np.isnan(draws)] = np.nanmean(values)
             low, high = np.quantile(draws, [0.05, 0.95], axis=0)
-            error = np.sqrt(np.mean((draws.mean(axis=0) - y) ** 2))
+            error = np.sqrt(np.mean(((draws.mean(axis=0) - y) / unit) ** 2))
             coverage = np.mean((low <= y) & (y <= high))
-            numbers.append([error / unit, crps(draws, y).mean() / unit, coverage])
+            numbers.append([error, crps(draws, y).mean() / unit, coverage])
     of_numbers = np.mean(numbers, axis=0).tolist() if numbers else [np.nan] * 3
     return Recovery._make([*of_numbers, float(np.mean(accuracies)) if accuracies else np.nan])

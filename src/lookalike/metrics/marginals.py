@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
-from lookalike.arrays import Floats, Integers
+from lookalike.arrays import Floats, Integers, standard_deviation
 from lookalike.columns import to_numbers
 from lookalike.metrics.encoding import (
     Frame,
     UndefinedError,
     binned,
+    in_units,
     is_number,
     number_names,
     on_tables,
@@ -69,7 +70,8 @@ def wasserstein(real: Frame, synthetic: Frame) -> float:
 
     def area(a: Floats, b: Floats) -> float:
         values, differences = _cdf_differences(a, b)
-        return float(np.vdot(differences[:-1], np.diff(values)) / (a.std() if a[0] < a[-1] else 1))
+        unit = standard_deviation(a) if a[0] < a[-1] else 1
+        return float(np.vdot(differences[:-1], in_units(np.diff(values), unit or 1)))
 
     return _over_numbers(real, synthetic, area)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from lookalike.arrays import Floats, Integers
 from lookalike.columns import to_numbers
-from lookalike.metrics.encoding import Frame, Space, UndefinedError, is_number, row_keys
+from lookalike.metrics.encoding import Frame, Space, UndefinedError, in_units, is_number, row_keys
 
 QUERIED_ROWS, SEARCHED_ROWS = 128, 25_000  # at a time
 FEW_DIMENSIONS = 6
@@ -42,11 +42,10 @@ def _candidates(points: Floats, searched: Floats, k: int) -> Integers:
         return index.kneighbors(points, return_distance=False)
     # |p - s|^2 = |p|^2 - 2 (p.s - |s|^2 / 2). Single precision is twice as fast, and one more
     # candidate makes up for its rounding.
-    searched = searched.clip(-1e15, 1e15)  # so that squares fit
     lifted = np.vstack([searched.T, -(searched**2).sum(axis=1) / 2]).astype(np.float32)
     found = np.empty((len(points), min(k + 1, len(searched))), dtype=np.int64)
     for start in range(0, len(points), QUERIED_ROWS):
-        chunk = points[start : start + QUERIED_ROWS].clip(-1e15, 1e15)
+        chunk = points[start : start + QUERIED_ROWS]
         closeness = np.c_[chunk, np.ones(len(chunk))].astype(np.float32) @ lifted
         for own in found[start : start + QUERIED_ROWS].T:
             own[:] = closeness.argmax(axis=1)
@@ -69,7 +68,9 @@ def gower(queries: Frame, table: Frame, real: Frame) -> Floats:
     for a, b in zip(queries, table, strict=True):
         if is_number(a) and real[a.name].drop_nulls().n_unique() > 1:
             known = to_numbers(real[a.name].drop_nulls())
-            scaled = ((to_numbers(column) - known.min()) / np.ptp(known) for column in (a, b))
+            scaled = (
+                in_units(to_numbers(column) - known.min(), np.ptp(known) or 1) for column in (a, b)
+            )
             x, y = (np.nan_to_num(values, nan=-1e9).astype(np.float32) for values in scaled)
             total += np.abs(x[:, None] - y).clip(max=1)
         else:

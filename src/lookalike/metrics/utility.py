@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from lookalike.arrays import Floats, Integers
+from lookalike.arrays import Floats, Integers, standard_deviation
 from lookalike.columns import to_numbers
 from lookalike.errors import LookalikeError, check_columns
 from lookalike.metrics.encoding import (
@@ -15,6 +15,7 @@ from lookalike.metrics.encoding import (
     Space,
     UndefinedError,
     category_codes,
+    in_units,
     is_number,
     on_tables,
     top_categories,
@@ -66,7 +67,9 @@ class Predictions:
         if truth.min() == truth.max():
             return np.nan
         if not self.classifies:
-            return float(1 - np.mean((truth - guesses) ** 2) / truth.var())
+            return float(
+                1 - np.mean(in_units(truth - guesses, standard_deviation(truth) or 1) ** 2)
+            )
         classes, counts = np.unique(truth, return_counts=True)
         ranks = rankdata(guesses[:, classes], axis=0)
         own = (ranks * (truth[:, None] == classes)).sum(axis=0) - counts * (counts + 1) / 2
@@ -115,7 +118,7 @@ def train_and_test(
 
 def _guesses(model: Any, x: Floats, y: np.ndarray, x_test: Floats) -> Floats:
     if y.dtype.kind == "f":
-        unit = y.std() or 1  # so that penalties and steps mean the same on any scale
+        unit = standard_deviation(y) or 1  # so that penalties and steps mean the same on any scale
         return y.mean() + unit * model.fit(x, (y - y.mean()) / unit).predict(x_test)
     classes, guesses = np.unique(y), np.zeros((len(x_test), y.max() + 1))
     guesses[:, classes] = model.fit(x, y).predict_proba(x_test) if len(classes) > 1 else 1

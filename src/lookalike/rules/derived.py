@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.arrays import Flags, Floats
+from lookalike.arrays import Flags, Floats, standard_deviation
 from lookalike.columns import RealValues, from_numbers, to_numbers
 from lookalike.io.dtypes import DType
 from lookalike.rules.evidence import MOST_GROUPS, TYPO_SHARE, Evidence, are_typos
@@ -286,4 +286,6 @@ class Offset(Computed):
 def spread(values: Floats) -> float:
     """Return the standard deviation once the outermost values, which may be typos, are clipped."""
     values = values[~np.isnan(values)]
-    return float(values.clip(*np.quantile(values, [0.02, 0.98])).std()) if len(values) else np.inf
+    if not len(values):
+        return np.inf
+    return float(standard_deviation(values.clip(*np.quantile(values, [0.02, 0.98]))))

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.arrays import Floats, Integers
+from lookalike.arrays import Floats, Integers, standard_deviation
 from lookalike.columns import from_numbers, to_numbers
 from lookalike.columns.category import positions_in
 from lookalike.errors import LookalikeError
@@ -58,7 +58,7 @@ class Regions(Rule):
         if len(numbers) < 2 or not regions or len(evidence.sample) < MIN_REGIONS * MIN_CELL:
             return
         values = evidence.matrix(map(column, numbers))[:SCREENED_ROWS]
-        values = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0))
+        values = np.nan_to_num((values - np.nanmean(values, axis=0)) / standard_deviation(values))
         squares = {
             n: np.subtract.outer(v, v) ** 2
             for n, v in zip(numbers, values.astype("f").T, strict=True)
@@ -103,7 +103,7 @@ class Regions(Rule):
         if len(levels) < 2 or levels.dtype.is_temporal():
             return None
         points, regions = _coordinates(frame, axes), positions_in(levels, frame[region])
-        scale = [float(f"{own:.2g}") or 1 for own in points.std(axis=0)]
+        scale = [float(f"{own:.2g}") or 1 for own in standard_deviation(points)]
         origin = np.round(points.mean(axis=0) / scale, 1) * scale
         points, fits = (points - origin) / scale, []
         for least in (len(points), max(MIN_CELL, len(points) // MOST_CELLS)):

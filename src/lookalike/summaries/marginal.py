@@ -9,6 +9,7 @@ from lookalike.arrays import Flags, Floats, Integers
 from lookalike.records import Record
 
 NEARBY = 1e-4  # half the window, in standard deviations, over which a density is estimated
+OFF_GRID = 1e280  # larger values are left as they are, since counting their steps would overflow
 
 
 class Shares(Record):
@@ -119,15 +120,18 @@ class Marginal(Record):
         """Round values to the column's grid."""
         if self.decimals is None:
             return values
-        steps = np.round((values - self.origin) / self.step)
-        return np.round(self.origin + steps * self.step, self.decimals) + 0.0
+        inside = np.clip(values, -OFF_GRID, OFF_GRID)
+        steps = np.round((inside - self.origin) / self.step)
+        rounded = np.round(self.origin + steps * self.step, self.decimals) + 0.0
+        return np.where(inside == values, rounded, values)
 
     def half_step_above(self, values: Floats) -> Floats:
         """Halfway from the grid point at or below each value to the next."""
         if not self.step:
             return values
-        steps = np.floor(np.round((values - self.origin) / self.step, 6))
-        return self.origin + (steps + 0.5) * self.step
+        inside = np.clip(values, -OFF_GRID, OFF_GRID)
+        steps = np.floor(np.round((inside - self.origin) / self.step, 6))
+        return np.where(inside == values, self.origin + (steps + 0.5) * self.step, values)
 
     def nearest(self, values: Floats) -> Floats:
         """The nearest values that can be drawn. NaN stays NaN."""

@@ -33,9 +33,9 @@ def grid_of(summary: Summary, decimals: int | None) -> Marginal:
     values = np.repeat(counts["value"].to_numpy(), holders)
     if decimals is None:
         decimals = decimals_of(values, exceptions=min(summary.least - 1, len(values) // 10))
-    if decimals is None or np.median(np.abs(values)) * 10.0**decimals > 2**50:
+    if decimals is None or np.median(np.abs(values)) > 2**50 / 10**decimals:
         return Marginal()
-    units = np.round(summary.values.to_numpy() * 10.0**decimals)
+    units = np.round(summary.values.to_numpy().clip(-(2.0**53), 2.0**53) * 10.0**decimals)
     units = units[np.abs(units) < 2**53].astype(np.int64)
     # With few values, a common divisor may be a coincidence, or may reveal one of the values.
     if len(units) < 2 * summary.least:
@@ -70,5 +70,5 @@ def with_roundness(grid: Marginal, values: Floats) -> Marginal:
 
 
 def _is_multiple(values: Floats, unit: float) -> np.ndarray:
-    scaled = values / unit
+    scaled = values.clip(-1e290, 1e290) / unit
     return np.abs(scaled - np.round(scaled)) <= 2e-15 * np.abs(scaled)

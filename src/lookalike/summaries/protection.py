@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from lookalike.arrays import Floats, Integers
+from lookalike.arrays import Floats, Integers, standard_deviation
 from lookalike.summaries.counts import Summary
-from lookalike.summaries.marginal import Marginal
+from lookalike.summaries.marginal import OFF_GRID, Marginal
 from lookalike.summaries.precision import decimals_of, grid_of, with_roundness
 from lookalike.summaries.smoother import smoothed, with_moments
 
@@ -153,7 +153,7 @@ def _gaps(values: Floats, atoms: Floats, least: int, step: float) -> tuple[Float
 
 def _outer_edges(ends: Floats, grid: Marginal) -> Floats:
     """Return the points half a step outside the first and last grid point between `ends`."""
-    if not grid.step:
+    if not grid.step or np.abs(ends).max() > OFF_GRID:
         return ends
     in_steps = np.round((ends - grid.origin) / grid.step, 6)
     first, last = np.ceil(in_steps[0]), np.floor(in_steps[1])
@@ -174,5 +174,5 @@ def _one_each(people: Integers, positions: range, wanted: int) -> Iterator[int]:
 def _uniform_range(values: Floats) -> Floats:
     """For under ten people: a uniform range with their winsorised mean and standard deviation."""
     winsorised = values.clip(values[1], values[-2]) if len(values) > 2 else values
-    ends: Floats = winsorised.mean() + 3**0.5 * winsorised.std() * np.array([-1, 1])
+    ends: Floats = winsorised.mean() + 3**0.5 * standard_deviation(winsorised) * np.array([-1, 1])
     return ends.clip(0) if values[0] >= 0 else ends

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from lookalike.arrays import Floats, Integers
+from lookalike.arrays import Floats, Integers, standard_deviation
 from lookalike.models.base import Block, Domain
 from lookalike.models.neural import State
 from lookalike.summaries import Marginal
@@ -44,7 +44,10 @@ class Modes:
             centre = rest[:1] if len(rest) else values[:1]
             spread = np.ones(1), centre, np.array([1e-3 * number.moments[1]])
         else:
-            if mixed and np.mean(((rest - rest.mean()) / rest.std()) ** 3) > LONG_TAIL:
+            if (
+                mixed
+                and np.mean(((rest - rest.mean()) / standard_deviation(rest)) ** 3) > LONG_TAIL
+            ):
                 low = number.bounds[0]
                 origin = np.array([0 if low > 0 else low - 1], dtype=float)
             spread = _mixture(np.log(rest - origin) if len(origin) else rest)
@@ -84,7 +87,7 @@ def _mixture(values: Floats) -> tuple[Floats, Floats, Floats]:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import BayesianGaussianMixture
 
-    mean, deviation = values.mean(), values.std()
+    mean, deviation = values.mean(), standard_deviation(values)
     mixture = BayesianGaussianMixture(
         n_components=min(MAX_MODES, len(np.unique(values))),
         covariance_type="spherical",

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from lookalike.arrays import Floats
+from lookalike.arrays import Floats, standard_deviation
 from lookalike.rules.evidence import MIN_CHANCE_VIOLATIONS, TYPO_SHARE, Evidence
 from lookalike.rules.language import Expression, call, chained, column
 from lookalike.rules.search.orders import SCREENED_ROWS, order_of
@@ -32,7 +32,7 @@ def totals(evidence: Evidence) -> Iterator[Expression]:
             if (
                 by_chance >= 2
                 and (less < -1e-9).sum() <= by_chance / 10
-                and less.std() < rest.std()
+                and standard_deviation(less) < standard_deviation(rest)
             ):
                 rest, parts = less, [*parts, numbers[part]]
         if len(parts) > 1 and order_of(evidence, chained("+", parts), numbers[total]):

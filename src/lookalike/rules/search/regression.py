@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookalike.arrays import Floats, Integers
+from lookalike.arrays import Floats, Integers, standard_deviation
 from lookalike.rules.evidence import MIN_CHANCE_VIOLATIONS, TYPO_SHARE
 
 # These are judgements. Every candidate is then checked as a rule.
@@ -38,8 +38,7 @@ def relations(
     if len(terms) < 2:
         return
     values, noise = values[rows][:, terms], noise[rows][:, terms]
-    sizes = np.abs(values).max(axis=0)  # scaling by these keeps squares from overflowing
-    scales = (values / sizes).std(axis=0) * sizes
+    scales = standard_deviation(values)
     scores, noise = np.asfortranarray((values - values.mean(axis=0)) / scales), noise / scales
     order, correlations = np.arange(len(terms)), scores.T @ scores / len(scores)
     kurtosis = np.square(scores**2).mean(axis=0)
