@@ -321,7 +321,8 @@ def expression(random, depth):
 
 
 def condition(random):
-    text = f"{random.choice(NAMES)} {random.choice(SIGNS[:4])} {expression(random, random.randrange(3))}"
+    right = expression(random, random.randrange(3))
+    text = f"{random.choice(NAMES)} {random.choice(SIGNS[:4])} {right}"
     text = random.choice([text, text, expression(random, 2)])
     return " ".join(mutated(random, text.split(), SPARES)) if random.random() < 0.3 else text
 

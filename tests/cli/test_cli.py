@@ -252,15 +252,11 @@ def test_a_private_synthesis_from_the_template(run):
     )
 
 
-def command(line, **options):
-    arguments = [sys.executable, "-m", "lookalike", *line.split()]
-    return subprocess.run(arguments, stderr=subprocess.PIPE, **options)
-
-
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_under_stdout_gets_one_line():
     with Path("/dev/full").open("wb") as full:
-        result = command("example -n 5 -o -", stdout=full)
+        line = [sys.executable, "-m", "lookalike", "example", "-n", "5", "-o", "-"]
+        result = subprocess.run(line, stdout=full, stderr=subprocess.PIPE)
     assert result.returncode == 2
     assert result.stderr == b"Error: Cannot write the output: No space left on device.\n"
 

@@ -94,3 +94,14 @@ def test_new_times_stay_within_what_python_and_their_dtype_hold():
     out = ll.fit(real, "copula").sample(200)
     assert out.schema == real.schema
     assert len(out.drop("span").drop_nulls().rows()) == 200
+
+
+def test_a_step_finer_than_any_float_changes_nothing(rng):
+    real = pl.DataFrame({"x": rng.uniform(1, 2, 40)})
+    out = ll.fit(real, "copula", schema={"columns": {"x": {"step": 5e-324}}}).sample()
+    assert out["x"].is_between(0.5, 2.5).all()
+
+
+def test_a_constant_too_large_for_ten_bins_is_evaluated(people):
+    real = people(40, x=[1e37] * 40)
+    ll.evaluate(real, real.reverse())

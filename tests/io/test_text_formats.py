@@ -110,3 +110,9 @@ def test_money_is_written_as_python_writes_it(cents):
     texts = spelling.write(values)
     assert texts.to_list() == [f"${value:,.2f}" for value in values]
     assert spelling.read(texts).to_list() == values.to_list()
+
+
+def test_an_offset_with_a_wide_digit_is_a_typing_error():
+    cells = ["2020-01-02 10:00+05:30"] * 30 + ["2020-01-02 10:00+0\N{FULLWIDTH DIGIT FIVE}:30"]
+    times = io.parse(io.read(pl.DataFrame({"at": cells})), {}).frame["at"]
+    assert (times.dtype, times.null_count()) == (pl.Datetime, 1)

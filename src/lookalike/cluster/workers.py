@@ -44,7 +44,8 @@ class RayWorkers(Workers):
                 for row in numbers.map(do).iter_rows():
                     yield _outcome(pickle.loads(row["result"]))
         finally:
-            ray.kill(attempts)
+            if ray.is_initialized():  # after a shutdown, `kill` would start a new cluster
+                ray.kill(attempts)
 
     def each(self, jobs: Sequence[Callable[[], Result]]) -> Iterable[Result]:
         attempt: Any = ray.remote(max_retries=MOST_ATTEMPTS - 1)(_attempt)

@@ -9,7 +9,7 @@ import polars as pl
 from lookalike.io.text_format import TextFormat, commonest
 
 YEARS = (1700, 2300)  # outside these, digits that parse as a date are something else
-OFFSET = r"(:\d\d(?:\.\d+)?)(\s?(?:Z|UTC|GMT|[-+]\d\d:?\d\d|[-+]\d\d))$"
+OFFSET = r"(:\d\d(?:\.\d+)?)(\s?(?:Z|UTC|GMT|[-+][0-9]{2}(?::?[0-9]{2})?))$"
 _DATES = [
     *(f"%Y{s}%m{s}%d" for s in "-/."),
     *(f"%d{s}%m{s}{y}" for s in "/-" for y in ("%Y", "%y")),

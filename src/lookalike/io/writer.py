@@ -4,6 +4,7 @@ import gzip
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from io import RawIOBase
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -90,8 +91,8 @@ def write(table: Table, path: Path) -> None:
 def written(batches: Iterable[Table], path: Path) -> Iterator[None]:
     """Write a table's batches to a `destination`, which gets them only if the block finishes."""
     if path == STDOUT:
-        _write_as(batches, sys.stdout.buffer, None)
-        sys.stdout.buffer.flush()  # so that a full disk is met before success is reported
+        with _stdout() as file:
+            _write_as(batches, file, None)
         yield
         return
     suffix = suffix_of(path)
@@ -104,6 +105,17 @@ def written(batches: Iterable[Table], path: Path) -> Iterator[None]:
             else:
                 _write_as(batches, file, FORMATS[suffix])
         yield
+
+
+@contextmanager
+def _stdout() -> Iterator[BinaryIO]:
+    """Yield stdout and flush it, so that a full disk is met before success is reported."""
+    if isinstance(sys.stdout.buffer, RawIOBase):  # under `python -u` it may write a part in silence
+        with open(sys.stdout.fileno(), "wb", closefd=False) as buffered:
+            yield buffered
+    else:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
 
 
 def _write_as(batches: Iterable[Table], file: BinaryIO, target: SourceFormat | None) -> None:

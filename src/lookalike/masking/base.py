@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from lookalike.arrays import Floats, Integers
+from lookalike.arrays import Floats, Integers, standard_deviation
 from lookalike.columns import from_numbers, to_numbers
 from lookalike.data import SourceTable
 from lookalike.errors import LookalikeError
@@ -39,7 +39,7 @@ class MaskingInput:
         if not self.is_ordered(name) or self.frame[name].n_unique() == 1:
             return self.codes(name).astype(float)
         values = to_numbers(self.frame[name])
-        scaled = (values - np.nanmean(values)) / (np.nanstd(values) or 1)
+        scaled = (values - np.nanmean(values)) / (standard_deviation(values) or 1)
         return np.nan_to_num(scaled, nan=np.nanmin(scaled) - 3)
 
     @cached_property

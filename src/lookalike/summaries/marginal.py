@@ -157,7 +157,7 @@ class Marginal(Record):
             return values
         units, shares = np.array([(np.inf, 1), *self.roundness]).T
         unit = units[np.searchsorted(-shares, -uniforms, side="right") - 1]
-        chosen = np.flatnonzero(unit <= np.abs(values))
+        chosen = np.flatnonzero((unit <= np.abs(values)) & (np.abs(values) < OFF_GRID))
         chosen = chosen[~self._is_atom(values[chosen])]
         multiples = np.round(values[chosen] / unit[chosen])
         coarse = np.round(multiples * unit[chosen], self.decimals or 12)

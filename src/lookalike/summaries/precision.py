@@ -70,5 +70,6 @@ def with_roundness(grid: Marginal, values: Floats) -> Marginal:
 
 
 def _is_multiple(values: Floats, unit: float) -> np.ndarray:
-    scaled = values.clip(-1e290, 1e290) / unit
+    reach = float(unit) * 2.0**53  # any float beyond this is a multiple
+    scaled = values.clip(-reach, reach) / unit
     return np.abs(scaled - np.round(scaled)) <= 2e-15 * np.abs(scaled)

@@ -22,6 +22,7 @@ MAX_KNOTS = 200
 WIDEST_INTERVALS = 16  # this many of the widest empty intervals get a knot on both sides
 GAP_WIDTH = 0.6  # of the range of the ten nearest values, from which an interval stays empty
 GAP_SHARE = 1e-5  # of the values are still drawn there, so that none is impossible
+FINEST_STEP = 1e-20  # a finer step is ignored, since counting such steps would overflow
 FEW_VALUES = 32  # up to this many unevenly spaced values are codes, and no new ones are made
 
 
@@ -32,7 +33,7 @@ def protected_marginal(
     missing, summary = summary.missing_share, summary.present()
     if summary.people < summary.least:
         return Marginal(missing=1)
-    if step:
+    if step and step >= FINEST_STEP:
         grid = Marginal(step=step, decimals=decimals_of(np.array([step])))
     else:
         grid = grid_of(summary, decimals)
