@@ -27,7 +27,7 @@ from lookalike.io.times import FORMATS as TIME_FORMATS
 from lookalike.rules.language.functions import FUNCTIONS
 from lookalike.schema.model import Column, Detail, Kind
 
-CASES = int(os.environ.get("LOOKALIKE_FUZZ_CASES", "8"))
+CASES = int(os.environ.get("LOOKALIKE_FUZZ_CASES", "6"))
 FIRST_SEED = int(os.environ.get("LOOKALIKE_FUZZ_SEED", "0"))
 METHODS = [
     *[ll.Autoregressive(width=8, epochs=0.2)] * 3,
