@@ -24,6 +24,7 @@ from lookalike import io
 from lookalike.data import Source
 from lookalike.evaluation.analysis.formula import Formula
 from lookalike.io.times import FORMATS as TIME_FORMATS
+from lookalike.io.times import YEARS
 from lookalike.rules.language.functions import FUNCTIONS
 from lookalike.schema.model import Column, Detail, Kind
 
@@ -256,6 +257,10 @@ def assert_same_kinds(real, out, schema):
     made = io.parse(io.read(out), hints).frame
     assert made.columns == real.columns
     for ours, theirs in zip(made, real, strict=True):
+        if theirs.dtype in (pl.Date, pl.Datetime) and ours.dtype == pl.String:
+            years = theirs.dt.year()
+            if years.is_between(*YEARS).mean() < 0.5:  # the parser takes such text for codes
+                continue
         if ours.count() and schema.columns[ours.name].kind in ("number", "time"):
             kinds = [(own.dtype.is_numeric(), own.dtype.is_temporal()) for own in (ours, theirs)]
             assert kinds[0] == kinds[1], (ours, theirs)

@@ -105,3 +105,8 @@ def test_a_step_finer_than_any_float_changes_nothing(rng):
 def test_a_constant_too_large_for_ten_bins_is_evaluated(people):
     real = people(40, x=[1e37] * 40)
     ll.evaluate(real, real.reverse())
+
+
+def test_a_network_learns_numbers_beyond_the_largest_as_the_largest():
+    real = pl.DataFrame({"x": [2e307, -7e305, 1e307, 3e307, 4e307]})
+    assert set(ll.fit(real, ll.DistVAE(steps=2)).sample()["x"]) == {1e300}

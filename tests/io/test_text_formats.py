@@ -116,3 +116,8 @@ def test_an_offset_with_a_wide_digit_is_a_typing_error():
     cells = ["2020-01-02 10:00+05:30"] * 30 + ["2020-01-02 10:00+0\N{FULLWIDTH DIGIT FIVE}:30"]
     times = io.parse(io.read(pl.DataFrame({"at": cells})), {}).frame["at"]
     assert (times.dtype, times.null_count()) == (pl.Datetime, 1)
+
+
+def test_a_date_is_written_without_the_offset_of_a_rarer_format():
+    cells = ["23 May 2013"] * 30 + ["2020-01-02 10:00+05:30"] * 9
+    assert io.parse(io.read(pl.DataFrame({"at": cells})), {}).as_given()["at"][0] == cells[0]

@@ -104,7 +104,8 @@ class TimeFormat(TextFormat):
         return times.alias(text.name)
 
     def _format(self, values: pl.Series) -> pl.Series:
-        return values.dt.to_string(self.formats[0] + self.offset)
+        has_clock = "%M" in self.formats[0]  # a date alone takes no offset
+        return values.dt.to_string(self.formats[0] + self.offset * has_clock)
 
 
 def _minutes(offsets: pl.Series) -> pl.Series:

@@ -66,7 +66,7 @@ class Marginal(Record):
         """The mean and the standard deviation. The latter is 1 for a constant column."""
         values = self.typical(20_000)
         if not (span := values[-1] - values[0]):
-            return float(values.mean()), 1.0
+            return float(values[0]), 1.0
         return float(values.mean()), float((values / span).std() * span)  # no square overflows
 
     def typical(self, count: int) -> Floats:
