@@ -1,10 +1,13 @@
 """Patterns within one column."""
 
+import sys
 from datetime import date, datetime
 
 import numpy as np
 import polars as pl
 import pytest
+
+import lookalike as ll
 
 
 def days(offsets):
@@ -62,3 +65,48 @@ def test_extreme_magnitudes_and_infinities(people, rng, synthesise):
     for name, scale in scales.items():
         assert (out[name] / scale).mean() == pytest.approx(1.5, abs=0.05)
     assert set(out["odd"]) == {None, 1, 2, 3}
+
+
+@pytest.mark.parametrize("cell", [1e300, -sys.float_info.max])
+def test_one_huge_cell_moves_nothing(people, rng, synthesise, cell):
+    real = people(100, x=np.r_[cell, rng.normal(50, 5, 99).round(2)])
+    out = synthesise(real, 100)
+    assert out["x"].is_between(20, 80).all()
+    ll.evaluate(real, out)
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e200])
+def test_metrics_do_not_depend_on_the_scale_of_numbers(normals, scale):
+    plain = [normals(seed, 60).select("a", "b") for seed in (0, 1)]
+    scaled = [table * scale for table in plain]
+    assert ll.metrics.wasserstein(*scaled) == pytest.approx(ll.metrics.wasserstein(*plain))
+    assert ll.metrics.pmse(*scaled) == pytest.approx(ll.metrics.pmse(*plain))
+
+
+def test_new_times_stay_within_what_python_and_their_dtype_hold():
+    real = pl.DataFrame(
+        {
+            "day": [date.min, date.max] * 4,
+            "at": [datetime.min, datetime.max] * 4,
+            "span": pl.Series([0, 2**62] * 4).cast(pl.Duration("ms")),
+        }
+    )
+    out = ll.fit(real, "copula").sample(200)
+    assert out.schema == real.schema
+    assert len(out.drop("span").drop_nulls().rows()) == 200
+
+
+def test_a_step_finer_than_any_float_changes_nothing(rng):
+    real = pl.DataFrame({"x": rng.uniform(1, 2, 40)})
+    out = ll.fit(real, "copula", schema={"columns": {"x": {"step": 5e-324}}}).sample()
+    assert out["x"].is_between(0.5, 2.5).all()
+
+
+def test_a_constant_too_large_for_ten_bins_is_evaluated(people):
+    real = people(40, x=[1e37] * 40)
+    ll.evaluate(real, real.reverse())
+
+
+def test_a_network_learns_numbers_beyond_the_largest_as_the_largest():
+    real = pl.DataFrame({"x": [2e307, -7e305, 1e307, 3e307, 4e307]})
+    assert set(ll.fit(real, ll.DistVAE(steps=2)).sample()["x"]) == {1e300}

@@ -19,6 +19,7 @@ import pyarrow as pa
 
 from lookalike.errors import LookalikeError, naming
 from lookalike.io import archive, feather, json_array, json_lines, stdin
+from lookalike.io.arrow_files import table_of
 from lookalike.io.decoding import encoding_of
 from lookalike.io.stdin import STDIN
 from lookalike.io.table import FileFormat, StatisticalFormat, Table
@@ -70,9 +71,9 @@ def _parse(raw: bytes, source: FileFormat, named: str | None, path: Path) -> Tab
     if source == "parquet":
         from lookalike.io import parquet
 
-        return parquet.read(raw)
+        return table_of(*parquet.read(raw), source)
     if source == "feather":
-        return Table.of(feather.read_frame(raw), source)
+        return table_of(*feather.read(raw), source)
     if source in STATISTICAL:
         from lookalike.io import statistical
 

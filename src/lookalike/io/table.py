@@ -12,7 +12,7 @@ from pydantic import Field
 
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.cells import AnyStructure, Placeholders, Structure
-from lookalike.io.dtypes import DType, from_json, workable
+from lookalike.io.dtypes import DType, clipped, from_json, workable
 from lookalike.io.durations import DurationFormat
 from lookalike.io.fingerprints import Fingerprint, Input, of_location
 from lookalike.io.keys import Keys
@@ -48,6 +48,7 @@ class Layout(Record):
     json_columns: list[str] = []  # whose text stands for JSON values, or for Python's objects
     # Delimited text and workbooks: the cells of each header that is not simply the column's name
     headers: dict[str, list[str]] = {}
+    zones: dict[str, str] = {}  # the time zones that Polars cannot hold, such as +05:30
     # Delimited text
     separator: str = ","
     newline: str = "\n"
@@ -152,6 +153,7 @@ class Table:
     @classmethod
     def of(cls, frame: pl.DataFrame, source: SourceFormat, **layout: Any) -> Self:
         """Check a frame as it was read, and note its dtypes."""
+        frame = pl.DataFrame(frame.get_columns())  # this gives a name to a column without one
         check_names(frame.columns)
         working = pl.DataFrame([workable(column) for column in frame])
         for column in working.select(pl.col(pl.String)):
@@ -229,7 +231,7 @@ class Table:
             if dtype.is_nested():
                 columns.append(from_json(column, dtype) if may_nest else column)
                 continue
-            cast = column.cast(dtype, strict=not dtype.is_integer())
+            cast = clipped(column, dtype).cast(dtype, strict=not dtype.is_numeric())
             if cast.null_count() > column.null_count():
                 raise LookalikeError(
                     f"The new values of column {name!r} do not fit its dtype, {dtype}. "

@@ -9,7 +9,7 @@ import polars as pl
 from lookalike.io.text_format import TextFormat, commonest
 
 YEARS = (1700, 2300)  # outside these, digits that parse as a date are something else
-OFFSET = r"(:\d\d(?:\.\d+)?)(\s?(?:Z|UTC|GMT|[-+]\d\d:?\d\d|[-+]\d\d))$"
+OFFSET = r"(:\d\d(?:\.\d+)?)(\s?(?:Z|UTC|GMT|[-+][0-9]{2}(?::?[0-9]{2})?))$"
 _DATES = [
     *(f"%Y{s}%m{s}%d" for s in "-/."),
     *(f"%d{s}%m{s}{y}" for s in "/-" for y in ("%Y", "%y")),
@@ -104,7 +104,8 @@ class TimeFormat(TextFormat):
         return times.alias(text.name)
 
     def _format(self, values: pl.Series) -> pl.Series:
-        return values.dt.to_string(self.formats[0] + self.offset)
+        has_clock = "%M" in self.formats[0]  # a date alone takes no offset
+        return values.dt.to_string(self.formats[0] + self.offset * has_clock)
 
 
 def _minutes(offsets: pl.Series) -> pl.Series:

@@ -4,6 +4,7 @@ import gzip
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from io import RawIOBase
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -14,6 +15,7 @@ from lookalike.io.atomic import check_writable, replacing
 from lookalike.io.database import Database
 from lookalike.io.files import FORMATS, STATISTICAL, suffix_of
 from lookalike.io.fingerprints import Input
+from lookalike.io.platforms import file_stem
 from lookalike.io.table import Layout, SourceFormat, Table
 
 STDOUT = Path("-")
@@ -42,7 +44,7 @@ def file_for(out: Path, name: str, layout: Layout) -> Path:
         )
     is_file = layout.source in FORMATS.values()
     suffix = f".{layout.source}" if is_file else ".csv" if layout.source == "sql" else ".parquet"
-    return out / (Path(name).name + READ_ONLY.get(suffix, suffix))
+    return out / (file_stem(name) + READ_ONLY.get(suffix, suffix))
 
 
 def check_file(path: Path, out: Path, inputs: Sequence[Input], *, replace: bool) -> None:
@@ -94,7 +96,8 @@ def write(table: Table, path: Path) -> None:
 def written(batches: Iterable[Table], path: Path) -> Iterator[None]:
     """Write a table's batches to a `destination`, which gets them only if the block finishes."""
     if path == STDOUT:
-        _write_as(batches, sys.stdout.buffer, None)
+        with _stdout() as file:
+            _write_as(batches, file, None)
         yield
         return
     suffix = suffix_of(path)
@@ -116,6 +119,17 @@ def _write_file(batches: Iterable[Table], path: Path, suffix: str) -> None:
                 _write_as(batches, cast(BinaryIO, packed), FORMATS[suffix])
         else:
             _write_as(batches, file, FORMATS[suffix])
+
+
+@contextmanager
+def _stdout() -> Iterator[BinaryIO]:
+    """Yield stdout and flush it, so that a full disk is met before success is reported."""
+    if isinstance(sys.stdout.buffer, RawIOBase):  # under `python -u` it may write a part in silence
+        with open(sys.stdout.fileno(), "wb", closefd=False) as buffered:
+            yield buffered
+    else:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
 
 
 def _write_as(batches: Iterable[Table], file: BinaryIO, target: SourceFormat | None) -> None:

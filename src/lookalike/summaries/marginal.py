@@ -9,6 +9,7 @@ from lookalike.arrays import Flags, Floats, Integers
 from lookalike.records import Record
 
 NEARBY = 1e-4  # half the window, in standard deviations, over which a density is estimated
+OFF_GRID = 1e280  # larger values are left as they are, since counting their steps would overflow
 
 
 class Shares(Record):
@@ -65,7 +66,7 @@ class Marginal(Record):
         """The mean and the standard deviation. The latter is 1 for a constant column."""
         values = self.typical(20_000)
         if not (span := values[-1] - values[0]):
-            return float(values.mean()), 1.0
+            return float(values[0]), 1.0
         return float(values.mean()), float((values / span).std() * span)  # no square overflows
 
     def typical(self, count: int) -> Floats:
@@ -119,15 +120,18 @@ class Marginal(Record):
         """Round values to the column's grid."""
         if self.decimals is None:
             return values
-        steps = np.round((values - self.origin) / self.step)
-        return np.round(self.origin + steps * self.step, self.decimals) + 0.0
+        inside = np.clip(values, -OFF_GRID, OFF_GRID)
+        steps = np.round((inside - self.origin) / self.step)
+        rounded = np.round(self.origin + steps * self.step, self.decimals) + 0.0
+        return np.where(inside == values, rounded, values)
 
     def half_step_above(self, values: Floats) -> Floats:
         """Halfway from the grid point at or below each value to the next."""
         if not self.step:
             return values
-        steps = np.floor(np.round((values - self.origin) / self.step, 6))
-        return self.origin + (steps + 0.5) * self.step
+        inside = np.clip(values, -OFF_GRID, OFF_GRID)
+        steps = np.floor(np.round((inside - self.origin) / self.step, 6))
+        return np.where(inside == values, self.origin + (steps + 0.5) * self.step, values)
 
     def nearest(self, values: Floats) -> Floats:
         """The nearest values that can be drawn. NaN stays NaN."""
@@ -153,7 +157,7 @@ class Marginal(Record):
             return values
         units, shares = np.array([(np.inf, 1), *self.roundness]).T
         unit = units[np.searchsorted(-shares, -uniforms, side="right") - 1]
-        chosen = np.flatnonzero(unit <= np.abs(values))
+        chosen = np.flatnonzero((unit <= np.abs(values)) & (np.abs(values) < OFF_GRID))
         chosen = chosen[~self._is_atom(values[chosen])]
         multiples = np.round(values[chosen] / unit[chosen])
         coarse = np.round(multiples * unit[chosen], self.decimals or 12)
