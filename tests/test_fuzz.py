@@ -4,6 +4,7 @@ LOOKALIKE_FUZZ_CASES sets the number of tables, and each parser gets five times 
 A failure names its seed, and LOOKALIKE_FUZZ_SEED starts from that seed.
 """
 
+import json
 import os
 import sys
 import zoneinfo
@@ -188,6 +189,58 @@ def written_times(random, rows):
     return pa.array(with_extremes(random, cells, odd))
 
 
+def json_value(random, depth=3):
+    single = [None, True, random.randrange(9), random.gauss(0, 1), 10**30, *random.sample(WORDS, 2)]
+    kind = random.choice([list, dict, dict, None]) if depth else None
+    if kind is list:
+        return [json_value(random, depth - 1) for _ in range(random.randrange(4))]
+    keys = random.sample(["a", "type", "length", "", "a.a", "id"], random.randrange(4))
+    return {key: json_value(random, depth - 1) for key in keys} if kind else random.choice(single)
+
+
+def written_objects(random, rows):
+    write, usual = random.choice([json.dumps, repr]), [json_value(random) for _ in range(3)]
+    values = ({"n": random.randrange(50), "v": random.choice(usual)} for _ in range(rows))
+    odd = [
+        "{",
+        "[]",
+        "null",
+        "NA",
+        '{"n": NaN}',
+        '{"\\ud800": "\\ud800"}',
+        write([json_value(random)]),
+    ]
+    return pa.array(with_extremes(random, map(write, values), odd))
+
+
+def nested(random, rows):
+    inner = random.choice([integers, floats, decimals, booleans, dates, timestamps, texts])
+    values = inner(random, 3 * rows)
+    if random.random() < 0.5:
+        return pa.StructArray.from_arrays([values[:rows], texts(random, rows)], ["a", "b c"])
+    return pa.ListArray.from_arrays(sorted(random.choices(range(3 * rows), k=rows + 1)), values)
+
+
+def numbers_with_parts(random, rows):
+    forms = [
+        "{}",
+        "{}",
+        "<{}",
+        "{} mg",
+        "{}.5 g",
+        "{}/{}",
+        "-{},5",
+        "{}:{:02}:00",
+        "{}h {}m",
+        "low",
+    ]
+    forms = random.sample(forms, random.randint(1, 3))
+    cells = (random.choice(forms).format(*random.sample(range(60), 2)) for _ in range(rows))
+    return pa.array(
+        with_extremes(random, cells, ["998", "-9", "#", "<", "1e400 g", "9" * 30 + " g"])
+    )
+
+
 # Each takes a source of randomness and a number of rows, and returns an Arrow array.
 COLUMNS = [
     integers,
@@ -204,6 +257,9 @@ COLUMNS = [
     texts,
     written_numbers,
     written_times,
+    written_objects,
+    nested,
+    numbers_with_parts,
 ]
 
 
@@ -241,7 +297,7 @@ def synth(random, folder):
     model.save(folder / "model.lookalike")
     try:
         ll.load(folder / "model.lookalike")
-        assert_same_kinds(Source(data).load().only.frame, out, ll.inspect(data))
+        assert_same_kinds(Source(data).load().only, out, ll.inspect(data))
     except ll.LookalikeError as error:
         raise AssertionError("The output cannot be read back.") from error
     ll.evaluate(data, out).to_json()
@@ -255,8 +311,10 @@ def assert_same_kinds(real, out, schema):
     }
     hints = {name: io.Hint(**own) for name, own in formats.items()}
     made = io.parse(io.read(out), hints).frame
-    assert made.columns == real.columns
-    for ours, theirs in zip(made, real, strict=True):
+    assert made.columns == list(real.table.whole().frame.columns)
+    if real.table.layout.structures:
+        made = real.read_alike(io.read(out))
+    for ours, theirs in zip(made, real.frame, strict=True):
         if theirs.dtype in (pl.Date, pl.Datetime) and ours.dtype == pl.String:
             years = theirs.dt.year()
             if years.is_between(*YEARS).mean() < 0.5:  # the parser takes such text for codes

@@ -80,7 +80,7 @@ def test_column_names_are_not_markup(run, people):
         ("example -o stays.csv", "already exists"),
         ("synth stays.csv -o absent/out.csv", "there is no folder absent"),
         ("synth stays.csv -o stays.csv/out.csv", "there is no folder"),
-        ("synth stays.csv -o out.sav", "unknown suffix"),
+        ("synth stays.csv -o out.doc", "unknown suffix"),
         ("fit stays.csv -o /dev/null", "not a regular file"),
         ("synth stays.csv -o out.csv --schema absent.yaml", "Cannot read the schema"),
         (

@@ -194,5 +194,5 @@ def test_spaces_and_letter_case_change_no_prediction_and_no_known_cell(model, sa
     typed = saved("X, Y, Label\n, 0.5, UP\n, 0.5, down \n", "typed.csv")
     assert model.predict(typed, "x").equals(clean)
     filled = imputed(model, {"table": io.read(typed)}, None, None, 0)[0]["table"]
-    assert filled.frame["label"].to_list() == [" UP", " down "]
+    assert filled.frame["label"].to_list() == ["UP", "down "]
     assert filled.frame["x"].null_count() == 0

@@ -10,6 +10,8 @@ from functools import cache
 import polars as pl
 import pyarrow as pa
 
+from lookalike.errors import LookalikeError
+
 # Named zones without daylight saving, whose clocks have shown these offsets since 1986 or earlier.
 STAND_INS = {
     "+04:30": "Asia/Kabul",
@@ -31,7 +33,17 @@ def to_polars(arrow: pa.Table) -> pl.DataFrame:
     """Convert an Arrow table, with a stand-in for each foreign zone."""
     stand_ins = {name: _stand_in(zone) for name, zone in foreign_zones(arrow.schema).items()}
     arrow = with_zones(arrow, stand_ins)
-    return pl.DataFrame([pl.Series(name, arrow[name]) for name in arrow.column_names])
+    return pl.DataFrame([_series(name, arrow[name]) for name in arrow.column_names])
+
+
+def _series(name: str, values: pa.ChunkedArray) -> pl.Series:
+    try:
+        return pl.Series(name, values)
+    except pl.exceptions.ComputeError as error:  # such as a foreign zone inside a list
+        raise LookalikeError(
+            f"Column {name!r} has the type {values.type}, which cannot be read. Convert any times "
+            "inside it to UTC, or drop it."
+        ) from error
 
 
 def with_zones(arrow: pa.Table, zones: Mapping[str, str]) -> pa.Table:

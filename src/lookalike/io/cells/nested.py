@@ -238,8 +238,6 @@ def _kinds(values: Values) -> pl.Series:
 
 def _scalars(values: Values, kind: Kind, name: str) -> pl.Series:
     if kind != "number":
-        if kind == "string":  # JSON can hold half of a surrogate pair, which is no valid text
-            values = [v and v.encode(errors="replace").decode() for v in values]
         return pl.Series(name, values, pl.String if kind == "string" else pl.Boolean)
     if all(v is None or (type(v) is int and abs(v) < 2**63) for v in values):
         return pl.Series(name, values, pl.Int64)

@@ -96,7 +96,10 @@ class Syntax(Record):
             inner = text.strip()[1:-1] if self.brackets else text
             return inner.split(self.separators[0]) if inner else []
         try:
-            return json.loads(text) if self.language == "json" else _literal(text.strip())
+            value = json.loads(text) if self.language == "json" else _literal(text.strip())
+            if "\\u" in text.lower():  # an escape may be half of a surrogate pair, which is no text
+                return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+            return value
         except (ValueError, SyntaxError, TypeError, MemoryError):
             return ABSENT
 

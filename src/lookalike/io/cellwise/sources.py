@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lookalike.errors import LookalikeError
 from lookalike.io import feather, files
+from lookalike.io.arrow_files import cellwise_frame
 from lookalike.io.cellwise import frames, json_lines
 from lookalike.io.cellwise.grid import Names
 from lookalike.io.database import Database
@@ -90,9 +91,9 @@ def _read_file(path: Path, names: Names, encoding: str | None) -> Table:
         elif source == "jsonl":
             table = json_lines.read(file.read(), names, encoding)
         elif source == "feather":
-            table = frames.of_typed(feather.read_frame(file.read()), source)
+            table = frames.of_typed(cellwise_frame(*feather.read(file.read())), source)
         else:
             from lookalike.io import parquet
 
-            table = frames.of_typed(parquet.read_cellwise(file.read()), source)
+            table = frames.of_typed(cellwise_frame(*parquet.read(file.read())), source)
     return files.of_file(table, path)

@@ -140,6 +140,11 @@ def _values(table: Table, database: Database, types: Mapping[str, SqlType]) -> p
             column = column.cast(pl.Boolean)
         if database.file and column.dtype.is_temporal():
             column = column.dt.to_string("iso")
+        if (
+            column.dtype.is_integer()
+            and column.cast(pl.Int64, strict=False).count() < column.count()
+        ):
+            column = column.cast(pl.String)  # no database has integers this large
         columns.append(column.cast(pl.Float64) if column.dtype.is_decimal() else column)
     return pl.DataFrame(columns)
 
