@@ -62,6 +62,10 @@ def typed(given: io.Table, declared: Schema, whose: Whose | None = None) -> Type
     return Typed(table, written, schema)
 
 
+def _are_plain_numbers(cells: pl.Series) -> bool:
+    return cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
+
+
 def _are_bare(cells: pl.Series) -> bool:
     return cells.str.contains(r"^\d+([-/ ]\d+|[-/]?\p{L}+)$").sum() > cells.count() / 2
 
@@ -106,6 +110,8 @@ class _Splitter:
         """Split a text column, and then its parts, which may have parts in their turn."""
         cells, column = table.frame[name], self.columns.get(name, Column())
         if cells.dtype != pl.String or table.layout.is_categorical(name) or not cells.count():
+            return table
+        if _are_plain_numbers(cells.head(100)) and _are_plain_numbers(cells):
             return table
         self.is_public, kind = column.public, column.stated_kind
         if not kind and (syntax := self._syntax(table, cells)):

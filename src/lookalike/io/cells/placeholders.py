@@ -104,6 +104,14 @@ def _limits(values: pl.Series, labelled: Collection[object]) -> tuple[float | No
     Placeholders look like codes, and lie further from the other values than those are from each
     other. Negative codes such as -9 need only stand below values that are never negative.
     """
+    if not values.count():
+        return None, None
+    extremes = values.gather(pl.Series([values.arg_min(), values.arg_max()]))
+    is_huge = not values.dtype.is_temporal() and (extremes.cast(pl.Float64).abs() >= ABSURD).any()
+    if not (
+        is_huge or any(_count_code_like(own, labelled) for own in (extremes, extremes.reverse()))
+    ):
+        return None, None
     distinct = values.drop_nulls().unique().sort()
     numbers = distinct.to_physical().cast(pl.Float64).to_numpy()
     if len(numbers) < 3:

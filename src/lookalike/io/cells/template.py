@@ -155,7 +155,7 @@ def _needs_parts(cells: pl.Series) -> bool:
 
 def _unread(cells: pl.Series, sample: pl.Series) -> pl.Series:
     """Return the cells that the best single format of numbers cannot read."""
-    odd = without_blanks(cells.filter(cells.str.contains(r"[^\d.]"))).drop_nulls()
+    odd = without_blanks(cells.filter(cells.cast(pl.Float64, strict=False).is_null())).drop_nulls()
     formats = [NumberFormat.find(sample, mark) for mark in (".", ",")] if len(odd) else []
     return min((odd.filter(f.read(odd).is_null()) for f in formats if f), key=len, default=odd)
 
