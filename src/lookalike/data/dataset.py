@@ -20,6 +20,7 @@ from lookalike.summaries import People, Summary
 # A table is learned, kept as it is, or too short to learn and replaced by counting values.
 TableRole = Literal["learned", "public", "made up"]
 MIN_HELD_OUT = 10  # rows, since fewer tell nothing
+ENOUGH_HELD_OUT = 30  # rows, which a verdict needs
 
 
 @dataclass(frozen=True)
@@ -220,7 +221,7 @@ class Dataset:
                 root = tables[own.root]
                 held = np.isin(own.person_ids, root.person_ids[root.is_held])
             elif own.role == "learned" and rows >= fewest:
-                held = own.choose(min(int(rows * share), most), rng)
+                held = own.choose(min(max(int(rows * share), ENOUGH_HELD_OUT), most), rng)
                 held &= held.sum() >= MIN_HELD_OUT
             tables[name] = replace(own, held=held)
         return replace(self, tables=tables)

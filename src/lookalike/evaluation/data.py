@@ -1,6 +1,6 @@
 """The tables that are judged together, and what several measures share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property, wraps
@@ -15,6 +15,7 @@ from lookalike.errors import listing
 from lookalike.metrics import UndefinedError
 from lookalike.metrics.encoding import Frame, subsample
 from lookalike.models import Run
+from lookalike.schema import Column
 from lookalike.summaries.people import ids_by
 from lookalike.synthesis import Synthesizer
 
@@ -45,6 +46,8 @@ class EvaluationData:
     depth: Depth
     run: Run
     model: Synthesizer | None = None
+    of_parents: Sequence[Frame] = ()  # for rules: the parents' columns beside each of the tables
+    parents_kinds: Mapping[str, Column] = field(default_factory=dict)  # of those that are searched
     cache: dict[object, Any] = field(default_factory=dict)  # see `cached`
 
     @cached_property

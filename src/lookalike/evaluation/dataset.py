@@ -1,4 +1,4 @@
-"""Evaluating a dataset: each table by itself, and each foreign key between them."""
+"""Evaluating a dataset: each table by itself, the joins between them, and whole people."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -8,19 +8,34 @@ from itertools import chain
 import numpy as np
 
 from lookalike.errors import LookalikeError, listing
+from lookalike.evaluation.across import relations_across
 from lookalike.evaluation.chart_data import ChartData
 from lookalike.evaluation.data import Depth, EvaluationData
-from lookalike.evaluation.links import link_results
+from lookalike.evaluation.histories import descendants, with_histories
+from lookalike.evaluation.kept_tables import exposed_details
+from lookalike.evaluation.links import join_results, link_results
 from lookalike.evaluation.results import MetricResult, Score
 from lookalike.evaluation.split import Split
-from lookalike.evaluation.table import Evaluation, evaluate_table
-from lookalike.evaluation.verdicts import PASSING, SEVERITY, Verdict, finding, status_of
+from lookalike.evaluation.table import Evaluation, evaluate_in_set, evaluate_people, evaluate_table
+from lookalike.evaluation.validity import parents_kinds
+from lookalike.evaluation.verdicts import (
+    PASSING,
+    SEVERITY,
+    WITHOUT_HOLDOUT,
+    Status,
+    Verdict,
+    finding,
+    status_of,
+)
 from lookalike.io import columns_of
 from lookalike.metrics import twins
 from lookalike.models import Run
 from lookalike.synthesis import Synthesizer
 from lookalike.synthesis.synthesizer import real_values_by_table
 
+Fault = tuple[Status | None, str]  # a finding, which counts if its status is one of `FAULTY`
+FAULTY: tuple[Status, ...] = ("fail", "warn")
+RELATION_WORDS = "rules_broken", "fidelity", "Relation broken, worst", "share of rows"
 OUTSIDE_GUARANTEE = (
     "This report compares with the real rows, so it is outside the guarantee of --epsilon. "
     "Do not release it with the synthetic table."
@@ -41,23 +56,44 @@ def evaluate_dataset(
 
     A `model` lists the real values that it stores, and if `scores_model` is itself scored too.
     """
-    real, tables = train.real, {}
+    real, tables, people, can_hold_out = train.real, {}, {}, holdout is not None
     learned = [name for name, table in real.tables.items() if table.role == "learned"]
+    scored = model if scores_model and not real.needs_context else None
     for name, own in zip(learned, run.shared([1] * len(learned)), strict=False):
         table = real.tables[name]
         has_values = set(table.schema.columns) - set(table.table.layout.keys.primary_key)
-        if real.is_alone or (has_values and synthetic.frames[name].height):
-            held = holdout.table(name) if holdout and holdout.counted[name].any() else None
-            scored = model if scores_model and not real.needs_context else None
-            data = EvaluationData(
-                train.training_table(name), synthetic.table(name), held, depth, run, scored
-            )
-            if holdout and holdout.frames[name] is not table.frame:
-                _check_holdout(data)
+        has_history = bool(descendants(real, name))
+        if not real.is_alone and not (
+            (has_values or has_history) and synthetic.frames[name].height
+        ):
+            continue
+        held = holdout if holdout and holdout.counted[name].any() else None
+        data = EvaluationData(
+            train.training_table(name),
+            synthetic.table(name),
+            held.table(name) if held else None,
+            depth,
+            run,
+            scored,
+            [part.of_parents(name) for part in (train, synthetic, held) if part and table.links],
+            parents_kinds(real, name),
+        )
+        if holdout and holdout.frames[name] is not table.frame:
+            _check_holdout(data)
+        if real.is_alone:
             tables[name] = evaluate_table(data, own.progress)
+        elif has_values:
+            tables[name] = evaluate_in_set(data, own.progress, can_hold_out=can_hold_out)
+        if has_history:
+            whole = with_histories(data, train, synthetic, held)
+            people[name] = evaluate_people(whole, can_hold_out=can_hold_out)
     if model and scores_model and holdout and real.needs_context:
         tables = _with_likelihoods(tables, model, holdout)
-    found = tables[real.only.name] if real.is_alone else _of_set(tables, train, synthetic, holdout)
+    found = (
+        tables[real.only.name]
+        if real.is_alone
+        else _of_set(tables, people, train, synthetic, holdout)
+    )
     if not model:
         return found
     warning = OUTSIDE_GUARANTEE if model.guarantee else ""
@@ -94,30 +130,62 @@ def _with_likelihoods(
 
 
 def _of_set(
-    tables: Mapping[str, Evaluation], train: Split, synthetic: Split, holdout: Split | None
+    tables: Mapping[str, Evaluation],
+    people: Mapping[str, Evaluation],
+    train: Split,
+    synthetic: Split,
+    holdout: Split | None,
 ) -> Evaluation:
     real = train.real.tables
     keys = (link for table in real.values() for link in table.links)
     links = {str(link): link_results(link, train, synthetic, holdout) for link in keys}
-    repeats = [
-        f"{name}: {listing(names)} must be unique, and is not."
-        for name, table in real.items()
-        for names in table.table.layout.keys.distinct
-        if columns_of(synthetic.frames[name], names).drop_nulls().is_duplicated().any()
-    ]
-    kept = [name for name, table in real.items() if table.role != "learned"]
+    joins, relations = join_results(train, synthetic), relations_across(train, synthetic, holdout)
+    kept = [name for name, table in real.items() if table.role == "public"]
+    of_keys = [*joins.items(), *((link, own) for link, found in links.items() for own in found)]
+    broken = [MetricResult(*RELATION_WORDS, own.score) for own in relations]
+    faults: dict[str, list[Fault]] = {
+        "fidelity": [
+            *((status_of(result), f"{link}: {finding(result)}") for link, result in of_keys),
+            *((status_of(result), finding(result)) for result in broken),
+            *(("fail", text) for text in _repeats(synthetic)),
+        ],
+        "utility": [],
+        "privacy": [
+            ("fail", f"{name} is kept as it is, with the personal details in {listing(names)}.")
+            for name in kept
+            if (names := exposed_details(name, synthetic))
+        ],
+    }
+    parts = {**tables, **{f"{name} across tables": found for name, found in people.items()}}
     rows = sum((Counter(found.rows) for found in tables.values()), Counter[str]())
+    made_up = [name for name, table in real.items() if table.role == "made up"]
+    groups = {"Kept as they are": kept, "Too short to learn, and so not judged": made_up}
     return Evaluation(
         rows={part: rows[part] for part in ("real", "synthetic", "holdout")},
-        verdicts={section: _verdict(section, tables, links, repeats) for section in PASSING},
-        results=_worst([*links.values(), *(found.results.values() for found in tables.values())]),
-        notes=[f"Public or made up, and so not judged: {listing(kept)}."] * bool(kept),
+        verdicts={section: _verdict(section, parts, faults[section]) for section in PASSING},
+        results=_worst(
+            [*links.values(), joins.values(), broken, *(p.results.values() for p in parts.values())]
+        ),
+        notes=[f"{words}: {listing(names)}." for words, names in groups.items() if names],
         chart_data=ChartData([], []),
         real_values={name: found.real_values[name] for name, found in tables.items()},
         tables=tables,
         links=links,
+        joins=joins,
+        people=people,
+        kept=kept,
         is_alone=False,
+        relations=relations,
     )
+
+
+def _repeats(synthetic: Split) -> list[str]:
+    return [
+        f"{name}: {listing(names)} must be unique, and is not."
+        for name, layout in synthetic.real.layouts.items()
+        for names in layout.keys.distinct
+        if columns_of(synthetic.frames[name], names).drop_nulls().is_duplicated().any()
+    ]
 
 
 def _worst(groups: Iterable[Iterable[MetricResult]]) -> dict[str, MetricResult]:
@@ -133,24 +201,17 @@ def _worst(groups: Iterable[Iterable[MetricResult]]) -> dict[str, MetricResult]:
     return worst
 
 
-def _verdict(
-    section: str,
-    tables: Mapping[str, Evaluation],
-    links: Mapping[str, list[MetricResult]],
-    repeats: list[str],
-) -> Verdict:
-    """Take the worst status. Privacy must pass in each table that has values to compare."""
-    verdicts = {name: found.verdicts[section] for name, found in tables.items()}
-    found = [(own.level, f"{name}: {own.reasons[0]}") for name, own in verdicts.items()]
-    if section == "fidelity":
-        found += [("fail", text) for text in repeats]
-        for link, results in links.items():
-            found += [(s, f"{link}: {finding(r)}") for r in results if (s := status_of(r))]
-    if faults := [pair for status in ("fail", "warn") for pair in found if pair[0] == status]:
+def _verdict(section: str, parts: Mapping[str, Evaluation], across: list[Fault]) -> Verdict:
+    """Take the worst status. Privacy must pass in each part that has values to compare."""
+    verdicts = {n: own.verdicts[section] for n, own in parts.items() if section in own.verdicts}
+    found = [*across, *((own.level, f"{name}: {own.reasons[0]}") for name, own in verdicts.items())]
+    if faults := [(s, text) for s in FAULTY for status, text in found if status == s]:
         return Verdict(faults[0][0], [text for _, text in faults])
-    compared = [name for name, table in tables.items() if table.chart_data.worst_columns]
-    unknown = [name for name in compared if verdicts[name].level == "unknown"]
-    reasons = [f"Not judged: {listing(unknown)}. Each table's own report says why."] * bool(unknown)
-    if all(status != "pass" for status, _ in found) or (section == "privacy" and unknown):
-        return Verdict("unknown", reasons or ["No table has enough to compare."])
+    unknown = [name for name, own in verdicts.items() if own.level == "unknown" and own.applies]
+    reasons = [f"Not judged: {listing(unknown)}."] * bool(unknown)
+    if all(own.level != "pass" for own in verdicts.values()) or (section == "privacy" and unknown):
+        why = dict.fromkeys(verdicts[name].reasons[0] for name in unknown)
+        return Verdict("unknown", [*reasons, *why] or ["No table has enough to compare."])
+    if small := [name for name, own in verdicts.items() if WITHOUT_HOLDOUT in own.reasons]:
+        reasons.append(f"Too short for a holdout, so compared within: {listing(small)}.")
     return Verdict("pass", [PASSING[section][1], *reasons])

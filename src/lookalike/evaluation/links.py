@@ -1,24 +1,32 @@
 """The metrics of one foreign key: whether it joins, and whether children suit their parents."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-import polars as pl
 
 from lookalike import metrics
-from lookalike.arrays import Integers
-from lookalike.data import SourceTable
+from lookalike.arrays import Flags, Integers
 from lookalike.data.links import Link, as_rows
+from lookalike.evaluation.joins import joined_score, joins_without_key
+from lookalike.evaluation.paths import (
+    independent_rows,
+    joined_children,
+    path_text,
+    path_trend,
+    paths_from,
+    worst_trend,
+)
 from lookalike.evaluation.results import NAN, MetricResult, Score, results_of
 from lookalike.evaluation.sequences import LAG_LINE, in_order, lag_score, size_score
 from lookalike.evaluation.split import Split
-from lookalike.metrics.encoding import Frame, subsample
+from lookalike.io import columns_of
+from lookalike.metrics.encoding import Frame
 from lookalike.schema.keys import NO_PARENT, ORPHAN
 
 JOINED_ROWS = 25_000
-JOINED_COLUMNS = 30
 LINES = (
-    "key_validity | Keys that are valid | 1 if every key joins",
+    "key_validity | Keys that are valid | 1 if every key joins; best at the real share",
     "children_per_parent | Children per parent, Kolmogorov | 0 if they are distributed alike",
     "parent_child_trend | Parent-child association, worst error | 0 if they go together as "
     "they should",
@@ -34,16 +42,19 @@ def link_results(
     child, parent = tables[link.child], tables[link.table]
 
     def validity() -> Score:
-        rows, was_optional = synthetic.parents[link], (train.parents[link] == NO_PARENT).any()
-        is_broken = (rows == ORPHAN) | ((rows == NO_PARENT) & ~was_optional)
-        return Score(1 - is_broken.mean() if len(rows) else 1, 1, float(is_broken.sum()))
+        def is_valid(rows: Split) -> Flags:
+            found = rows.parents[link]
+            return (found >= 0) | ((found == NO_PARENT) & (train.parents[link] == NO_PARENT).any())
+
+        valid = is_valid(synthetic)
+        if (train.parents[link] == ORPHAN).any():
+            return joined_score(is_valid(train), valid, columns_of(child.frame, link.columns))
+        return Score(valid.mean() if len(valid) else 1, 1, float((~valid).sum()))
 
     def sizes(rows: Split | None) -> Integers:
         if rows is None:
             return np.zeros(0, dtype=np.int64)
-        found = rows.parents[link]
-        counts = np.bincount(found[found >= 0], minlength=rows.frames[link.table].height)
-        return counts[rows.counted[link.table]]
+        return rows.children(link)[rows.counted[link.table]]
 
     def children() -> Score:
         if parent.role != "learned" or child.role != "learned" or not len(sizes(synthetic)):
@@ -51,32 +62,30 @@ def link_results(
         return size_score(sizes(train), sizes(synthetic), sizes(holdout))
 
     def associations(rows: Split) -> tuple[np.ndarray, int]:
-        found = rows.parents[link]
-        joined = np.flatnonzero((found >= 0) & rows.counted[link.child])
-        chosen = subsample(Frame({"row": joined}), JOINED_ROWS)["row"]
-        parents = _learned(parent, rows.frames[link.table][found[chosen]])
-        children = _learned(child, rows.frames[link.child][chosen])
-        return metrics.cross_associations(parents, children), len(np.unique(found[chosen]))
+        chosen = joined_children(rows, (link,), JOINED_ROWS)
+        parents = rows.learned(link.table)[rows.parents[link][chosen]]
+        found = metrics.cross_associations(parents, rows.learned(link.child)[chosen])
+        return found, independent_rows(rows, (link,), chosen)
 
     def trend() -> Score:
         if "made up" in (parent.role, child.role):
             raise metrics.UndefinedError("One of the two tables is too short to be learned.")
+        if train.learned(link.table).is_empty() or train.learned(link.child).is_empty():
+            raise metrics.UndefinedError("The metric needs a learned column in each table.")
         (ours, count), (theirs, other_count) = associations(train), associations(synthetic)
-        differences, unit = np.abs(ours - theirs), np.sqrt(1 / count + 1 / other_count)
         reference = NAN
         if holdout and holdout.counted[link.child].any():
             reference = np.abs(ours - associations(holdout)[0]).max()
-        first, second = np.unravel_index(differences.argmax(), differences.shape)
-        of_parent, of_child = (_learned(table, table.frame).columns for table in (parent, child))
-        subject = f"{of_parent[first]!r} and {of_child[second]!r}"
-        worst, chance = differences.max(), unit * np.sqrt(np.log(differences.size + 1))
-        return Score(worst, reference, worst - chance, unit / 3, subject=subject)
+        names = (train.learned(name).columns for name in (link.table, link.child))
+        score = worst_trend(np.abs(ours - theirs), (count, other_count), *names)
+        return score._replace(reference=reference)
 
     def steps(rows: Split) -> Frame:
         counted, index = rows.counted[link.child], child.schema.sequence_index
         frame, key = rows.frames[link.child].filter(counted), child.schema.sequence_key
         keys = frame[key] if key else as_rows("", rows.parents[link][counted])
-        return in_order(_learned(child, frame), keys, [frame[index]] if index else [])
+        columns = Frame([column.filter(counted) for column in rows.learned(link.child)])
+        return in_order(columns, keys, [frame[index]] if index else [])
 
     def lag() -> Score:
         if link.role != "owner":
@@ -87,12 +96,17 @@ def link_results(
     return [_result(score, line) for score, line in zip(scores, LINES, strict=True)]
 
 
+def join_results(train: Split, synthetic: Split) -> dict[str, MetricResult]:
+    """Check the joins that are no single key: those that only values show, and paths of keys."""
+    found = {
+        str(join): _result(partial(join.score, train, synthetic), LINES[0])
+        for join in joins_without_key(train)
+    }
+    learned = (name for name, table in train.real.tables.items() if table.role == "learned")
+    for path in (path for name in learned for path in paths_from(train.real, name) if path[1:]):
+        found[path_text(path)] = _result(partial(path_trend, path, train, synthetic), LINES[2])
+    return {name: result for name, result in found.items() if not result.score.reason}
+
+
 def _result(score: Callable[[], Score], line: str) -> MetricResult:
     return results_of("fidelity", lambda: [score()], [line])[0]
-
-
-def _learned(table: SourceTable, frame: Frame) -> Frame:
-    """Select the columns that are compared, with the categories as text."""
-    kinds = {n: column.kind for n, column in table.schema.columns.items() if column.is_learned}
-    columns = [frame[name] for name in kinds if table.frame[name].count()][:JOINED_COLUMNS]
-    return Frame([c if kinds[c.name] in ("number", "time") else c.cast(pl.String) for c in columns])

@@ -34,12 +34,14 @@ def _excess_share(
     """Compare the share of flagged synthetic rows with the share of flagged holdout rows."""
     if data.held_out is None:
         return Score(flags.mean())
-    holdout_flags = flag_holdout()
-    pooled = np.r_[flags, holdout_flags].mean()
-    noise = np.sqrt(
-        data.design_effect * pooled * (1 - pooled) * (1 / len(flags) + 1 / len(holdout_flags))
-    )
-    return Score(flags.mean(), holdout_flags.mean(), flags.mean() - holdout_flags.mean(), noise)
+    return excess_share(flags, flag_holdout(), data.design_effect)
+
+
+def excess_share(flags: np.ndarray, real_flags: np.ndarray, design_effect: float = 1) -> Score:
+    """Score the excess of one share of flags over another, with its standard error."""
+    pooled = np.r_[flags, real_flags].mean()
+    noise = np.sqrt(design_effect * pooled * (1 - pooled) * (1 / len(flags) + 1 / len(real_flags)))
+    return Score(flags.mean(), real_flags.mean(), flags.mean() - real_flags.mean(), noise)
 
 
 @cached
@@ -193,12 +195,15 @@ def holdout_distances(data: EvaluationData) -> Floats:
     return nearest(_space(data), subsample(data.holdout, data.queries), data.train, 2).distances
 
 
+def are_near(distances: Floats, ratio: float) -> np.ndarray:
+    """Flag the rows that are much nearer one row than any other. Only `NEAR` counts equal rows."""
+    return (distance_ratios(distances) < ratio) & ((distances[:, 0] > 0) | (ratio == NEAR))
+
+
 def _closeness(data: EvaluationData) -> list[Score]:
     def share_near(ratio: float) -> Score:
-        def is_near(distances: Floats) -> np.ndarray:
-            return (distance_ratios(distances) < ratio) & ((distances[:, 0] > 0) | (ratio == NEAR))
-
-        return _excess_share(data, is_near(synthetic), lambda: is_near(holdout_distances(data)))
+        flags = are_near(synthetic, ratio)
+        return _excess_share(data, flags, lambda: are_near(holdout_distances(data), ratio))
 
     synthetic = synthetic_distances(data)
     closest = with_reference(

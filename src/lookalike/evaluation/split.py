@@ -1,6 +1,6 @@
 """The three parts that are compared: the training rows, the synthetic rows and the holdout."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -15,6 +15,9 @@ from lookalike.data.keys import parents_of
 from lookalike.data.links import Frames, Link, as_rows
 from lookalike.errors import LookalikeError, listing, naming
 from lookalike.schema import Column
+from lookalike.schema.keys import NO_PARENT
+
+MOST_COLUMNS = 30  # of each table, where tables are joined
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,49 @@ class Split:
         """For each link, the number of each row's parent."""
         links = (link for table in self.real.tables.values() for link in table.links)
         return {link: parents_of(link, self.frames) for link in links}
+
+    def ancestors(self, path: Sequence[Link]) -> Integers:
+        """Follow keys from each row of a table. The row reached is negative if there is none."""
+        rows = self.parents[path[0]]
+        for link in path[1:]:
+            rows = np.append(self.parents[link], NO_PARENT)[np.maximum(rows, -1)]
+        return rows
+
+    def children(self, link: Link) -> Integers:
+        """Count the children of each row of a link's parent."""
+        found = self.parents[link]
+        return np.bincount(found[found >= 0], minlength=self.frames[link.table].height)
+
+    def with_parent_rows(self, link: Link) -> pl.DataFrame:
+        """Return all rows of a link's child, with the link's `row_column`."""
+        return self.frames[link.child].with_columns(as_rows(link.row_column, self.parents[link]))
+
+    def learned(self, name: str) -> pl.DataFrame:
+        """Select from all rows of a table the first learned columns, with categories as text."""
+        return self._learned[name]
+
+    @cached_property
+    def _learned(self) -> dict[str, pl.DataFrame]:
+        found = {}
+        for name, table in self.real.tables.items():
+            frame, columns = self.frames[name], table.schema.columns
+            learned = [
+                frame[n] if column.kind in ("number", "time") else frame[n].cast(pl.String)
+                for n, column in columns.items()
+                if column.is_learned and table.frame[n].count()
+            ]
+            found[name] = pl.DataFrame(learned[:MOST_COLUMNS])
+        return found
+
+    def of_parents(self, name: str) -> pl.DataFrame:
+        """Look up the parents' columns for a table's counted rows, named as rules name them."""
+        columns = {}
+        for link in self.real.tables[name].links:
+            parent, child = self.frames[link.table], self.with_parent_rows(link)
+            names = [n for n in self.real.layouts[link.table].dtypes if n in parent]
+            found = link.gathered(child.filter(self.counted[name]), parent, names)
+            columns |= {column.name: column for column in found if column.name not in child}
+        return pl.DataFrame(columns)
 
     def table(self, name: str) -> pl.DataFrame:
         """Return a table's counted rows without their foreign keys, but with their people."""

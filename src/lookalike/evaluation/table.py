@@ -11,14 +11,15 @@ from lookalike.evaluation import (
     model,
     privacy,
     sequences,
+    small_tables,
     utility,
     validity,
 )
 from lookalike.evaluation.analysis import Findings, utility_verdict
 from lookalike.evaluation.chart_data import ChartData
-from lookalike.evaluation.data import EvaluationData
+from lookalike.evaluation.data import Depth, EvaluationData
 from lookalike.evaluation.results import MetricResult
-from lookalike.evaluation.verdicts import PASSING, Verdict, verdict_on
+from lookalike.evaluation.verdicts import MIN_ROWS, PASSING, Verdict, verdict_in_set, verdict_on
 from lookalike.models import Progress
 from lookalike.synthesis.real_values import ByTable
 
@@ -49,6 +50,10 @@ class Evaluation:
     warning: str = ""
     tables: Mapping[str, "Evaluation"] = field(default_factory=dict)
     links: Mapping[str, list[MetricResult]] = field(default_factory=dict)
+    joins: Mapping[str, MetricResult] = field(default_factory=dict)  # see `join_results`
+    # By table of people, the attacks on their rows in all tables together
+    people: Mapping[str, "Evaluation"] = field(default_factory=dict)
+    kept: Sequence[str] = ()  # the tables that are kept as they are
     is_alone: bool = True  # whether it is of one table, and not of a set of tables
     is_cross_fitted: bool = False  # whether fits to halves of the rows stand in for a holdout
     analyses: Sequence[Findings] = ()
@@ -76,3 +81,28 @@ def evaluate_table(data: EvaluationData, progress: Progress = lambda _: None) ->
     return Evaluation(
         data.sizes, verdicts, results, notes, charts, real_values, relations=relations
     )
+
+
+def evaluate_in_set(data: EvaluationData, progress: Progress, *, can_hold_out: bool) -> Evaluation:
+    """Evaluate one table among several.
+
+    If the set `can_hold_out` rows but this table has too few, its real rows serve as the reference.
+    """
+    found = evaluate_table(data, progress)
+    results, notes = found.results, found.notes
+    if can_hold_out and data.names and data.sizes["holdout"] < MIN_ROWS:
+        more = [*small_tables.closeness_results(data), *small_tables.utility_results(data)]
+        results, notes = results | {own.name: own for own in more}, [small_tables.NOTE, *notes]
+    verdicts = {section: verdict_in_set(section, data, results) for section in PASSING}
+    return replace(found, results=results, verdicts=verdicts, notes=notes)
+
+
+def evaluate_people(data: EvaluationData, *, can_hold_out: bool) -> Evaluation:
+    """Run the attacks that the verdict on privacy rests on, given one row for each person."""
+    measures = (measure for measure in privacy.MEASURES if measure.depth == Depth.BRIEF)
+    found = [result for measure in measures for result in measure.results(data)]
+    if can_hold_out and data.sizes["holdout"] < MIN_ROWS:
+        found += small_tables.closeness_results(data)
+    results = {result.name: result for result in found}
+    verdicts = {"privacy": verdict_in_set("privacy", data, results)}
+    return Evaluation(data.sizes, verdicts, results, [], ChartData([], []), {})

@@ -18,6 +18,7 @@ BOOTSTRAP_SAMPLES = 40
 MIN_SKILL = 0.03  # below this real skill, the share lost is too noisy to report; a judgement
 COMPATIBILITY_ROWS = 3_000
 OTHER_KIND = "This score does not apply to the type of any target."
+UNPREDICTABLE = "Even a model trained on real rows cannot predict"
 SCORES = {
     "auc": "AUC | higher is better",
     "f1": "macro F1 | higher is better",
@@ -83,8 +84,7 @@ def _loss(data: EvaluationData) -> list[Score]:
     (synthetic, real), scale = skills[0], data.design_effect**0.5
     if real < max(MIN_SKILL, 2 * scale * skills[:, 1].std()):
         raise metrics.UndefinedError(
-            f"Even a model trained on real rows cannot predict {listing(targets(data))} well. "
-            "Name another target."
+            f"{UNPREDICTABLE} {listing(targets(data))} well. Name another target."
         )
     loss = (real - synthetic) / real
     # R² has no lower bound, but no more than all skill can be lost. The error shrinks in step.

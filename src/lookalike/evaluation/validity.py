@@ -6,21 +6,24 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy.stats import betabinom
 
-from lookalike.arrays import Flags
-from lookalike.data import SourceTable
+from lookalike.arrays import Flags, Integers
+from lookalike.data import Dataset, SourceTable
 from lookalike.errors import LookalikeError, listing
 from lookalike.evaluation.data import Depth, EvaluationData, cached
 from lookalike.evaluation.results import NAN, Measure, Score
 from lookalike.evaluation.split import Split
 from lookalike.evaluation.verdicts import LIMITS, SEVERITY, Status
-from lookalike.evaluation.violations import repeats, violations
+from lookalike.evaluation.violations import repeats, violations, wrong_totals
+from lookalike.io import columns_of
 from lookalike.metrics import UndefinedError
 from lookalike.metrics.encoding import Frame
-from lookalike.rules import Evidence, Rule, find_rules
+from lookalike.rules import Evidence, ParsedRule, Rule, find_rules
 from lookalike.rules.regions import Regions
 from lookalike.rules.unique import unique_combinations
+from lookalike.schema import Column, summaries_of
 from lookalike.schema.model import quoted
 from lookalike.synthesis import Synthesizer
 from lookalike.synthesis.table_model import user_tables
@@ -29,6 +32,7 @@ from lookalike.synthesis.table_model import user_tables
 FALSE_ALARMS = 0.02  # the chance that fresh rows seem to break any of the relations
 MIN_INDEPENDENT_ROWS = 30  # that a table counts as, even if it has fewer people
 MAX_NAMED_LENGTH = 120  # characters of a relation in a sentence
+MOST_GIVEN = 40  # columns of each parent, among which rules are searched for
 
 
 @dataclass(frozen=True)
@@ -72,13 +76,15 @@ class Validity(NamedTuple):
 @cached
 def validity(data: EvaluationData) -> Validity:
     """Check the rules that are found in the real rows or declared, and the unique combinations."""
-    rules, unchecked = _rules(data.real)
-    tables = [data.sampled(table) for table in _tables(data)]
+    rules, unchecked = _rules(data)
+    whole = [a.hstack(b) for a, b in zip(_tables(data), data.of_parents, strict=False)]
+    whole = whole or _tables(data)
+    tables = [data.sampled(table) for table in whole]
     flags: dict[str, list[Flags]] = {}
     for rule in rules:
         try:
             flags[rule.text] = [
-                violations(rule, table, data.real.frame, are_real=index == 0)
+                violations(rule, table, whole[0], are_real=index == 0)
                 for index, table in enumerate(tables)
             ]
         except UndefinedError:
@@ -91,11 +97,11 @@ def validity(data: EvaluationData) -> Validity:
     any_rule = None
     if flags:
         union = [np.any(own, axis=0) for own in zip(*flags.values(), strict=True)]
-        worst = max(relations, key=_badness).text
+        worst = max(relations, key=badness).text
         any_rule = _relation(data, worst, tables, union, 1, sum(map(choices.__getitem__, flags)))
     found = unique_combinations(_evidence(data.real, searches=True))
     relations += unique_relations(data, list(dict.fromkeys(_declared_unique(data.real) + found)))
-    return Validity(sorted(relations, key=_badness, reverse=True), any_rule, unchecked)
+    return Validity(sorted(relations, key=badness, reverse=True), any_rule, unchecked)
 
 
 def unique_relations(
@@ -123,18 +129,37 @@ def broken_rules(model: Synthesizer, train: Split, synthetic: Split) -> dict[str
     broken: dict[str, set[str]] = {}
     for name, table in user_tables(model.tables).items():
         parts = [model.tables[table.head.table], table] if table.head else [table]
-        rows, real, broken[name] = synthetic.table(name), train.table(name), set()
+        rows, real = (own.table(name).hstack(own.of_parents(name)) for own in (synthetic, train))
+        broken[name] = {own.text for own in table.totals if wrong_totals(own, synthetic).any()}
         for rule in (rule for part in parts if part.plan for rule in part.encoder.rules):
-            with suppress(UndefinedError):  # the rule involves another table
+            with suppress(UndefinedError):  # the rule involves a derived column
                 if violations(rule, rows, real).any():
                     broken[name].add(rule.text)
     return broken
 
 
+def parents_kinds(real: Dataset, name: str) -> dict[str, Column]:
+    """Choose the columns of a table's parents among which to search for rules, times first.
+
+    Only those of a public table stay public, and so may have their values in a rule's text.
+    """
+    child, kinds = real.tables[name], {}
+    has_text = any(child.frame[column].dtype == pl.String for column in child.schema.columns)
+    for link in (link for link in child.links if link.role != "implied"):
+        parent = real.tables[link.table]
+        columns = [
+            (link.prefix + n, own.model_copy(update={"public": parent.role == "public"}))
+            for n, own in parent.schema.columns.items()
+            if own.is_learned or (has_text and n not in link.to)
+        ]
+        kinds |= dict(sorted(columns, key=lambda pair: pair[1].kind != "time")[:MOST_GIVEN])
+    return {column: kind for column, kind in kinds.items() if column not in child.frame}
+
+
 def notes(data: EvaluationData) -> list[str]:
     """Name the rules that could not be checked."""
     unchecked = validity(data).unchecked
-    reason = "Rules not checked, since this table alone lacks the columns or values that they need"
+    reason = "Rules not checked, since a table lacks the columns or values that they need"
     return [f"{reason}: {listing(unchecked)}."] * bool(unchecked)
 
 
@@ -151,18 +176,32 @@ def _evidence(real: SourceTable, *, searches: bool) -> Evidence:
     return Evidence(real.frame, schema, real.summaries, real.people)
 
 
-def _rules(real: SourceTable) -> tuple[list[Rule], list[str]]:
-    """Return the found and the declared rules, and the texts of the declared ones that fail.
+def _with_parents(data: EvaluationData) -> SourceTable:
+    """Return the real rows with their parents' columns, which no rule may count as public."""
+    if not data.parents_kinds:
+        return data.real
+    theirs = columns_of(data.of_parents[0], data.parents_kinds)
+    kinds = {n: own.model_copy(update={"public": False}) for n, own in data.parents_kinds.items()}
+    real = data.real.with_columns(data.real.frame.hstack(theirs), kinds)
+    summaries = summaries_of(theirs, real.schema, real.people)
+    return replace(real, summaries={**real.summaries, **summaries})
 
-    A declared rule may name another table's column, and then cannot be built from this table.
-    """
+
+def _rules(data: EvaluationData) -> tuple[list[Rule], list[str]]:
+    """Return the found and the declared rules, and the texts of the declared ones that fail."""
+    real, given = _with_parents(data), frozenset(data.parents_kinds)
+    unlisted = [name for name, column in data.parents_kinds.items() if not column.public]
+
+    def found(declared: Sequence[ParsedRule], *, searches: bool) -> list[Rule]:
+        evidence = replace(_evidence(real, searches=searches), given=given)
+        return [*find_rules(evidence, declared, unlisted)]
+
     with suppress(LookalikeError):
-        return [*find_rules(_evidence(real, searches=True), real.rules)], []
-    rules: list[Rule] = [*find_rules(_evidence(real, searches=True), [])]
-    unusable = []
+        return found(real.rules, searches=True), []
+    rules, unusable = found([], searches=True), []
     for declared in real.rules:
         try:
-            rules += find_rules(_evidence(real, searches=False), [declared])
+            rules += found([declared], searches=False)
         except LookalikeError:
             unusable.append(declared.text)
     return rules, unusable
@@ -176,15 +215,22 @@ def _relation(
     tests: int,
     rules: int = 1,
 ) -> Relation:
+    clustering = max(_clustering(data, *pair) for pair in zip(tables, flags, strict=True))
+    return relation_of(text, flags, clustering, tests, rules)
+
+
+def relation_of(
+    text: str, flags: Sequence[Flags], clustering: float, tests: int, rules: int = 1
+) -> Relation:
     """Summarise the flags of the real rows, the synthetic rows and any holdout.
 
     The number of fresh rows that break a relation is beta-binomial, given the real rows that do.
     Each of the `rules` behind the flags adds one row to those, since it was chosen for holding in
-    the real rows. The relation is one of `tests`, which share `FALSE_ALARMS`.
+    the real rows. The relation is one of `tests`, which share `FALSE_ALARMS`. Flagged rows come in
+    groups of `clustering`.
     """
     real, synthetic, holdout = [*(float(own.mean()) for own in flags), NAN][:3]
     share = float(np.fmax(real, holdout))
-    clustering = max(_clustering(data, *pair) for pair in zip(tables, flags, strict=True))
     seen, drawn = (
         max(round(len(own) / clustering), min(len(own), MIN_INDEPENDENT_ROWS)) for own in flags[:2]
     )
@@ -196,15 +242,20 @@ def _relation(
 
 
 def _clustering(data: EvaluationData, table: Frame, flags: Flags) -> float:
-    """Return the mean number of flagged rows of a flagged row's person, or 1 if there is none."""
     if not flags.any():
         return 1.0
-    if (people := data.people(table)) is None:
-        return data.design_effect
-    return float(np.bincount(people[flags])[people[flags]].mean())
+    people = data.people(table)
+    return data.design_effect if people is None else flagged_per_person(people, flags)
 
 
-def _badness(relation: Relation) -> tuple[int, float, float]:
+def flagged_per_person(people: Integers, flags: Flags) -> float:
+    """Return the mean number of flagged rows of a flagged row's person, or 1 if there is none."""
+    counts = np.unique(people[flags], return_counts=True)[1]
+    return float((counts**2).sum() / counts.sum()) if flags.any() else 1.0
+
+
+def badness(relation: Relation) -> tuple[int, float, float]:
+    """Order relations by their status, and then by how often they are broken."""
     return SEVERITY[relation.status], max(relation.score.excess, 0), relation.synthetic
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from lookalike.evaluation.data import EvaluationData
 from lookalike.evaluation.forms import LEAST_BROKEN, LEAST_LOST, LEAST_ODD
 from lookalike.evaluation.privacy import closest_columns
 from lookalike.evaluation.results import MetricResult, Score
+from lookalike.evaluation.utility import UNPREDICTABLE
 
 Status = Literal["pass", "warn", "fail", "unknown"]
 SEVERITY: dict[Status | None, int] = {None: 0, "unknown": 0, "pass": 0, "warn": 1, "fail": 2}
@@ -69,7 +70,9 @@ LIMITS = {
     ),
     "sequence_lengths": Limit(0.07, 0.15, "The lengths of the sequences are off by {:.0%}."),
     "lag_correlation": Limit(0.15, 0.3, "The lag-one correlation of {subject} is off by {:.2f}."),
-    "key_validity": Limit(1, 1, "Only {:.2%} of the keys join."),
+    "key_validity": Limit(
+        1, 1, "Only {:.2%} of the keys join, against {reference:.2%} of real keys."
+    ),
     "children_per_parent": Limit(
         0.07, 0.15, "The numbers of child rows per parent are off by {:.0%}."
     ),
@@ -103,6 +106,9 @@ LIMITS = {
     "membership_auc": Limit(
         0.05, 0.08, "An attack tells who was in the training table, with an AUC of {:.2f}."
     ),
+    "neighbour_share": Limit(
+        0.1, 0.15, "{:.0%} of the real people are nearer a synthetic row than another real one."
+    ),
     "singling_out": Limit(
         0.15, 0.3, "A description singles out a real person, at a risk of {:.2f}."
     ),
@@ -129,6 +135,15 @@ PASSING = {
         "evidence, not a guarantee.",
     ),
 }
+ONLY_MADE_UP = {
+    "fidelity": "It has only identifiers, personal details and free text, which have the real form.",
+    "privacy": "It has only identifiers, personal details and free text, and no more real ones "
+    "reappear than chance explains.",
+}
+WITHOUT_HOLDOUT = (
+    "No rare value or row is copied, and the synthetic rows are no nearer to real people than "
+    "those are to each other. There were too few people for the attacks that need a holdout."
+)
 
 
 @dataclass(frozen=True)
@@ -137,6 +152,7 @@ class Verdict:
 
     level: Status
     reasons: list[str]
+    applies: bool = True  # false if it is unknown only because the table has nothing to test
 
 
 def status_of(result: MetricResult) -> Status | None:
@@ -185,6 +201,42 @@ def verdict_on(section: str, data: EvaluationData, results: Mapping[str, MetricR
         doubt = "With so few rows to test on, that may be chance."
         return Verdict("unknown", [f"{finding(results[needed])} {doubt}"])
     return Verdict("pass", [meaning])
+
+
+def verdict_in_set(
+    section: str, data: EvaluationData, results: Mapping[str, MetricResult]
+) -> Verdict:
+    """Give the verdict of one table among several, which may be short or lack learned columns.
+
+    It passes only if the tests that were run cover all its columns, and it says which those were.
+    """
+    verdict = verdict_on(section, data, results)
+    if verdict.level != "unknown":
+        return verdict
+    rows = min(data.sizes["real"], data.sizes["synthetic"])
+    measured = {n: own for n, own in results.items() if own.section == section and status_of(own)}
+    if not data.names:
+        if not measured:
+            return Verdict("unknown", ["It has no values that this section tests."], applies=False)
+        return Verdict("pass", [ONLY_MADE_UP[section]])
+    if section == "utility":
+        score = results["utility_loss"].score
+        if len(data.names) < 2 or score.reason.startswith(UNPREDICTABLE):
+            return replace(verdict, applies=False)
+        if measured and rows >= 2 * MIN_ROWS and score.excess < LIMITS["utility_loss"].fail:
+            return Verdict("pass", [PASSING[section][1]])
+    # In a short table, an excess that might be chance is still reason enough not to pass.
+    if "neighbour_share" in measured and (rows >= MIN_ROWS or all(map(_is_nil, measured.values()))):
+        return Verdict("pass", [WITHOUT_HOLDOUT])
+    if "neighbour_share" in measured:
+        return Verdict(
+            "unknown", ["Some rows are close to real ones, and too few to rule out chance."]
+        )
+    return verdict
+
+
+def _is_nil(result: MetricResult) -> bool:
+    return result.score.excess < min(LIMITS[result.name].warn, 1)
 
 
 def _reason(data: EvaluationData, result: MetricResult) -> str:

@@ -6,12 +6,15 @@ import numpy as np
 import polars as pl
 
 from lookalike.arrays import Flags
+from lookalike.columns import to_numbers
+from lookalike.evaluation.split import Split
 from lookalike.io import columns_of
 from lookalike.metrics import UndefinedError
 from lookalike.metrics.encoding import Frame
 from lookalike.rules import Rule
 from lookalike.rules.combinations import Combinations
 from lookalike.rules.dependency import FunctionalDependency
+from lookalike.synthesis.relational.totals import Total
 
 
 def rule_columns(rule: Rule) -> list[str]:
@@ -47,6 +50,17 @@ def repeats(names: Sequence[str], rows: Frame) -> Flags:
     columns = columns_of(rows, names)
     is_complete = np.all([column.is_not_null().to_numpy() for column in columns], axis=0)
     return is_complete & ~columns.to_struct().is_first_distinct().to_numpy()
+
+
+def wrong_totals(total: Total, rows: Split) -> Flags:
+    """Flag the parents whose total is off from the sum of their children, beyond rounding."""
+    parent = rows.frames[total.link.table]
+    exact = total.model_copy(update={"decimals": None})
+    as_floats = parent.with_columns(parent[total.target].cast(pl.Float64))
+    summed = exact.restore(rows.with_parent_rows(total.link), as_floats)
+    stated, sums = (np.nan_to_num(to_numbers(own[total.target])) for own in (parent, summed))
+    rounding = 1e-9 if total.decimals is None else 0.51 * 10.0**-total.decimals
+    return ~np.isclose(stated, sums, rtol=1e-6, atol=rounding)
 
 
 def _typed_like(column: pl.Series, real: pl.Series) -> pl.Series:

@@ -38,7 +38,7 @@ def clear_effects(real: Frame, *others: Frame, design_effect: float = 1) -> Effe
     >>> found.columns, found.real.round(2).tolist(), found.others[0].round(2).tolist()
     ([('x', 'y')], [1.0], [-1.0])
     """
-    features, owners = _features(real, real)
+    features, owners = standardised_features(real, real)
     first, second = np.nonzero(owners[:, None] < owners)
 
     def mean_products(rows: Floats) -> Floats:
@@ -57,15 +57,18 @@ def clear_effects(real: Frame, *others: Frame, design_effect: float = 1) -> Effe
     return Effects(
         [(names[a], names[b]) for a, b in pairs],
         sizes[is_clear],
-        [mean_products(_features(real, table)[0])[is_clear] for table in others],
+        [mean_products(standardised_features(real, table)[0])[is_clear] for table in others],
         spread[is_clear],
     )
 
 
-def _features(real: Frame, table: Frame) -> tuple[Floats, Integers]:
+def standardised_features(
+    real: Frame, table: Frame, least: int = MIN_ROWS_OF_LEVEL
+) -> tuple[Floats, Integers]:
     """Return standardised features as (feature, row), and the number of each one's column.
 
-    The real table decides the levels. A missing value takes its feature's mean.
+    The real table decides the levels, which need at `least` so many rows. A missing value takes
+    its feature's mean.
     """
     features, owners = [], []
     for number, column in enumerate(real):
@@ -73,7 +76,7 @@ def _features(real: Frame, table: Frame) -> tuple[Floats, Integers]:
         if is_number(column):
             parts = [own.rank()]
         else:
-            levels = top_categories(column, MAX_LEVELS, MIN_ROWS_OF_LEVEL)
+            levels = top_categories(column, MAX_LEVELS, least)
             is_binary = column.drop_nulls().n_unique() == 2
             parts = [own == level for level in levels[int(is_binary) :]]
         for part in parts:

@@ -33,7 +33,7 @@ def as_json(relation: Relation) -> dict[str, Any]:
 
 def for_terminal(found: Evaluation) -> Table | None:
     """Lay out the broken relations of a table or of a set of tables, if there are any."""
-    tables = {"": found} if found.is_alone else {f"{n}: ": own for n, own in found.tables.items()}
+    tables = {"": found} | {f"{name}: ": own for name, own in found.tables.items()}
     broken = [
         (prefix + relation.name, relation.score)
         for status in ("fail", "warn")

@@ -1,7 +1,7 @@
 """The report on a synthetic table, or on a set of them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,14 +15,12 @@ from lookalike.evaluation import Evaluation
 from lookalike.evaluation.chart_data import ColumnError
 from lookalike.evaluation.results import MetricResult
 from lookalike.evaluation.utility import OTHER_KIND
-from lookalike.evaluation.verdicts import limit_text, status_of
+from lookalike.evaluation.verdicts import finding, limit_text, status_of
 from lookalike.report import analysis, charts, relations
 from lookalike.report.pages import Document, number_text, render
 from lookalike.synthesis.real_values import as_frame
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "unknown": "dim"}
-LINK_HEADINGS = ("Valid keys", "Children", "Trend", "Lag")
-LINK_READING = "Children, Trend and Lag are differences from the real tables: 0 is best."
 HEADLINES = (
     "column_error",
     "pair_error",
@@ -69,7 +67,8 @@ class Report(Document):
     def relations(self) -> list[dict[str, Any]]:
         """Each relation's `rule`, its `status`, and the share of each table's rows that break it.
 
-        Those of related tables are in each table's own report.
+        Of related tables, these are the totals and the keys that lead to the same row. The other
+        relations are in each table's own report.
         """
         return [relations.as_json(own) for own in self.evaluation.relations]
 
@@ -92,6 +91,8 @@ class Report(Document):
         """Return one row for each metric of each table and each key."""
         found = self.evaluation
         parts = {name: own.results for name, own in self.tables.items()} | dict(found.links)
+        parts |= {name: [result] for name, result in found.joins.items()}
+        parts |= {f"{n} across tables": Report(own).results for n, own in found.people.items()}
         parts |= dict.fromkeys(found.real_values, self.results) if found.is_alone else {}
         rows = []
         for part, results in parts.items():
@@ -106,6 +107,15 @@ class Report(Document):
         found = self.evaluation
         of_set = {
             "keys": {link: _as_json(results) for link, results in found.links.items()},
+            "joins": {name: _as_json([result]) for name, result in found.joins.items()},
+            "people": {
+                name: {
+                    "verdict": own.verdicts["privacy"].level,
+                    "metrics": _as_json(own.results.values()),
+                }
+                for name, own in found.people.items()
+            },
+            "kept": list(found.kept),
             "tables": {name: report.to_dict() for name, report in self.tables.items()},
         }
         return {
@@ -114,7 +124,7 @@ class Report(Document):
             "rows": found.rows,
             "metrics": self.metrics,
             **({"analyses": self.analyses} if found.analyses else {}),
-            **({"relations": self.relations} if found.is_alone else {}),
+            "relations": self.relations,
             "real_values": self.real_values.to_dicts(),
             "worst_columns": _errors_as_json(found.chart_data.worst_columns),
             "worst_pairs": _errors_as_json(found.chart_data.worst_pairs),
@@ -138,10 +148,8 @@ class Report(Document):
         if found.chart_data.worst_columns and found.verdicts["fidelity"].level in ("warn", "fail"):
             worst = (f"{own.names[0]} {own.value:.0%}" for own in found.chart_data.worst_columns)
             lines.insert(0, f"The worst columns' errors: {', '.join(worst)}.")
-        if found.links:
-            lines.insert(0, LINK_READING)
         parts: list[RenderableType] = [verdicts]
-        for grid in [self._headlines()] if found.is_alone else _grids(found.tables, found.links):
+        for grid in [self._headlines()] if found.is_alone else _grids(found):
             parts += ["", grid]
         if broken := relations.for_terminal(found):
             parts += ["", broken]
@@ -162,21 +170,31 @@ class Report(Document):
         return table
 
 
-def _grids(
-    tables: Mapping[str, Evaluation], links: Mapping[str, list[MetricResult]]
-) -> list[Table]:
-    """Lay out the verdicts of each table and the results of each key, for the terminal."""
+def _grids(found: Evaluation) -> list[RenderableType]:
+    """Lay out the verdicts of each table, and the keys and joins that do not pass."""
     of_tables = Table("Table", "Rows", "Fidelity", "Utility", "Privacy", box=None, pad_edge=False)
-    for name, own in tables.items():
-        statuses = (status_text(verdict.level) for verdict in own.verdicts.values())
-        of_tables.add_row(Text(printable(name)), f"{own.rows['synthetic']:,}", *statuses)
-    of_links = Table("Key", *LINK_HEADINGS, box=None, pad_edge=False)
-    for link, results in links.items():
-        values = (number_text(round(result.score.value, 3)) for result in results)
-        of_links.add_row(Text(printable(link)), *values)
-    for column in (of_tables.columns[1], *of_links.columns[1:]):
-        column.justify = "right"
-    return [of_tables, of_links] if links else [of_tables]
+    of_tables.columns[1].justify = "right"
+    people = {f"{name} across tables": own for name, own in found.people.items()}
+    for name, own in {**found.tables, **people}.items():
+        verdicts = map(own.verdicts.get, found.verdicts)
+        cells = (status_text(v.level) if v and v.applies else Text("-", "dim") for v in verdicts)
+        of_tables.add_row(Text(printable(name)), f"{own.rows['synthetic']:,}", *cells)
+    joins = {**found.links, **{name: [result] for name, result in found.joins.items()}}
+    if not joins:
+        return [of_tables]
+    faulty = [
+        (name, result, status)
+        for status in ("fail", "warn")
+        for name, results in joins.items()
+        for result in results
+        if status_of(result) == status
+    ]
+    passed = len(joins) - len({name for name, _, _ in faulty})
+    heading = Text(f"{passed} of {len(joins)} keys and other joins pass.")
+    of_joins = Table.grid(padding=(0, 2))
+    for name, result, status in faulty[: relations.MAX_IN_TERMINAL]:
+        of_joins.add_row(status_text(status), Text(printable(f"{name}: {finding(result)}")))
+    return [of_tables, Group(heading, of_joins)]
 
 
 def finite(value: float) -> float | None:
