@@ -15,6 +15,7 @@ from lookalike.data import parts
 from lookalike.data.dataset import Dataset, SourceTable, column_addresses
 from lookalike.data.keys import joined_rows, settled_keys, with_key_types, with_parent_rows
 from lookalike.data.links import links_of
+from lookalike.data.ordering import found_sequence
 from lookalike.data.ownership import source_table
 from lookalike.data.streaming import is_long, sample_long_table
 from lookalike.errors import LookalikeError, as_list, check_columns, listing, naming
@@ -182,6 +183,10 @@ class Source:
             text = parted[name].text.filter(joined[name])
             with naming(labels[name]):
                 found = source_table(table, text, own_links, tables, declared, is_alone=is_alone)
+                if order := found_sequence(found, declared.table(name)):
+                    ordered = {name: declared.table(name).model_copy(update=order)}
+                    whole = declared.model_copy(update={"tables": declared.tables | ordered})
+                    found = source_table(table, text, own_links, tables, whole, is_alone=is_alone)
                 locale = self.locale or found.schema.locale or declared.locale
                 tables[name] = found.with_schema(locale=locale and checked_locale(locale))
         known = {

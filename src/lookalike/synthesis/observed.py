@@ -96,7 +96,7 @@ class Observed:
                     )
                 )
             for own in table.references:
-                derived = own.learned(frame, frames[own.link.table], siblings.positions > 0)
+                derived = own.learned(frame, own.parent(frames), siblings.positions > 0)
                 frame = frame.with_columns(column for column, _ in derived)
             if timeline := table.timeline:
                 frame = frame.with_columns(timeline.learned(frame[timeline.index], siblings, rng))

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from lookalike.data import Dataset, SourceTable
-from lookalike.data.links import Link, row_numbers
+from lookalike.data.links import Link, as_rows, row_numbers
 from lookalike.encoding import TableEncoder
 from lookalike.errors import naming
 from lookalike.io import columns_of
 from lookalike.rules.derived import Derived
 from lookalike.schema import Column
-from lookalike.synthesis.relational.references import Reference, agreeing, depths
+from lookalike.synthesis.relational.references import Distant, Reference, agreeing, depths
+from lookalike.synthesis.relational.spans import exclusive_span
 from lookalike.synthesis.relational.totals import Total
 from lookalike.synthesis.structure import columns_on_children, in_sibling_order
 from lookalike.synthesis.table_model import TableModel
@@ -23,8 +25,9 @@ from lookalike.synthesis.temporal.history import SiblingGroups
 from lookalike.synthesis.temporal.timeline import Timeline
 from lookalike.synthesis.unique.constraints import Uniqueness
 
-# Both limits are judgements, not tuned.
+# The limits are judgements, not tuned.
 MOST_GIVEN = 40  # columns of each parent that rules may read
+MOST_STEPS, MOST_DISTANT = 2, 30  # keys above a parent, and columns there, that may be its traits
 FEWEST_DISTINCT = 20  # values that all differ, from which a personal detail is kept unique
 KEY = Column(kind="identifier")
 Columns = dict[str, Column]
@@ -115,7 +118,7 @@ class TablePlanner:
         return table.changed(
             plan=encoder,
             layout=encoder.layout.keeping(levels),
-            references=references,
+            references=[_without_ruled_span(reference, encoder) for reference in references],
             given={str(link): list(names) for link, names in offered.items()},
             totals=list(self._totals(own, frame)),
             rows_without_parent=frame[own.owner.row_column].null_count() if own.owner else 0,
@@ -133,13 +136,22 @@ class TablePlanner:
         of_owner = _learned(
             {owner.prefix + n: c for n, c in self._offered(owner).items()} if owner else {}
         )
+        outcomes = [frame[name] for name in _learned(own.schema.columns) + of_owner]
+        outcomes += self._of_children(own.name) if len(links) > bool(owner) else []
         references, timeline, derived = [], None, []
         for link in (link for link in links if link.role != "owner"):
-            parent, plain = self.frames[link.table], self._plain_reference(own, link, list(given))
+            plain = self._plain_reference(own, link, list(given))
+            if link.role != "late":
+                distant = dict(islice(self._distant(link.table, []), MOST_DISTANT))
+                plain = plain.model_copy(
+                    update={"distant": distant, "span": self._span(own, plain)}
+                )
             traits = _learned(self.tables[link.table].schema.columns)
-            traits += [link.count_column] * (link.count_column in parent)
-            learned = _learned(own.schema.columns) + of_owner
-            references.append(Reference.find(plain, frame, parent, traits, learned, own.people))
+            traits += [link.count_column] * (link.count_column in self.frames[link.table])
+            references.append(
+                Reference.find(plain, frame, self.frames, traits, outcomes, own.people)
+            )
+            parent = references[-1].parent(self.frames)
             derived += references[-1].learned(frame, parent, siblings.positions > 0)
         if owner and (index := own.sequence_index):
             limits = {n: n in own.limits for n in of_owner if given[n].kind in ("number", "time")}
@@ -147,6 +159,39 @@ class TablePlanner:
             timeline = Timeline.find(frame, index, siblings, own.people, least, limits)
             derived += [(c, _ordered(c)) for c in timeline.learned(frame[index], siblings, rng)]
         return references, timeline, derived
+
+    def _distant(self, table: str, path: list[Link]) -> Iterator[tuple[str, Distant]]:
+        """Name and yield the learned columns of a table's ancestors, the nearest first."""
+        links = [k for k in self.tables[table].links if k.role in ("owner", "reference")]
+        for link in links:
+            for column in _learned(self.tables[link.table].schema.columns):
+                name = " of ".join([column, *map(str, reversed([*path, link]))])
+                yield name, Distant(path=[*path, link], column=column)
+        for link in links if len(path) + 1 < MOST_STEPS else ():
+            yield from self._distant(link.table, [*path, link])
+
+    def _of_children(self, table: str) -> list[pl.Series]:
+        """For each of a table's rows, give the learned values of one row that it owns."""
+        columns = []
+        for child in self.tables.values():
+            if child.owner and child.owner.table == table:
+                frame = self.frames[child.name]
+                rows = np.full(
+                    self.frames[table].height + 1, -1
+                )  # the last is for rows without one
+                rows[row_numbers(frame, child.owner)] = np.arange(frame.height)
+                chosen = as_rows("", rows[:-1])
+                columns += [frame[name].gather(chosen) for name in _learned(child.schema.columns)]
+        return columns[:MOST_GIVEN]
+
+    def _span(self, own: SourceTable, plain: Reference) -> tuple[str, str] | None:
+        """Find the times between which a parent is taken, if its key may be moved afterwards."""
+        link, frame = plain.link, self.frames[own.name]
+        others = {name for other in own.links if other != link for name in other.columns}
+        if plain.once or not own.schema.find_rules or not others.isdisjoint(link.columns):
+            return None
+        times = [frame[n] for n, column in own.schema.columns.items() if column.kind == "time"]
+        return exclusive_span(times, row_numbers(frame, link))
 
     def _listable(self, own: SourceTable, links: list[Link]) -> list[str]:
         """List the parents' columns whose values a rule may store.
@@ -228,6 +273,13 @@ class TablePlanner:
             )
             targets = [name for name in theirs if name not in computed]
             yield from Total.find(owner, frame, self.frames[owner.table], ours, targets)
+
+
+def _without_ruled_span(reference: Reference, encoder: TableEncoder) -> Reference:
+    """Leave each row with its first parent if a rule reads that parent's columns."""
+    read = (name for rule in encoder.rules for name in (*rule.reads, *rule.writes))
+    is_ruled = any(name.startswith(reference.link.prefix) for name in read)
+    return reference.model_copy(update={"span": None}) if is_ruled else reference
 
 
 def _learned(columns: Columns) -> list[str]:

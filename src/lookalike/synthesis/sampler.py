@@ -110,7 +110,7 @@ class Sampler:
         is_later = SiblingGroups.under(frame, table.owner).positions > 0
         early = [reference for reference in table.references if reference.link.role != "late"]
         for reference in early:
-            link, parent = reference.link, self.frames[reference.link.table]
+            link, parent = reference.link, reference.parent(self.frames)
             frame = frame.with_columns(reference.chosen(frame, parent, is_later, rng))
             frame = link.filled(with_parents_swapped(frame, parent, reference, table, rng), parent)
             frame = frame.with_columns(link.gathered(frame, parent, table.given.get(str(link), [])))
@@ -118,6 +118,8 @@ class Sampler:
             frame = frame.filter(frame[reference.link.row_column].is_not_null())
         if table.plan:
             frame = table.plan.restored(with_values_swapped(frame, table, rng))
+        for reference in (own for own in early if own.span):
+            frame = reference.spread_out(frame, reference.parent(self.frames))
         return made_unique(frame, table)
 
     def _values(self, name: str, rng: np.random.Generator) -> pl.DataFrame:

@@ -7,21 +7,42 @@ import numpy as np
 import polars as pl
 
 from lookalike.arrays import Floats, Integers
-from lookalike.data.links import Link, as_rows, row_numbers
+from lookalike.columns import to_numbers
+from lookalike.data.bins import quantile_bins
+from lookalike.data.keys import parents_of
+from lookalike.data.links import Frames, Link, as_rows, row_numbers
 from lookalike.io import columns_of, unused_name
 from lookalike.records import Record
+from lookalike.rules.evidence import TYPO_SHARE
 from lookalike.schema import Column
 from lookalike.schema.keys import parent_rows
 from lookalike.summaries import Marginal, People, summarise
+from lookalike.summaries.people import combined
 from lookalike.summaries.protection import protected_marginal
 from lookalike.synthesis.relational import matching
-from lookalike.synthesis.relational.relevance import quantile_bins, relevance, sampled_rows
+from lookalike.synthesis.relational.relevance import relevance, sampled_rows
+from lookalike.synthesis.relational.spans import without_overlaps
 
 # These are judgements, not tuned.
 MOST_TRAITS = 4
 GRADES = 16
 MOST_BY_ROW = 256
+CLASS_PARENTS = 100  # among which a span can choose, on average
 NONE, NEW, SAME = 0, 1, 2  # no parent, one to be found, or that of the row before
+
+
+class Distant(Record):
+    """A column of a parent's own ancestor, such as the rate of the film that a copy is of."""
+
+    path: list[Link]  # from the parent upwards
+    column: str
+
+    def of_rows(self, frames: Frames) -> pl.Series:
+        """Look the column up for each of the parent's rows."""
+        values = frames[self.path[-1].table][self.column]
+        for link in reversed(self.path):
+            values = values.gather(as_rows("", parents_of(link, frames)))
+        return values
 
 
 class Reference(Record):
@@ -35,6 +56,8 @@ class Reference(Record):
 
     link: Link
     traits: list[str] = []  # the parent's columns, which may include its number of children
+    distant: dict[str, Distant] = {}  # those traits that are columns of the parent's ancestors
+    span: tuple[str, str] | None = None  # a start and an end, between which a parent has one child
     by_row: bool = False
     within: list[tuple[str, str]] = []  # columns in which child and parent must agree
     once: bool = False  # no parent has two children
@@ -51,12 +74,16 @@ class Reference(Record):
         cls,
         plain: Self,
         child: pl.DataFrame,
-        parent: pl.DataFrame,
+        frames: Frames,
         candidates: Sequence[str],
-        own: Sequence[str],
+        outcomes: Sequence[pl.Series],
         people: People,
     ) -> Self:
-        """Choose as traits the parent's columns that tell most about the child's own columns."""
+        """Choose as traits the parent's columns that tell most about the child's `outcomes`.
+
+        The candidates include all that is `distant` in the plain reference.
+        """
+        parent, candidates = plain.parent(frames), [*candidates, *plain.distant]
         link, numbers = plain.link, child[plain.link.row_column]
         grades = [unused_name(f"grade {i} of {link}", child.columns) for i in range(MOST_TRAITS)]
         changed: dict[str, object] = {
@@ -66,18 +93,25 @@ class Reference(Record):
         if link.count_column not in parent:
             is_free = not plain.once and not plain.within and parent.height <= MOST_BY_ROW
             if is_free and summarise(numbers, people).rare_share < 0.1:
-                return plain.model_copy(update={"by_row": True, "grade_columns": grades[:1]})
+                fields = {"by_row": True, "grade_columns": grades[:1], "distant": {}, "span": None}
+                return plain.model_copy(update=fields)
             counts = pl.Series(children_of(child, link, parent.height), dtype=pl.Float64)
             changed["popularity"] = (
                 protected_marginal(summarise(counts, None)) if len(counts) else None
             )
-        some = child[sampled_rows(child.height)]
-        offered = [parent[name].gather(some[link.row_column]) for name in candidates]
-        scores = relevance(offered, [some[name] for name in own])
+        some = sampled_rows(child.height)
+        offered = [parent[name].gather(numbers[some]) for name in candidates]
+        scores = relevance(offered, [own[some] for own in outcomes])
         best = [candidates[i] for i in np.argsort(-scores, kind="stable")[:MOST_TRAITS]]
+        changed["distant"] = {name: own for name, own in plain.distant.items() if name in best}
         return plain.model_copy(
             update=changed | {"traits": best, "grade_columns": grades[: len(best)]}
         )
+
+    def parent(self, frames: Frames) -> pl.DataFrame:
+        """Return the parent's rows, with the distant traits beside its own columns."""
+        traits = (own.of_rows(frames).alias(name) for name, own in self.distant.items())
+        return frames[self.link.table].with_columns(traits)
 
     def learned(
         self, child: pl.DataFrame, parent: pl.DataFrame, is_later: np.ndarray
@@ -144,6 +178,19 @@ class Reference(Record):
             rows = np.where(rows < 0, np.arange(child.height), rows)
         return as_rows(self.link.row_column, rows)
 
+    def spread_out(self, child: pl.DataFrame, parent: pl.DataFrame) -> pl.DataFrame:
+        """Move children to other parents that are alike, so that no two spans overlap."""
+        if not self.span or not parent.height:
+            return child
+        link, classes = self.link, self.strata(child, parent)[1]
+        for trait in (own for own in self.traits if own != link.count_column):
+            finer = combined(classes + 1, quantile_bins(parent[trait], GRADES))
+            classes = finer if finer.max() < parent.height / CLASS_PARENTS else classes
+        starts, ends = (to_numbers(child[name]) for name in self.span)
+        rows = without_overlaps(starts, ends, row_numbers(child, link), classes)
+        moved = child.with_columns(as_rows(link.row_column, rows)).drop(link.columns)
+        return link.filled(moved, parent)
+
     def strata(self, child: pl.DataFrame, parent: pl.DataFrame) -> tuple[Integers, Integers]:
         """Number the strata of children and parents. Only rows of one stratum may join."""
         if not self.within:
@@ -191,12 +238,17 @@ def depths(parents: Integers) -> Integers | None:
 def agreeing(
     child: pl.DataFrame, parent: pl.DataFrame, link: Link, pairs: Sequence[tuple[str, str]]
 ) -> list[tuple[str, str]]:
-    """Keep the pairs of a child's and a parent's columns that agree wherever the two are joined."""
+    """Keep the pairs of a child's and a parent's columns that agree where the two are joined.
+
+    A few rows may differ, unless the columns would nearly always agree by chance.
+    """
     joined = child.filter(child[link.row_column].is_not_null())
 
     def agree(ours: str, theirs: str) -> bool:
         names = columns_of(parent, [theirs])
         found = pl.Series(parent_rows(names, names)).gather(joined[link.row_column]).to_numpy()
-        return bool((parent_rows(columns_of(joined, [ours]), names) == found).all())
+        own = parent_rows(columns_of(joined, [ours]), names)
+        by_chance = (own != np.random.default_rng(0).permutation(found)).mean()
+        return bool((own != found).mean() <= TYPO_SHARE * by_chance)
 
     return [pair for pair in dict.fromkeys(pairs) if joined.height and agree(*pair)]

@@ -6,23 +6,10 @@ import numpy as np
 import polars as pl
 
 from lookalike.arrays import Floats, Integers
-from lookalike.models.information import COARSE_LEVELS, mutual_information
+from lookalike.data.bins import quantile_bins
+from lookalike.models.information import mutual_information
 
 SAMPLE_ROWS = 4_000
-
-
-def quantile_bins(values: pl.Series, grades: int = COARSE_LEVELS - 1) -> Integers:
-    """Code values by their quantile bin from 1, with 0 for a missing value.
-
-    Only the order counts, so a real column and a synthetic one get codes that match, and nothing
-    of either need be stored.
-    """
-    values = values.fill_nan(None) if values.dtype.is_float() else values
-    if values.drop_nulls().n_unique() <= grades:
-        return values.rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
-    return (
-        ((values.rank() - 1) * grades // values.count() + 1).fill_null(0).cast(pl.Int64).to_numpy()
-    )
 
 
 def sampled_rows(count: int) -> Integers:
