@@ -164,7 +164,7 @@ class Reference(Record):
         ]
         offered = [quantile_bins(parent[trait], GRADES) for trait in self.traits]
         weights = self._weights(parent, rng)
-        if self.popularity:
+        if self.popularity or not (self.once or self.within or self.is_tree):
             weights = matching.raked(weights, wanted, offered)
         parents = matching.allocate_parents(
             strata[leaders], parent_strata, weights, rng, once=self.once
