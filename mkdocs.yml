@@ -28,6 +28,7 @@ nav:
       - cells.md
       - on-demand.md
       - related.md
+      - databases.md
       - sequences.md
       - scale.md
       - sdv.md

@@ -17,7 +17,6 @@ from typer.testing import CliRunner
 import lookalike as ll
 from lookalike import io
 from lookalike.cli.app import app
-from lookalike.errors import Notice
 from lookalike.synthesis import model_file
 
 SERVER = os.environ.get("LOOKALIKE_TEST_POSTGRES")
@@ -300,13 +299,12 @@ def test_a_servers_own_types(new_database, hasty):
            FROM generate_series(1, 80) i""",
     )
     ask(real, "ALTER TABLE things ADD PRIMARY KEY (id)")
-    with pytest.warns(Notice, match="'more' will be empty"):
-        ll.fit(real, hasty).write(fake)
+    ll.fit(real, hasty).write(fake)
     types = """SELECT data_type FROM information_schema.columns WHERE table_name = 'things'
                ORDER BY ordinal_position"""
     expected = [
         "uuid",
-        "character varying",
+        "text",
         "timestamp with time zone",
         "interval",
         "numeric",

@@ -1,5 +1,6 @@
 """The type of a database column, in a form that any database can take."""
 
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import polars as pl
@@ -30,6 +31,22 @@ DTYPES: dict[Name, pl.DataType] = {
     "Text": pl.String(),
     "String": pl.String(),
 }
+# How the values of a type that not every database has are held:
+Form = Literal[
+    "json",  # JSON text. DuckDB's lists, structs and maps are read so too.
+    "array",  # a JSON list, for PostgreSQL's array
+    "set",  # a JSON list, for MariaDB's SET
+    "range",  # {"lower": 1, "upper": 5, "bounds": "[)"}, or {"bounds": "empty"}
+    "point",  # {"x": 1.5, "y": 2}
+    "money",  # a number
+    "bits",  # text such as 0101 from PostgreSQL, and an integer from MariaDB
+    "clock",  # text, for a time with an offset and for MariaDB's TIME, which may exceed a day
+    "bytes",  # always missing, since bytes are never read
+    "hex",  # hexadecimal text, for the bytes of a key
+]
+# These stand for -infinity and MariaDB's zero date, and for infinity. They are learned as
+# placeholders. They differ from the first and last days, which applications use themselves.
+EARLIEST, LATEST = datetime(2, 1, 1), datetime(9998, 12, 31)
 UUID = r"^[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){4}[0-9a-fA-F]{8}$"
 
 
@@ -41,32 +58,22 @@ class SqlType(Record):
     scale: int | None = None
     zoned: bool = False
     required: bool = False
+    form: Form | None = None
+    labels: tuple[str, ...] = ()  # of an enum or a set
+    engine: str | None = None  # SQLAlchemy's name for the database that the column is from
 
-    @classmethod
-    def of(cls, reflected: "TypeEngine[Any]", *, required: bool) -> Self:
-        """The generic form of a type that a database reports."""
-        from sqlalchemy import types
-
-        try:
-            generic = reflected.as_generic()
-        except NotImplementedError:
-            return cls(required=required)
-        name = next((name for name in DTYPES if isinstance(generic, getattr(types, name))), None)
-        size_field = {"String": "length", "Numeric": "precision"}.get(str(name), "")
-        size = getattr(generic, size_field, None)
-        return cls(
-            name=name,
-            size=size,
-            scale=getattr(generic, "scale", None) if size else None,
-            zoned=name == "DateTime" and generic.timezone,  # type: ignore[attr-defined]
-            required=required,
-        )
+    @property
+    def is_json(self) -> bool:
+        """Whether the values are held as JSON text."""
+        return self.form in ("json", "array", "set", "range", "point")
 
     @property
     def dtype(self) -> pl.DataType:
         """The dtype in which a server's values of this type are read."""
         if self.name == "Numeric" and self.size and self.size <= 38:
             return pl.Decimal(self.size, self.scale or 0)
+        if (self.labels and not self.form) or (self.form == "bits" and not self.name):
+            return pl.Categorical()
         if self.zoned:
             return pl.Datetime("us", "UTC")
         dtype = DTYPES[self.name or "Text"]

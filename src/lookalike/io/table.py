@@ -64,6 +64,7 @@ class Layout(Record):
     # Databases
     keys: Keys = Keys()
     sql_types: dict[str, SqlType] = {}
+    sql_schema: str | None = None  # the schema in the table's name, as in billing.invoices
     origin: str | None = None  # the source's fingerprint, in a model file without `sources`
     # Frames
     arrow_schema: str | None = None  # serialised, in base64

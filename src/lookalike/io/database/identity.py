@@ -1,6 +1,7 @@
 """The fingerprints of a server's database, which stay the same however its URL is written."""
 
 import re
+from collections.abc import Collection
 
 import sqlalchemy
 from sqlalchemy import URL, Connection
@@ -9,20 +10,24 @@ from lookalike.io.fingerprints import Fingerprint, stretched
 
 THIS_MACHINE = r"|localhost|127\.[\d.]+|::1|/.*"
 USUAL_PORTS = {"postgresql": 5432, "mysql": 3306}
-SEARCH_PATH = sqlalchemy.text("""
+SCHEMAS = sqlalchemy.text("""
     SELECT system_identifier, d.oid, datname, n.oid, nspname
     FROM pg_control_system(), pg_database d, pg_namespace n
-    WHERE datname = current_database() AND nspname = ANY(current_schemas(false))
+    WHERE datname = current_database()
+    AND (nspname = ANY(current_schemas(false)) OR nspname = ANY(:others))
 """)
+MYSQL_SERVER = sqlalchemy.text("SELECT @@hostname, @@port, @@datadir, DATABASE()")
 
 
-def of_source(link: Connection) -> list[Fingerprint]:
-    """The fingerprints of every schema from which a connection may read a table."""
-    return [fingerprint for own in _by_schema(link).values() for fingerprint in own]
+def of_source(link: Connection, schema: str | None = None) -> list[Fingerprint]:
+    """The fingerprints of a table's schema, and of those on the search path. A file has none."""
+    if link.dialect.name in ("sqlite", "duckdb"):
+        return []
+    return [own for found in _by_schema(link, [schema]).values() for own in found]
 
 
-def of_destination(link: Connection) -> list[Fingerprint]:
-    """The fingerprints of the one schema in which a connection creates tables.
+def of_destination(link: Connection, others: Collection[str | None] = ()) -> list[Fingerprint]:
+    """The fingerprints of the schema in which a connection creates tables, and of some others.
 
     They include those that older models keep in `Layout.origin`, which go by a URL's text.
     """
@@ -31,21 +36,30 @@ def of_destination(link: Connection) -> list[Fingerprint]:
     # The same database named without any options.
     if link.dialect.name == "postgresql" and schema == "public":
         addresses.append(_address(url, link.scalar(sqlalchemy.func.current_database().select())))
-    return [*_by_schema(link).get(schema, []), *map(Fingerprint.of, addresses)]
+    found = _by_schema(link, others)
+    own = (fingerprint for name in (schema, *others) for fingerprint in found.get(name, []))
+    return [*own, *map(Fingerprint.of, addresses)]
 
 
-def _by_schema(link: Connection) -> dict[str | None, list[Fingerprint]]:
-    """The fingerprints of each schema on the search path.
+def _by_schema(
+    link: Connection, others: Collection[str | None]
+) -> dict[str | None, list[Fingerprint]]:
+    """The fingerprints of each schema on the search path, and of some others.
 
     PostgreSQL's own identifiers hold under any host name, and on a standby server. Restoring a dump
     changes them, so a schema is known by its address too, as it is on any other server.
+    MariaDB and MySQL tell their own host, port and folder.
     """
     url, default = link.engine.url, link.dialect.default_schema_name
     if link.dialect.name != "postgresql":
-        return {default: [stretched(_address(url, url.database, default))]}
+        addresses = [_address(url, url.database, default)]
+        if link.dialect.name == "mysql":
+            addresses.append(str(tuple(link.execute(MYSQL_SERVER).one())))
+        return {default: list(map(stretched, addresses))}
+    schemas = link.execute(SCHEMAS, {"others": list(filter(None, others))})
     return {
         schema: [Fingerprint.of([cluster, db_id, schema_id]), stretched(_address(url, db, schema))]
-        for cluster, db_id, db, schema_id, schema in link.execute(SEARCH_PATH)
+        for cluster, db_id, db, schema_id, schema in schemas
     }
 
 
