@@ -301,7 +301,8 @@ def test_short_and_empty_tables(users, rng, draw):
     tiers = pl.DataFrame({"tier_id": [7, 8], "label": ["high", "low"]})
     tiered = users.with_columns(tier_id=rng.choice([7, 8], 200, p=[0.8, 0.2]))
     out = draw({"users": tiered, "plans": plans, "tiers": tiers, "log": users[:0]})
-    assert out["plans"]["name"].to_list() == ["name 1", "name 2", "name 3"]
+    assert len(set(out["plans"]["name"]) - set(plans["name"])) == 3
+    assert out["tiers"].equals(tiers)
     assert joins(out["plans"], out["users"], "owner_user_id", "user_id")
     assert joins(out["users"], out["tiers"], "tier_id")
     assert out["users"]["tier_id"].unique_counts().max() == approx(

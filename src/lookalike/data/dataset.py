@@ -17,7 +17,7 @@ from lookalike.rules import ParsedRule
 from lookalike.schema import Column, Schema, summaries_of
 from lookalike.summaries import People, Summary
 
-# A table is learned, kept as it is, or too short to learn and replaced by counting values.
+# A table is learned, kept as it is, or too short to learn and replaced by made-up rows.
 TableRole = Literal["learned", "public", "made up"]
 MIN_HELD_OUT = 10  # rows, since fewer tell nothing
 
@@ -37,6 +37,8 @@ class SourceTable:
     targets: tuple[str, ...] = ()  # the columns that users of the output will predict
     held: Flags | None = None  # the rows of the holdout
     role: TableRole = "learned"
+    is_lookup: bool = False  # whether it is public because it was found to describe no person
+    doubt: str | None = None  # why it is not taken for a lookup, if it might be one
     # Of a table that is too long for memory, the frame is a sample.
     rows_unseen: int = 0
     counted: Mapping[str, Summary] = field(default_factory=dict)  # over more rows than the frame's

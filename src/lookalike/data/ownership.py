@@ -8,7 +8,7 @@ import polars as pl
 
 from lookalike import io
 from lookalike.arrays import Integers
-from lookalike.data import static_tables
+from lookalike.data import stand_ins, static_tables
 from lookalike.data.dataset import SourceTable
 from lookalike.data.links import Link, row_numbers, with_role
 from lookalike.errors import LookalikeError, listing
@@ -35,6 +35,7 @@ def source_table(
     whole: Schema,
     *,
     is_alone: bool,
+    locale: str | None = None,
 ) -> SourceTable:
     """Describe a typed table, given its cells as they were written and the tables before it.
 
@@ -50,7 +51,7 @@ def source_table(
             columns=static_tables.kinds(table)
         )
     if table.frame.height < MIN_PEOPLE and not is_alone:
-        return _made_up(replace(own, is_personal=names_people(table.name, {})))
+        return _made_up(replace(own, is_personal=names_people(table.name, {})), locale)
 
     inferred = _inferred(own, fewest=MIN_PEOPLE if is_alone else 1)
     own = _with_referred_people(
@@ -76,11 +77,11 @@ def source_table(
             f"It holds the rows of {count} people, and it takes {MIN_PEOPLE} to hide anyone. "
             "If they are no people, give the table `person: null` in the schema."
         )
-    return _made_up(replace(own, links=links, through=None))
+    return _made_up(replace(own, links=links, through=None), locale)
 
 
-def _made_up(own: SourceTable) -> SourceTable:
-    table = static_tables.made_up(own.table)
+def _made_up(own: SourceTable, locale: str | None) -> SourceTable:
+    table = stand_ins.made_up(own.table, own.schema, locale)
     return replace(own, table=table, role="made up").with_schema(columns={})
 
 

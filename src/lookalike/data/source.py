@@ -15,6 +15,7 @@ from lookalike.data import parts
 from lookalike.data.dataset import Dataset, SourceTable, column_addresses
 from lookalike.data.keys import joined_rows, settled_keys, with_key_types, with_parent_rows
 from lookalike.data.links import links_of
+from lookalike.data.lookups import Choices, choose_lookups
 from lookalike.data.ownership import source_table
 from lookalike.data.streaming import is_long, sample_long_table
 from lookalike.errors import LookalikeError, as_list, check_columns, listing, naming
@@ -170,6 +171,14 @@ class Source:
             keys = settled_keys(typed, declared)
             declared = self._with_sequence(declared, frames, keys)
         links = links_of(keys, frames)
+        choices = Choices({}, {})
+        if not is_alone:
+            choices = choose_lookups(given, frames, keys, links, declared)
+        for name, lookup in choices.lookups.items():
+            parted[name], typed[name], frames[name] = lookup, lookup.table, lookup.table.frame
+            declared = declared.model_copy(
+                update={"tables": declared.tables | {name: lookup.schema}}
+            )
         joined = joined_rows(links, frames, {name for name in typed if declared.table(name).public})
         frames = with_parent_rows(
             {n: frame.filter(joined[n]) for n, frame in frames.items()}, links
@@ -181,9 +190,14 @@ class Source:
             table = replace(typed[name], frame=frames[name], layout=layout)
             text = parted[name].text.filter(joined[name])
             with naming(labels[name]):
-                found = source_table(table, text, own_links, tables, declared, is_alone=is_alone)
-                locale = self.locale or found.schema.locale or declared.locale
-                tables[name] = found.with_schema(locale=locale and checked_locale(locale))
+                locale = self.locale or declared.table(name).locale or declared.locale
+                locale = locale and checked_locale(locale)
+                found = source_table(
+                    table, text, own_links, tables, declared, is_alone=is_alone, locale=locale
+                ).with_schema(locale=locale)
+            has_details = any(own.kind == "personal" for own in found.schema.columns.values())
+            doubt = None if has_details else choices.doubts.get(name)
+            tables[name] = replace(found, is_lookup=name in choices.lookups, doubt=doubt)
         known = {
             name: parts.Whose(own.people, joined[name])
             for name, own in tables.items()

@@ -1,4 +1,4 @@
-"""Tables whose rows a model holds: public ones, and stand-ins for those too short to learn."""
+"""Tables whose rows a model holds: the public ones as they were written, and stand-ins."""
 
 from dataclasses import replace
 
@@ -6,11 +6,8 @@ import numpy as np
 import polars as pl
 
 from lookalike import io
-from lookalike.columns import from_numbers
 from lookalike.schema import Column, Kind
 from lookalike.schema.infer import MANY_LEVELS
-
-DAYS_TO_2000 = 10_957
 
 
 def as_written(table: io.Table, text: pl.DataFrame) -> io.Table:
@@ -36,24 +33,6 @@ def kinds(table: io.Table) -> dict[str, Column]:
 
     keys = [*table.layout.keys.primary_key, *table.layout.keys.referring]
     return {n: Column(kind=kind(table.frame[n])) for n in table.layout.dtypes if n not in keys}
-
-
-def made_up(table: io.Table) -> io.Table:
-    """Replace every column by a count: 1, 2, 3, or "name 1", "name 2", "name 3"."""
-    own = (table.frame[name] for name in table.layout.dtypes)
-    frame = table.frame.with_columns(_counting(column).alias(column.name) for column in own)
-    return replace(table, frame=frame, layout=table.layout.keeping({}))
-
-
-def _counting(column: pl.Series) -> pl.Series:
-    counts = np.arange(1.0, len(column) + 1)
-    if column.dtype == pl.String:
-        return f"{column.name} " + from_numbers(counts, pl.Int64()).cast(pl.String)
-    if column.dtype == pl.Boolean:
-        return pl.Series(counts % 2 == 1)
-    if column.dtype in (pl.Date, pl.Datetime):
-        return from_numbers(DAYS_TO_2000 + counts, pl.Date()).cast(column.dtype)
-    return from_numbers(counts, column.dtype)
 
 
 def packed(frame: pl.DataFrame) -> np.ndarray:

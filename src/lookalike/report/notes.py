@@ -12,7 +12,7 @@ from lookalike.columns import FreshCodec, RealValues
 from lookalike.errors import printable
 from lookalike.masking import CAVEAT, Masked
 from lookalike.private import Guarantee
-from lookalike.schema.yaml_form import columns_line, public_line
+from lookalike.schema.yaml_form import columns_line, public_line, public_table_line
 from lookalike.synthesis import Synthesizer, TableModel
 from lookalike.synthesis.table_model import TableModels, stored_values, user_tables
 
@@ -35,21 +35,28 @@ def decisions(model: Synthesizer, broken: Broken | None = None) -> list[str]:
         own = _of_table(name, model.tables, (broken or {}).get(name, ())) if table.plan else []
         lines += own if table.is_alone else [f"{name}:", *(f"  {line}" for line in own)] * bool(own)
     tables = {name: table for name, table in model.tables.items() if table.rows}
-    referred = {own.link.table for table in tables.values() for own in table.references}
-    could_be_public = [
-        name
-        for name, table in tables.items()
-        if name in referred and table.role != "public" and not (table.links or table.is_personal)
-    ]
-    advice = "If these hold nothing private, `public: true` in the schema keeps them as they are"
     groups = {
-        "Kept as they are": [name for name, table in tables.items() if table.role == "public"],
-        "Too short to learn, so their values only count 1, 2, 3": [
+        "Kept as lookups, which `public: false` in the schema prevents": [
+            name for name, table in tables.items() if table.is_lookup
+        ],
+        "Kept as they are": [
+            name for name, table in tables.items() if table.role == "public" and not table.is_lookup
+        ],
+        "Too short to learn, so their rows are made up": [
             name for name, table in tables.items() if table.role == "made up"
         ],
-        advice: could_be_public,
     }
-    return list(map(printable, lines + _group_lines(groups)))
+    doubts = {name: table.doubt for name, table in tables.items() if table.doubt}
+    return list(map(printable, lines + _group_lines(groups) + doubt_lines(doubts)))
+
+
+def doubt_lines(doubts: Mapping[str, str]) -> list[str]:
+    """Say why some tables are not taken for lookups, and which schema line keeps each."""
+    return [
+        f"Protected in doubt: {name}, since {doubt}. If it describes no person, this schema line "
+        f"keeps it as it is: {public_table_line(name)}"
+        for name, doubt in doubts.items()
+    ]
 
 
 def _group_lines(groups: Mapping[str, Sequence[str]]) -> list[str]:

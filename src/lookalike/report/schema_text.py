@@ -4,6 +4,7 @@ from lookalike.columns import Codec
 from lookalike.data import Dataset, SourceTable
 from lookalike.encoding import TableEncoder
 from lookalike.report.notes import (
+    doubt_lines,
     made_anew_lines,
     own_rules,
     people_lines,
@@ -33,6 +34,8 @@ def schema_text(real: Dataset) -> str:
         remarks[name] = {n: f"{found[n]}; {real_values_text(listed[n])}" for n in columns}
         models = [table for table, _ in parts]
         notes[name] = people_lines(models) + made_anew_lines(name, models)
+        notes[name] += ["Kept as a lookup, since it describes no person."] * source.is_lookup
+        notes[name] += doubt_lines({name: source.doubt} if source.doubt else {})
         rules = [text for table, _ in parts for text in own_rules(table)]
         settled: dict[str, object]
         if real.needs_context:  # its rules are found again, since some are about derived columns

@@ -11,21 +11,22 @@ from typing import Self
 from lookalike.schema.model import Detail
 
 
-def _set(words: str) -> frozenset[str]:
+def word_set(words: str) -> frozenset[str]:
+    """Return the words of a text as a set."""
     return frozenset(words.split())
 
 
-PEOPLE = _set(
+PEOPLE = word_set(
     "patient pt person people customer cust client user member employee emp staff student pupil "
     "subject participant respondent individual account acct holder cardholder owner guest "
     "passenger driver player applicant borrower buyer donor household resident subscriber tenant "
     "visitor voter worker doctor physician nurse teacher manager author contact kunde kunden mrn"
 )
-GOODS = _set(  # things that never describe one person, in several languages
+GOODS = word_set(  # things that never describe one person, in several languages
     "product item sku article drug produkt produktu produit producto produto prodotto artikel "
     "articulo artículo towar товар 商品 商品名 製品 产品 상품"
 )
-THINGS = GOODS | _set(
+THINGS = GOODS | word_set(
     "store shop branch category type genre region country city state zone location department dept "
     "status plan class course ward site channel campaign media currency language brand model group "
     "team school hospital clinic station file company town village county district province "
@@ -35,25 +36,27 @@ THINGS = GOODS | _set(
     "bundesland diagnose diagnostic diagnóstico diagnostico diagnosi diagnoza rozpoznanie диагноз "
     "診断 诊断"
 )
-PRICES = _set("price fare tariff distance preis prix precio prezzo preço prijs cena цена 価格 价格")
-LABELS = _set("name names label title description desc")
+PRICES = word_set(
+    "price fare tariff distance preis prix precio prezzo preço prijs cena цена 価格 价格"
+)
+LABELS = word_set("name names label title description desc")
 # The id or number of a possession may identify one person. So may the number that a record keeper
 # gives out, as in "hospital no".
-POSSESSIONS = _set("group file device meter machine unit")
-RECORD_KEEPERS = _set("hospital clinic school plan")
-IDENTIFIERS = _set("id ids uuid guid pid uid mrn identifier subjid usubjid")
-NUMBERINGS = _set("no nr nbr num number key ref reference index idx code nummer")
-POSTCODES = _set("zip zipcode postcode postal postalcode plz")
-MEASURES = _set("year yr age day days week month hour time timestamp date epoch rank")
-PHONES = _set("phone telephone tel mobile cellphone fax telefon")
-PERSONAL_CODES = _set("ssn iban passport username login password ip licence license")
-SEXES = _set("sex gender geschlecht sexe sexo")
-SEX_WORDS = dict.fromkeys(_set("f w female woman women weiblich femme mujer"), 1)
-SEX_WORDS |= dict.fromkeys(_set("m male man men männlich homme hombre"), 2)
-FIRST_NAMES = _set("firstname forename givenname middlename fname vorname prenom")
-LAST_NAMES = _set("lastname surname familyname maidenname lname nachname apellido")
-NAME_WORDS = _set("name names fullname nom nombre")
-ADDRESSES = _set("address addr street adresse strasse anschrift")
+POSSESSIONS = word_set("group file device meter machine unit")
+RECORD_KEEPERS = word_set("hospital clinic school plan")
+IDENTIFIERS = word_set("id ids uuid guid pid uid mrn identifier subjid usubjid")
+NUMBERINGS = word_set("no nr nbr num number key ref reference index idx code nummer")
+POSTCODES = word_set("zip zipcode postcode postal postalcode plz")
+MEASURES = word_set("year yr age day days week month hour time timestamp date epoch rank")
+PHONES = word_set("phone telephone tel mobile cellphone fax telefon")
+PERSONAL_CODES = word_set("ssn iban passport username login password ip licence license")
+SEXES = word_set("sex gender geschlecht sexe sexo")
+SEX_WORDS = dict.fromkeys(word_set("f w female woman women weiblich femme mujer"), 1)
+SEX_WORDS |= dict.fromkeys(word_set("m male man men männlich homme hombre"), 2)
+FIRST_NAMES = word_set("firstname forename givenname middlename fname vorname prenom")
+LAST_NAMES = word_set("lastname surname familyname maidenname lname nachname apellido")
+NAME_WORDS = word_set("name names fullname nom nombre")
+ADDRESSES = word_set("address addr street adresse strasse anschrift")
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,7 @@ class Header:
             return "name"
         if words and words[-1] in PHONES:
             return "phone"
-        if (words and words[-1] in PERSONAL_CODES) or self.has(_set("ipaddress cardnumber")):
+        if (words and words[-1] in PERSONAL_CODES) or self.has(word_set("ipaddress cardnumber")):
             return "code"
         is_address = words and words[-1] in ADDRESSES | {"line"} and self.has(ADDRESSES)
         return "address" if is_address else None

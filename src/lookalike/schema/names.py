@@ -54,6 +54,33 @@ def are_common_names(texts: Sequence[str]) -> list[bool]:
     return [text in _first_names() or text in _surnames() for text in _folded(texts)]
 
 
+def are_full_names(texts: Sequence[str]) -> list[bool]:
+    """For each text, whether it is a known first name with a known surname."""
+    return [_full_name_score(LETTERS.findall(text)) == 2 for text in _folded(texts)]
+
+
+def are_everyday_words(texts: Sequence[str]) -> list[bool]:
+    """For each text, whether it is made of everyday words that are not written as a name is.
+
+    So "pending" and "On hold" are, but neither "Baker" nor "Blue River" is.
+    """
+
+    def is_everyday(text: str, folded: str) -> bool:
+        words = LETTERS.findall(folded)
+        is_name = all(word in _first_names() or word in _surnames() for word in words)
+        if re.search(r"\d|\w\W+[A-Z]", text):
+            return False
+        return not is_name and all(_forms_of(word) & _ordinary_words() for word in words)
+
+    return list(map(is_everyday, texts, _folded(texts)))
+
+
+def _forms_of(word: str) -> set[str]:
+    """Return a word with its likely English stems: ship for shipped, and close for closed."""
+    stem = re.sub("(ed|ing|s)$", "", word)
+    return {word, stem, stem + "e", re.sub(r"(.)\1$", r"\1", stem)}
+
+
 def are_places(texts: Sequence[str]) -> bool:
     """Whether most of the texts are the names of known towns, regions or countries."""
     return bool(np.mean([text in _places() for text in _folded(texts)]) > SHARE_AMONG_MANY)

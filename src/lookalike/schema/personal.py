@@ -47,7 +47,7 @@ def personal_detail(header: Header, summary: Summary) -> Detail | None:
         return "address"
     if header.names_a_thing:
         return None
-    if _are_secrets(sample):
+    if are_secrets(sample).sum() > len(sample) / 2:
         return "code"
     is_expected = header.is_person or (len(header.words) == 1 and header.has(NAME_WORDS))
     return name_detail(sample.to_list(), is_expected=is_expected)
@@ -63,8 +63,8 @@ def share_matching(texts: pl.Series, pattern: str) -> float:
     return int(texts.str.contains(pattern).sum()) / max(len(texts), 1)
 
 
-def _are_secrets(sample: pl.Series) -> bool:
-    """Whether most texts look like keys, tokens, hashes or passwords.
+def are_secrets(sample: pl.Series) -> pl.Series:
+    """For each text, whether it looks like a key, a token, a hash or a password.
 
     Such texts switch often between digits, lower case and upper case. The limits on switches per
     character are judgements: lower limits catch more secrets, and also more product codes.
@@ -74,4 +74,4 @@ def _are_secrets(sample: pl.Series) -> bool:
     is_token = has(r"[A-Za-z\d]{12}") & has(r"^\S{16,}$") & has("[A-Za-z]") & (changes >= 0.25)
     is_mixed = has("[a-z]") & has("[A-Z]") & ~has("^[A-Z][a-z]{3}")
     is_password = has(r"^\S{8,}$") & is_mixed & (changes >= 0.55)
-    return bool(((is_token | is_password) & has(r"\d")).sum() > len(sample) / 2)
+    return (is_token | is_password) & has(r"\d")

@@ -222,6 +222,11 @@ def public_line(names: Sequence[str]) -> str:
     return columns_line({name: {"public": True} for name in names})
 
 
+def public_table_line(name: str) -> str:
+    """The line of a schema that keeps one of several tables as it is."""
+    return f"tables: {_inline({name: {'public': True}})}"
+
+
 def columns_line(columns: Mapping[str, Mapping[str, object]], table: str | None = None) -> str:
     """The line of a schema that sets some fields of some columns, of one table among several."""
     if table:

@@ -74,6 +74,8 @@ class TablePlanner:
             rows=own.rows,
             dtypes={column: own.frame[column].dtype for column in own.table.layout.dtypes},
             role=own.role,
+            is_lookup=own.is_lookup,
+            doubt=own.doubt,
             is_alone=self.is_alone,
             links=list(own.links),
             root=own.root,

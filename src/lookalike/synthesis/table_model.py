@@ -39,6 +39,8 @@ class TableModel(Record):
     rows: int
     dtypes: dict[str, DType]  # the working dtypes of the user's columns
     role: TableRole = "learned"
+    is_lookup: bool = False  # whether it is public because it was found to describe no person
+    doubt: str | None = None  # why it is not taken for a lookup, if it might be one
     is_alone: bool = False  # whether it was given as one table, and not in a set of tables
     # Of a learned table
     plan: TableEncoder | None = None
@@ -174,8 +176,10 @@ def stored_values(name: str, tables: TableModels) -> dict[str, RealValues]:
     """List the real values that can come out in each column of one table."""
     own = tables[name]
     if own.role == "public":
-        return {c.name: RealValues("public", c.drop_nulls().n_unique(), 1) for c in own.static_rows}
-    found = dict.fromkeys(own.dtypes, RealValues("made anew"))
+        what = "kept as a lookup" if own.is_lookup else "public"
+        return {c.name: RealValues(what, c.drop_nulls().n_unique(), 1) for c in own.static_rows}
+    what = "made up, since the table is short" if own.role == "made up" else "made anew"
+    found = dict.fromkeys(own.dtypes, RealValues(what))
     for part in [tables[own.head.table], own] if own.head else [own]:
         for link in (link for link in part.links if tables[link.table].role == "public"):
             theirs = stored_values(link.table, tables)
