@@ -126,5 +126,6 @@ def test_a_kept_table_fails_privacy_only_if_it_holds_personal_details():
     report = judged(real, real, schema={"tables": {name: {"public": True} for name in real}})
     assert report.to_dict()["kept"] == ["language", "desks"]
     assert report.to_dict()["reasons"]["privacy"] == [
-        "desks is kept as it is, with the personal details in 'contact'."
+        "desks: The real personal details in 'contact' are in the output."
     ]
+    assert judged(real, real).verdict["privacy"] == "fail"  # it is too short to be learned

@@ -40,6 +40,7 @@ class SourceTable:
     role: TableRole = "learned"
     is_lookup: bool = False  # whether it is public because it was found to describe no person
     doubt: str | None = None  # why it is not taken for a lookup, if it might be one
+    replaced: pl.DataFrame | None = None  # the real rows of a made-up table, for the report alone
     # Of a table that is too long for memory, the frame is a sample.
     rows_unseen: int = 0
     counted: Mapping[str, Summary] = field(default_factory=dict)  # over more rows than the frame's

@@ -82,7 +82,7 @@ def source_table(
 
 def _made_up(own: SourceTable, locale: str | None) -> SourceTable:
     table = stand_ins.made_up(own.table, own.schema, locale)
-    return replace(own, table=table, role="made up").with_schema(columns={})
+    return replace(own, table=table, role="made up", replaced=own.frame).with_schema(columns={})
 
 
 def _with_blank_words(own: SourceTable, text: pl.DataFrame, least: int | None = None) -> io.Table:

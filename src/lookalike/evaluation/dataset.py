@@ -12,7 +12,7 @@ from lookalike.evaluation.across import relations_across
 from lookalike.evaluation.chart_data import ChartData
 from lookalike.evaluation.data import Depth, EvaluationData
 from lookalike.evaluation.histories import descendants, with_histories
-from lookalike.evaluation.kept_tables import exposed_details
+from lookalike.evaluation.kept_tables import exposed_details, is_unchanged
 from lookalike.evaluation.links import join_results, link_results
 from lookalike.evaluation.results import MetricResult, Score
 from lookalike.evaluation.split import Split
@@ -140,7 +140,8 @@ def _of_set(
     keys = (link for table in real.values() for link in table.links)
     links = {str(link): link_results(link, train, synthetic, holdout) for link in keys}
     joins, relations = join_results(train, synthetic), relations_across(train, synthetic, holdout)
-    kept = [name for name, table in real.items() if table.role == "public"]
+    unlearned = [name for name, table in real.items() if table.role != "learned"]
+    kept = [n for n in unlearned if real[n].role == "public" and is_unchanged(n, synthetic)]
     of_keys = [*joins.items(), *((link, own) for link, found in links.items() for own in found)]
     broken = [MetricResult(*RELATION_WORDS, own.score) for own in relations]
     faults: dict[str, list[Fault]] = {
@@ -151,15 +152,15 @@ def _of_set(
         ],
         "utility": [],
         "privacy": [
-            ("fail", f"{name} is kept as it is, with the personal details in {listing(names)}.")
-            for name in kept
+            ("fail", f"{name}: The real personal details in {listing(names)} are in the output.")
+            for name in unlearned
             if (names := exposed_details(name, synthetic))
         ],
     }
     parts = {**tables, **{f"{name} across tables": found for name, found in people.items()}}
     rows = sum((Counter(found.rows) for found in tables.values()), Counter[str]())
-    made_up = [name for name, table in real.items() if table.role == "made up"]
-    groups = {"Kept as they are": kept, "Too short to learn, and so not judged": made_up}
+    others = [name for name in unlearned if name not in kept]
+    groups = {"Kept as they are": kept, "Only searched for real personal details": others}
     return Evaluation(
         rows={part: rows[part] for part in ("real", "synthetic", "holdout")},
         verdicts={section: _verdict(section, parts, faults[section]) for section in PASSING},

@@ -84,7 +84,7 @@ def worst_trend(
 ) -> Score:
     """Score the largest of the errors (parent's column, child's column), less what chance gives."""
     unit = np.sqrt(sum(1 / count for count in counts))
-    first, second = np.unravel_index(errors.argmax(), errors.shape)
+    first, second = divmod(int(errors.argmax()), errors.shape[1])
     excess = errors.max() - unit * np.sqrt(np.log(errors.size + 1))
     subject = f"{of_parent[first]!r} and {of_child[second]!r}"
     return Score(errors.max(), excess=excess, noise=unit / 3, subject=subject)

@@ -94,7 +94,7 @@ class Split:
 
     def of_parents(self, name: str) -> pl.DataFrame:
         """Look up the parents' columns for a table's counted rows, named as rules name them."""
-        columns = {}
+        columns: dict[str, pl.Series] = {}
         for link in self.real.tables[name].links:
             parent, child = self.frames[link.table], self.with_parent_rows(link)
             names = [n for n in self.real.layouts[link.table].dtypes if n in parent]

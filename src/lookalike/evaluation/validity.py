@@ -143,7 +143,7 @@ def parents_kinds(real: Dataset, name: str) -> dict[str, Column]:
 
     Only those of a public table stay public, and so may have their values in a rule's text.
     """
-    child, kinds = real.tables[name], {}
+    child, kinds = real.tables[name], dict[str, Column]()
     has_text = any(child.frame[column].dtype == pl.String for column in child.schema.columns)
     for link in (link for link in child.links if link.role != "implied"):
         parent = real.tables[link.table]

@@ -136,7 +136,7 @@ PASSING = {
     ),
 }
 ONLY_MADE_UP = {
-    "fidelity": "It has only identifiers, personal details and free text, which have the real form.",
+    "fidelity": "It has only identifiers, personal details and free text, all of the real form.",
     "privacy": "It has only identifiers, personal details and free text, and no more real ones "
     "reappear than chance explains.",
 }
