@@ -82,7 +82,10 @@ def test_relations_and_associations_are_followed_along_keys(shuffled):
     assert judged(real, fresh).verdict["fidelity"] == "pass"
     report = judged(real, fresh | {"payments": shuffled(fresh["payments"])})
     (meeting,) = report.relations
-    assert "payments(rental_id) -> rentals(customer_id) -> customers" in meeting["rule"]
+    assert set(meeting["rule"].split(" = ")) == {
+        "payments.customer_id",
+        "payments.rental_id.customer_id",
+    }
     assert (meeting["status"], meeting["real"]) == ("fail", 0)
     failed = [own["rule"] for own in report.tables["payments"].relations if own["status"] == "fail"]
     assert any("`rentals.out`" in rule for rule in failed)

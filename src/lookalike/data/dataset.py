@@ -65,6 +65,11 @@ class SourceTable:
         return self.table.frame
 
     @property
+    def real_rows(self) -> pl.DataFrame:
+        """The typed rows, or those that a made-up table replaces."""
+        return self.frame if self.replaced is None else self.replaced
+
+    @property
     def rows(self) -> int:
         """The number of rows, including any that the frame's sample left out."""
         return self.frame.height + self.rows_unseen

@@ -9,7 +9,7 @@ import polars as pl
 
 from lookalike.arrays import Flags
 from lookalike.data.links import Link
-from lookalike.evaluation.paths import Path, path_text, paths_from
+from lookalike.evaluation.paths import Path, paths_from
 from lookalike.evaluation.split import Split
 from lookalike.evaluation.validity import Relation, badness, flagged_per_person, relation_of
 from lookalike.evaluation.violations import wrong_totals
@@ -45,8 +45,12 @@ def _meetings(train: Split, name: str) -> Iterator[Check]:
         both = (ours >= 0) & (theirs >= 0)
         shuffled = np.random.default_rng(0).permutation(theirs[both])
         if are_typos((ours != theirs)[both].sum(), (ours[both] != shuffled).sum(), both.sum()):
-            text = f"{path_text(first)} is the same row as {path_text(second)}"
-            yield text, name, partial(_lead_apart, first, second)
+            yield f"{_dotted(first)} = {_dotted(second)}", name, partial(_lead_apart, first, second)
+
+
+def _dotted(path: Path) -> str:
+    """Write the key at the end of a path as `payment.rental_id.customer_id`."""
+    return ".".join([path[0].child, *("+".join(link.columns) for link in path)])
 
 
 def _lead_apart(first: Path, second: Path, rows: Split) -> Flags:

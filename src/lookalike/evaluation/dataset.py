@@ -142,7 +142,8 @@ def _of_set(
     joins, relations = join_results(train, synthetic), relations_across(train, synthetic, holdout)
     unlearned = [name for name, table in real.items() if table.role != "learned"]
     kept = [n for n in unlearned if real[n].role == "public" and is_unchanged(n, synthetic)]
-    of_keys = [*joins.items(), *((link, own) for link, found in links.items() for own in found)]
+    of_keys = [*((link, own) for link, found in links.items() for own in found), *joins.items()]
+    of_keys.sort(key=lambda pair: pair[1].name != "key_validity")
     broken = [MetricResult(*RELATION_WORDS, own.score) for own in relations]
     faults: dict[str, list[Fault]] = {
         "fidelity": [

@@ -12,14 +12,16 @@ import polars as pl
 from lookalike.evaluation.results import Score
 from lookalike.evaluation.split import Split
 from lookalike.metrics.encoding import subsample
-from lookalike.schema.headers import Header
+from lookalike.schema.headers import MEASURES, Header
 from lookalike.schema.keys import parent_rows
 
 # These are judgements.
 PROBED_ROWS = 200  # of each column, which are looked up in every unique column
 LEAST_JOINED = 0.5  # the share of a column's values that must lie in the unique column
 DENSE = 0.25  # whole numbers that fill this share of their range hold small counts by chance
-LEAST_SPREAD = 0.8  # the share of such numbers that a column of another name must span
+# The share of such numbers that a column must span if it is named as some key, and if it is not
+KEY_SPREAD, OTHER_SPREAD = 0.25, 0.9
+FEWEST_DISTINCT = 20  # values of a column that nothing but its values shows to be a key
 TOLERATED_LOSS = 0.05  # of the rows, where the real rows do not all join either
 
 
@@ -68,11 +70,7 @@ def joins_without_key(train: Split) -> list[Join]:
     """
     columns = list(_joinable(train))
     unique = [(name, own) for name, own in columns if 1 < own.n_unique() == len(own)]
-    probed = [
-        (name, own)
-        for name, own in columns
-        if own.n_unique() > 1 and own.name not in train.real.layouts[name].keys.referring
-    ]
+    probed = [(name, own) for name, own in columns if own.n_unique() > 1]
     if not (unique and probed):
         return []
     found: dict[object, Join] = {}
@@ -88,12 +86,21 @@ def joins_without_key(train: Split) -> list[Join]:
 
 
 def _joinable(train: Split) -> Iterator[tuple[str, pl.Series]]:
-    """Yield the present values of each column of whole numbers or of text."""
+    """Yield the present values of each column of whole numbers or text that is in no foreign key.
+
+    A column that the schema calls a number is an amount, and is left out.
+    """
     for name, table in train.real.tables.items():
-        for column in table.table.layout.dtypes if table.role != "made up" else ():
-            values = table.frame[column].drop_nulls()
-            if values.dtype.is_integer() or values.dtype == pl.String:
-                yield name, values
+        layout, declared = table.table.layout, train.real.declared.table(name)
+        for column in train.frames[name]:
+            is_free = column.name in layout.dtypes and column.name not in layout.keys.referring
+            is_amount = declared.column(column.name).stated_kind == "number"
+            if (
+                is_free
+                and not is_amount
+                and (column.dtype.is_integer() or column.dtype == pl.String)
+            ):
+                yield name, column.drop_nulls()
 
 
 def _inclusions(probed: list[pl.Series], unique: list[pl.Series]) -> list[tuple[int, int, float]]:
@@ -145,5 +152,8 @@ def _suits_counter(join: Join, column: pl.Series, spread: float) -> bool:
     """Whether whole numbers lie in a counter for a better reason than that both are small."""
     if column.n_unique() == len(column) and _is_dense(column):  # it is a counter itself
         return _is_named(join) and join.child != join.table
-    is_key = Header.of(join.column).is_identifier or join.column.lower().endswith("key")
-    return is_key or _is_named(join) or spread >= LEAST_SPREAD
+    header = Header.of(join.column)
+    if header.is_identifier or join.column.lower().endswith("key"):
+        return _is_named(join) or spread >= KEY_SPREAD
+    is_varied = column.n_unique() >= FEWEST_DISTINCT and not header.has(MEASURES)
+    return _is_named(join) or (is_varied and spread >= OTHER_SPREAD)

@@ -18,8 +18,7 @@ def exposed_details(name: str, synthetic: Split) -> list[str]:
     other details it takes most. A column that the schema itself calls public is exempt.
     """
     table, declared = synthetic.real.tables[name], synthetic.real.declared.table(name)
-    real = table.frame if table.replaced is None else table.replaced
-    given, exposed = synthetic.frames[name], []
+    real, given, exposed = table.real_rows, synthetic.frames[name], []
     for column in (c.drop_nulls() for c in real if c.dtype == pl.String and c.name in given):
         found = column.is_in(given[column.name].cast(pl.String).implode()).sum()
         if found and not declared.column(column.name).public:

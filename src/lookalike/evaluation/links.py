@@ -77,7 +77,7 @@ def link_results(
         if holdout and holdout.counted[link.child].any():
             reference = np.abs(ours - associations(holdout)[0]).max()
         names = (train.learned(name).columns for name in (link.table, link.child))
-        score = worst_trend(np.abs(ours - theirs), (count, other_count), *names)
+        score = worst_trend(np.abs(ours - theirs), 1 / count + 1 / other_count, *names)
         return score._replace(reference=reference)
 
     def steps(rows: Split) -> Frame:

@@ -26,7 +26,10 @@ def paths_from(real: Dataset, name: str) -> list[Path]:
     most = len(paths) + MOST_LONG_PATHS
     for path in paths:  # it grows meanwhile
         if len(path) < MOST_KEYS and len(paths) < most:
-            paths += [(*path, k) for k in real.tables[path[-1].table].links if k not in path]
+            passed = {link.child for link in path}  # to which no path returns
+            paths += [
+                (*path, k) for k in real.tables[path[-1].table].links if k.table not in passed
+            ]
     return paths[:most]
 
 
@@ -59,7 +62,7 @@ def path_trend(path: Path, train: Split, synthetic: Split) -> Score:
     """Find the correlation of a child's column with an ancestor's that is furthest off."""
     child, ancestor = path[0].child, path[-1].table
 
-    def correlations(rows: Split) -> tuple[Floats, int, Sequence[Sequence[str]]]:
+    def correlations(rows: Split) -> tuple[Floats, Floats, Sequence[Sequence[str]]]:
         chosen = joined_children(rows, path, JOINED_ROWS)
         if chosen.is_empty():
             raise UndefinedError("No row joins.")
@@ -70,21 +73,23 @@ def path_trend(path: Path, train: Split, synthetic: Split) -> Score:
             )
             features.append(own)
             names.append([rows.learned(name).columns[owner] for owner in owners])
-        products = features[0] @ features[1].T / len(chosen)
-        return products, independent_rows(rows, path, chosen), names
+        # A correlation that a few rows carry varies more than one of independent columns does.
+        sizes, squares = ((features[0] ** p @ (features[1] ** p).T) / len(chosen) for p in (1, 2))
+        variances = np.maximum(squares - sizes**2, 1) / independent_rows(rows, path, chosen)
+        return sizes, variances, names
 
     if train.learned(child).is_empty() or train.learned(ancestor).is_empty():
         raise UndefinedError("The metric needs a learned column in each table.")
-    (ours, count, names), (theirs, other_count, _) = correlations(train), correlations(synthetic)
-    return worst_trend(np.abs(ours - theirs), (count, other_count), *names)
+    (ours, variances, names), (theirs, others, _) = correlations(train), correlations(synthetic)
+    return worst_trend(np.abs(ours - theirs), variances + others, *names)
 
 
 def worst_trend(
-    errors: Floats, counts: Sequence[int], of_parent: Sequence[str], of_child: Sequence[str]
+    errors: Floats, variances: Floats | float, of_parent: Sequence[str], of_child: Sequence[str]
 ) -> Score:
-    """Score the largest of the errors (parent's column, child's column), less what chance gives."""
-    unit = np.sqrt(sum(1 / count for count in counts))
-    first, second = divmod(int(errors.argmax()), errors.shape[1])
-    excess = errors.max() - unit * np.sqrt(np.log(errors.size + 1))
+    """Score the error, by (parent's column, child's column), that is furthest beyond chance."""
+    units = np.broadcast_to(np.sqrt(variances), errors.shape)
+    excess = errors - units * np.sqrt(np.log(errors.size + 1))
+    worst = first, second = divmod(int(excess.argmax()), errors.shape[1])
     subject = f"{of_parent[first]!r} and {of_child[second]!r}"
-    return Score(errors.max(), excess=excess, noise=unit / 3, subject=subject)
+    return Score(errors[worst], excess=excess[worst], noise=units[worst] / 3, subject=subject)

@@ -32,13 +32,15 @@ def lag_score(real: Frame, synthetic: Frame, holdout: Frame | None) -> Score:
         else {}
         for table in (real, synthetic, holdout)
     )
+    # A column that varies, but not within its few pairs of synthetic rows, cannot be compared.
+    ours = {n: own for n, own in ours.items() if n in theirs or synthetic[n].n_unique() <= 1}
     if not ours:
         raise metrics.UndefinedError("It takes a column that varies from row to row.")
     errors = {name: abs(value - theirs.get(name, 0)) for name, value in ours.items()}
     worst = max(errors, key=errors.__getitem__)
     reference = max((abs(ours[name] - held[name]) for name in ours if name in held), default=NAN)
-    counts = ((table.to_series().n_unique(), table.height) for table in (real, synthetic))
-    sequences = [keys if keys > 1 else rows / 20 for keys, rows in counts]
+    lengths = (table.to_series().unique_counts() for table in (real, synthetic))
+    sequences = [float((own > 1).sum() if len(own) > 1 else own.sum() / 20) for own in lengths]
     noise = float(np.sqrt(sum(1 / max(count, 1) for count in sequences)) / 2)
     return Score(errors[worst], reference, errors[worst] - noise, noise, subject=repr(worst))
 

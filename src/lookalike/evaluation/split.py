@@ -37,7 +37,7 @@ class Split:
     @classmethod
     def of_real(cls, real: Dataset, *, held: bool) -> Self:
         """Count the real rows that are held out, or those that are not."""
-        frames = {name: table.frame for name, table in real.tables.items()}
+        frames = {name: table.real_rows for name, table in real.tables.items()}
         return cls(real, frames, {name: own.is_held == held for name, own in real.tables.items()})
 
     @classmethod

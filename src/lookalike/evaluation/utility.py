@@ -50,7 +50,8 @@ def targets(data: EvaluationData) -> list[str]:
         (is_number(c) or c.n_unique() <= 3) and c.count() > len(c) / 2 for c in train
     ]
     merits = (strengths**2).sum(axis=1) * np.where(is_suitable, 1, 1e-3)
-    return [train.columns[i] for i in np.argsort(-merits, kind="stable")[:CHOSEN_TARGETS]]
+    ranked = [train.columns[i] for i in np.argsort(-merits, kind="stable")]
+    return ([n for n in ranked if train[n].drop_nulls().n_unique() > 1] or ranked)[:CHOSEN_TARGETS]
 
 
 def _equal_samples(data: EvaluationData, most: int) -> list[Frame]:

@@ -221,11 +221,12 @@ def verdict_in_set(
         return Verdict("pass", [ONLY_MADE_UP[section]])
     if section == "utility":
         score = results["utility_loss"].score
-        if len(data.names) < 2 or score.reason.startswith(UNPREDICTABLE):
+        varying = sum(column.n_unique() > 1 for column in data.train)
+        if varying < 2 or score.reason.startswith(UNPREDICTABLE):
             return replace(verdict, applies=False)
         if measured and rows >= 2 * MIN_ROWS and score.excess < LIMITS["utility_loss"].fail:
             return Verdict("pass", [PASSING[section][1]])
-    # In a short table, an excess that might be chance is still reason enough not to pass.
+    # In a short table, an excess that might well be chance is still reason enough not to pass.
     if "neighbour_share" in measured and (rows >= MIN_ROWS or all(map(_is_nil, measured.values()))):
         return Verdict("pass", [WITHOUT_HOLDOUT])
     if "neighbour_share" in measured:
@@ -236,7 +237,8 @@ def verdict_in_set(
 
 
 def _is_nil(result: MetricResult) -> bool:
-    return result.score.excess < min(LIMITS[result.name].warn, 1)
+    """Whether an excess is under one row, and under its limit or one standard error."""
+    return result.score.excess < min(max(LIMITS[result.name].warn, result.score.noise), 1)
 
 
 def _reason(data: EvaluationData, result: MetricResult) -> str:

@@ -15,12 +15,14 @@ from lookalike.evaluation import Evaluation
 from lookalike.evaluation.chart_data import ColumnError
 from lookalike.evaluation.results import MetricResult
 from lookalike.evaluation.utility import OTHER_KIND
-from lookalike.evaluation.verdicts import finding, limit_text, status_of
+from lookalike.evaluation.verdicts import limit_text, status_of
 from lookalike.report import analysis, charts, relations
 from lookalike.report.pages import Document, number_text, render
 from lookalike.synthesis.real_values import as_frame
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "unknown": "dim"}
+MAX_REASONS = 3  # for each verdict in the terminal, and twice as many for a set of tables
+DASH_READING = "A dash means that a table has nothing to test, such as no column to predict."
 HEADLINES = (
     "column_error",
     "pair_error",
@@ -141,13 +143,16 @@ class Report(Document):
     def __rich__(self) -> RenderableType:
         found, verdicts = self.evaluation, Table.grid(padding=(0, 2))
         for section, verdict in found.verdicts.items():
-            reasons = Text("\n".join(map(printable, verdict.reasons[:3])))
+            most = MAX_REASONS if found.is_alone else 2 * MAX_REASONS
+            more = [f"And {len(verdict.reasons) - most} more."] if verdict.reasons[most:] else []
+            reasons = Text("\n".join(map(printable, verdict.reasons[:most] + more)))
             heading = Text(section.capitalize(), style="bold")
             verdicts.add_row(heading, status_text(verdict.level), reasons)
         lines = [*filter(None, [found.warning]), *found.notes]
         if found.chart_data.worst_columns and found.verdicts["fidelity"].level in ("warn", "fail"):
             worst = (f"{own.names[0]} {own.value:.0%}" for own in found.chart_data.worst_columns)
             lines.insert(0, f"The worst columns' errors: {', '.join(worst)}.")
+        lines += [DASH_READING] * bool(found.tables)
         parts: list[RenderableType] = [verdicts]
         for grid in [self._headlines()] if found.is_alone else _grids(found):
             parts += ["", grid]
@@ -171,7 +176,7 @@ class Report(Document):
 
 
 def _grids(found: Evaluation) -> list[RenderableType]:
-    """Lay out the verdicts of each table, and the keys and joins that do not pass."""
+    """Lay out the verdicts of each table, with a dash for nothing to test, and count the joins."""
     of_tables = Table("Table", "Rows", "Fidelity", "Utility", "Privacy", box=None, pad_edge=False)
     of_tables.columns[1].justify = "right"
     people = {f"{name} across tables": own for name, own in found.people.items()}
@@ -179,22 +184,10 @@ def _grids(found: Evaluation) -> list[RenderableType]:
         verdicts = map(own.verdicts.get, found.verdicts)
         cells = (status_text(v.level) if v and v.applies else Text("-", "dim") for v in verdicts)
         of_tables.add_row(Text(printable(name)), f"{own.rows['synthetic']:,}", *cells)
-    joins = {**found.links, **{name: [result] for name, result in found.joins.items()}}
-    if not joins:
-        return [of_tables]
-    faulty = [
-        (name, result, status)
-        for status in ("fail", "warn")
-        for name, results in joins.items()
-        for result in results
-        if status_of(result) == status
-    ]
-    passed = len(joins) - len({name for name, _, _ in faulty})
-    heading = Text(f"{passed} of {len(joins)} keys and other joins pass.")
-    of_joins = Table.grid(padding=(0, 2))
-    for name, result, status in faulty[: relations.MAX_IN_TERMINAL]:
-        of_joins.add_row(status_text(status), Text(printable(f"{name}: {finding(result)}")))
-    return [of_tables, Group(heading, of_joins)]
+    joins = [*found.links.values(), *([result] for result in found.joins.values())]
+    passed = sum(all(status_of(own) in ("pass", None) for own in results) for results in joins)
+    summary = Text(f"{passed} of {len(joins)} keys and other joins pass.")
+    return [of_tables, summary] if joins else [of_tables]
 
 
 def finite(value: float) -> float | None:
