@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -16,6 +17,7 @@ from lookalike.data.dataset import Dataset, SourceTable, column_addresses
 from lookalike.data.keys import joined_rows, settled_keys, with_key_types, with_parent_rows
 from lookalike.data.links import links_of
 from lookalike.data.lookups import Choices, choose_lookups
+from lookalike.data.ordering import found_sequence
 from lookalike.data.ownership import source_table
 from lookalike.data.streaming import is_long, sample_long_table
 from lookalike.errors import LookalikeError, as_list, check_columns, listing, naming
@@ -192,12 +194,13 @@ class Source:
             with naming(labels[name]):
                 locale = self.locale or declared.table(name).locale or declared.locale
                 locale = locale and checked_locale(locale)
-                found = source_table(
-                    table, text, own_links, tables, declared, is_alone=is_alone, locale=locale
-                ).with_schema(locale=locale)
-            has_details = any(own.kind == "personal" for own in found.schema.columns.values())
-            doubt = None if has_details else choices.doubts.get(name)
-            tables[name] = replace(found, is_lookup=name in choices.lookups, doubt=doubt)
+                describe = partial(source_table, table, text, own_links, tables, locale=locale)
+                found = describe(declared, is_alone=is_alone)
+                if order := found_sequence(found, declared.table(name)):
+                    ordered = {name: declared.table(name).model_copy(update=order)}
+                    whole = declared.model_copy(update={"tables": declared.tables | ordered})
+                    found = describe(whole, is_alone=is_alone)
+            tables[name] = choices.noted(found.with_schema(locale=locale))
         known = {
             name: parts.Whose(own.people, joined[name])
             for name, own in tables.items()
