@@ -27,6 +27,7 @@ def evaluate(
     model: Synthesizer | str | os.PathLike[str] | None = None,
     schema: SchemaSource = None,
     tables: Names = None,
+    exclude: Names = None,
     sequence_key: str | None = None,
     sequence_index: str | None = None,
     encoding: str | None = None,
@@ -45,6 +46,7 @@ def evaluate(
         model: A fitted model or its file, to be scored as well.
         schema: A YAML file or a mapping that overrides what is inferred of the real table.
         tables: As for `fit`.
+        exclude: As for `fit`.
         sequence_key: As for `fit`. Lengths and lag correlations are then judged too.
         sequence_index: As for `fit`.
         encoding: As for `fit`.
@@ -59,7 +61,7 @@ def evaluate(
     """
     fitted = load(model) if isinstance(model, str | os.PathLike) else model
     real, synthetic, holdout = (io.encoded(own, encoding) for own in (real, synthetic, holdout))
-    source = Source(real, schema, target, None, tables, sequence_key, sequence_index)
+    source = Source(real, schema, target, None, tables, sequence_key, sequence_index, exclude)
     dataset = source.load()
     if fitted:
         _check_model(fitted, dataset)

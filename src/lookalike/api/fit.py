@@ -27,6 +27,7 @@ def fit(
     target: Names = None,
     locale: str | None = None,
     tables: Names = None,
+    exclude: Names = None,
     sequence_key: str | None = None,
     sequence_index: str | None = None,
     encoding: str | None = None,
@@ -44,7 +45,7 @@ def fit(
 
     Args:
         data: A pandas, Polars or Arrow table, the path of a file that holds a table, or "-" for
-            stdin. For related tables, a dict of those, a folder, a SQLite file or a URL.
+            stdin. For related tables, a dict of those, a folder, a database file or a URL.
         method: A method's name, or its settings, such as `Autoregressive(width=96)`. By default
             "autoregressive", or with an epsilon "aim".
         schema: A `Schema`, a YAML file or a mapping that overrides what is inferred. It may be
@@ -52,6 +53,7 @@ def fit(
         target: The column or columns that will be predicted, for the methods that use one.
         locale: The language and country of made-up people, such as "de_DE".
         tables: The only tables to learn, of a folder or a database. One alone is a single table.
+        exclude: Tables to leave out, by name or by a pattern such as "audit_*".
         sequence_key: The column in which the rows of one sequence agree.
         sequence_index: The time or number that orders them. Without a key, all rows are one series.
         encoding: The encoding of files that are not UTF-8, such as "cp1250". By default a guess.
@@ -75,7 +77,7 @@ def fit(
 
     method, budget = settle_method(method, {}, epsilon, delta)
     given = io.encoded(data, encoding)
-    source = Source(given, schema, target, locale, tables, sequence_key, sequence_index)
+    source = Source(given, schema, target, locale, tables, sequence_key, sequence_index, exclude)
     earlier = load(start) if isinstance(start, str | os.PathLike) else start
     with running(method, seed, time_limit, device, ray, checkpoints) as run:
         real = source.open(budget, run.workers)
@@ -91,6 +93,7 @@ def inspect(
     *,
     schema: SchemaSource = None,
     tables: Names = None,
+    exclude: Names = None,
     sequence_key: str | None = None,
     sequence_index: str | None = None,
     encoding: str | None = None,
@@ -107,7 +110,7 @@ def inspect(
     from lookalike.report import schema_text
 
     given = io.encoded(data, encoding)
-    source = Source(given, schema, None, None, tables, sequence_key, sequence_index)
+    source = Source(given, schema, None, None, tables, sequence_key, sequence_index, exclude)
     return AnnotatedSchema.of(schema_text(source.load(Workers())))
 
 

@@ -21,6 +21,7 @@ def fit(
     target: options.Target = None,
     locale: options.Locale = None,
     tables: options.Tables = None,
+    exclude: options.Exclude = None,
     sequence_key: options.SequenceKey = None,
     sequence_index: options.SequenceIndex = None,
     earlier: Annotated[
@@ -49,7 +50,9 @@ def fit(
         io.check_writable(out, [Path(data), earlier, *(schema or [])])
         start = load(earlier) if earlier else None
         given = io.encoded(data, encoding)
-        source = Source(given, schema, target, locale, tables, sequence_key, sequence_index)
+        source = Source(
+            given, schema, target, locale, tables, sequence_key, sequence_index, exclude
+        )
         with running(chosen, seed, time_limit, device, ray, f"{out}.checkpoints") as run:
             real = source.open(budget, run.workers)
             io.check_writable(out, [*real.sources, *(start.sources if start else [])])

@@ -16,6 +16,7 @@ def inspect(
     ] = Path("-"),
     schema: options.SchemaFiles = None,
     tables: options.Tables = None,
+    exclude: options.Exclude = None,
     sequence_key: options.SequenceKey = None,
     sequence_index: options.SequenceIndex = None,
     as_template: Annotated[
@@ -32,7 +33,7 @@ def inspect(
         from lookalike.schema import template
 
         given = io.encoded(data, encoding)
-        source = Source(given, schema, None, None, tables, sequence_key, sequence_index)
+        source = Source(given, schema, None, None, tables, sequence_key, sequence_index, exclude)
         inputs: list[io.Input] = [Path(data), *(schema or [])]
         if as_template:
             table = io.read(source.one_of(given))

@@ -13,7 +13,7 @@ AnyData = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A file that holds a table, - for stdin, or a folder, SQLite file or URL of several.",
+        help="A file that holds a table, - for stdin, or a folder or a database of several.",
     ),
 ]
 Out = Annotated[
@@ -32,6 +32,10 @@ Scale = Annotated[
 ]
 Tables = Annotated[
     list[str] | None, Option("--table", metavar="NAME", help="A table to take. [default: all]")
+]
+Exclude = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A table to leave out, or a pattern such as 'audit_*'."),
 ]
 SequenceKey = Annotated[
     str | None, Option(metavar="COL", help="The column in which a sequence's rows agree.")

@@ -24,6 +24,7 @@ def synth(
     analysis: options.Analyses = None,
     locale: options.Locale = None,
     tables: options.Tables = None,
+    exclude: options.Exclude = None,
     sequence_key: options.SequenceKey = None,
     sequence_index: options.SequenceIndex = None,
     epsilon: options.Epsilon = None,
@@ -50,7 +51,9 @@ def synth(
         if report_file:
             report.check_destination(report_file, inputs)
         given = io.encoded(data, encoding)
-        source = Source(given, schema, target, locale, tables, sequence_key, sequence_index)
+        source = Source(
+            given, schema, target, locale, tables, sequence_key, sequence_index, exclude
+        )
         with running(chosen, seed, time_limit, device, ray) as run:
             real = source.open(budget, run.workers)
             request.check(len(real.layouts))

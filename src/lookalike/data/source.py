@@ -57,18 +57,21 @@ class Source:
     tables: Names = None
     sequence_key: str | None = None
     sequence_index: str | None = None
+    exclude: Names = None
 
     @property
     def is_alone(self) -> bool:
         """Whether the data is one table, and not a set of tables."""
         names = as_list(self.tables)
-        return len(names) == 1 or not (names or io.is_several(self.data))
+        return len(names) == 1 or not (names or self.exclude or io.is_several(self.data))
 
     def one_of(self, data: object) -> object:
         """Return the one table that was named, if the data has several."""
         is_folder = isinstance(data, str | os.PathLike) and Path(data).is_dir()
         names = as_list(self.tables)
-        return io.one_of(data, names[0]) if names and (is_folder or io.is_several(data)) else data
+        if not names or not (is_folder or io.is_several(data)):
+            return data
+        return io.one_of(data, names[0], as_list(self.exclude) if data is self.data else ())
 
     def load(self, workers: Workers | None = None) -> Dataset:
         """Read the data, and infer whatever the schema leaves out.
@@ -76,7 +79,7 @@ class Source:
         Given workers, a single table that is too long for memory is sampled.
         """
         if not self.is_alone:
-            given = io.read_several(self.data, as_list(self.tables))
+            given = io.read_several(self.data, as_list(self.tables), as_list(self.exclude))
             declared = load_related(self.schema, {n: own.frame.columns for n, own in given.items()})
             return self._understood(given, declared, is_alone=False)
         data = self.one_of(self.data)
@@ -92,7 +95,7 @@ class Source:
         if not budget:
             return self.load(workers)
         names = as_list(self.tables)
-        if len(names) > 1 or (not names and io.cellwise.is_several(self.data)):
+        if len(names) > 1 or (not names and (self.exclude or io.cellwise.is_several(self.data))):
             raise LookalikeError("The guarantee of --epsilon does not cover related tables.")
         data = self.one_of(self.data)
         name = io.cellwise.name_of(data)
@@ -108,7 +111,7 @@ class Source:
 
     def _load_part(self, data: object, person: str | None) -> SourceTable:
         schema = [*sources_of(self.schema), *[{"person": person}] * bool(person)]
-        return replace(self, data=data, schema=schema, tables=None).load().only
+        return replace(self, data=data, schema=schema, tables=None, exclude=None).load().only
 
     def _with_schema(self, data: object, schema: SchemaSource) -> tuple[io.Table, Schema]:
         """Read a single table, and what the schema and the options declare of it."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from lookalike.errors import LookalikeError, listing, naming
@@ -22,29 +23,33 @@ def is_several(data: object) -> bool:
     return isinstance(data, Mapping)
 
 
-def read_several(data: object, only: Collection[str] = ()) -> dict[str, Table]:
-    """Read all tables, or those named in `only`. A table may have no rows."""
+def read_several(
+    data: object, only: Collection[str] = (), exclude: Collection[str] = ()
+) -> dict[str, Table]:
+    """Read all tables, or those named in `only`, but none to `exclude`. One may have no rows."""
     if database := Database.named(data):
         from lookalike.io.database import reader
 
-        return reader.read_tables(database, _chosen(reader.table_names(database), only, database))
+        return reader.read_tables(
+            database, *chosen(reader.table_names(database), only, exclude, database)
+        )
     sources = _sources(data)
     tables = {}
-    for name in _chosen(list(sources), only, "The dict" if sources is data else data):
+    for name in chosen(list(sources), only, exclude, "The dict" if sources is data else data)[0]:
         with naming(None if isinstance(sources[name], str | os.PathLike) else f"Table {name!r}"):
             tables[name] = replace(read(sources[name], may_be_empty=True), name=name)
     return tables
 
 
-def one_of(data: object, name: str) -> object:
+def one_of(data: object, name: str, exclude: Collection[str] = ()) -> object:
     """Select one table of a collection, without reading its rows."""
     if database := Database.named(data):
         from lookalike.io.database import reader
 
-        _chosen(reader.table_names(database), [name], database)
+        chosen(reader.table_names(database), [name], exclude, database)
         return reader.TablePiece(database, name).scan()
     sources = _sources(data)
-    _chosen(list(sources), [name], "The dict" if sources is data else data)
+    chosen(list(sources), [name], exclude, "The dict" if sources is data else data)
     return sources[name]
 
 
@@ -60,14 +65,28 @@ def _sources(data: object) -> Mapping[str, object]:
     return {name: encoded(path, named_encoding(data)) for name, path in files.items()}
 
 
-def _chosen(names: list[str], only: Collection[str], where: object) -> list[str]:
+def chosen(
+    names: list[str], only: Collection[str], exclude: Collection[str], where: object
+) -> tuple[list[str], set[str]]:
+    """Return the tables to take, and those that a name or a pattern such as `audit_*` excludes."""
     if not all(isinstance(name, str) for name in names):
         raise LookalikeError(f"The names of tables must be text, not {listing(names)}.")
     if unknown := [name for name in only if name not in names]:
         raise LookalikeError(f"{where} has no table {listing(unknown)}. It has {listing(names)}.")
-    names = [name for name in names if name in only or not only]
+    matches = {
+        pattern: [pattern] if pattern in names else [n for n in names if fnmatchcase(n, pattern)]
+        for pattern in exclude
+    }
+    if idle := [pattern for pattern in matches if not matches[pattern]]:
+        raise LookalikeError(
+            f"{where} has no table {listing(idle)} to exclude. It has {listing(names)}."
+        )
+    excluded = {name for own in matches.values() for name in own}
+    names = [name for name in names if (name in only or not only) and name not in excluded]
+    if excluded and not names:
+        raise LookalikeError(f"{listing(exclude)} excludes every table. Exclude fewer.")
     if not 0 < len(names) <= MAX_TABLES:
         raise LookalikeError(
             f"{where} holds {len(names):,} tables. It must hold 1 to {MAX_TABLES:,}."
         )
-    return names
+    return names, excluded

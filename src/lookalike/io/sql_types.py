@@ -61,6 +61,7 @@ class SqlType(Record):
     form: Form | None = None
     labels: tuple[str, ...] = ()  # of an enum or a set
     engine: str | None = None  # SQLAlchemy's name for the database that the column is from
+    is_cut_off: bool = False  # whether it refers to an excluded table, and so must be written empty
 
     @property
     def is_json(self) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import sqlalchemy
 from sqlalchemy import ColumnElement, Connection
 
-from lookalike.errors import Notice, listing, naming
+from lookalike.errors import LookalikeError, Notice, listing, naming
 from lookalike.io.database import rows
 from lookalike.io.database.catalog import Catalog, StoredTable
 from lookalike.io.database.connection import Database
@@ -23,20 +23,42 @@ def table_names(database: Database) -> list[str]:
         return list(Catalog.of(link).places)
 
 
-def read_tables(database: Database, names: Sequence[str]) -> dict[str, Table]:
+def read_tables(
+    database: Database, names: Sequence[str], excluded: Collection[str] = ()
+) -> dict[str, Table]:
     """Read the named tables from one consistent snapshot."""
     with database.transaction(writes=False) as link:
-        tables = described(link, names)
+        tables = described(link, names, excluded)
         return {name: read_table(database, link, own, names) for name, own in tables.items()}
 
 
-def described(link: Connection, names: Collection[str]) -> Mapping[str, StoredTable]:
+def described(
+    link: Connection, names: Collection[str], excluded: Collection[str] = ()
+) -> Mapping[str, StoredTable]:
     """Look up the named tables, with a notice of any that cannot be read."""
     catalog = Catalog.of(link)
     for reason in dict.fromkeys(catalog.left_out.values()):
         own = [name for name in catalog.left_out if catalog.left_out[name] == reason]
         warnings.warn(f"Tables that {reason} are left out: {listing(own)}.", Notice, stacklevel=2)
-    return catalog.describe(names)
+    return {name: _cut_off(own, excluded) for name, own in catalog.describe(names).items()}
+
+
+def _cut_off(stored: StoredTable, excluded: Collection[str]) -> StoredTable:
+    """Mark the keys into excluded tables. They are still read, as they may tell people apart."""
+    name, types, keys = stored.place.name, dict(stored.types), stored.keys
+    kept = {n for key in keys.foreign_keys if key.table not in excluded for n in key.columns}
+    for key in (key for key in keys.foreign_keys if key.table in excluded):
+        optional = {n for n in key.columns if not types[n].required} - {*keys.primary_key, *kept}
+        found = f"{listing(key.columns)} of {name!r}"
+        if not optional:
+            raise LookalikeError(
+                f"{found} must refer to a row of {key.table!r}, which is excluded. "
+                f"Keep {key.table!r}, or exclude {name!r} too."
+            )
+        notice = f"{found} refers to the excluded {key.table!r}, so a database gets it empty."
+        warnings.warn(notice, Notice, stacklevel=2)
+        types |= {n: types[n].model_copy(update={"is_cut_off": True}) for n in optional}
+    return replace(stored, types=types)
 
 
 def read_table(

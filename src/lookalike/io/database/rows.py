@@ -111,13 +111,21 @@ def _fetched(link: Connection, query: Select[Any]) -> Iterator[Sequence[Sequence
 
 def _copied(link: Connection, query: Select[Any], names: list[str]) -> Iterator[list[pl.Series]]:
     """Read with PostgreSQL's COPY. A constant column keeps a row of one null from being blank."""
+    import psycopg
+
     query = query.add_columns(sqlalchemy.literal_column("0"))
     compiled = query.compile(link, compile_kwargs={"render_postcompile": True})
     schema = {str(position): pl.String for position in range(len(names) + 1)}
     header = (",".join(schema) + "\n").encode()
     driver: Any = link.connection.driver_connection
     statement = f"COPY ({compiled}) TO STDOUT (FORMAT csv, ENCODING 'UTF8')"
-    with driver.cursor() as cursor, cursor.copy(statement, compiled.params) as copy:
+    cursor = psycopg.ClientCursor(driver)  # COPY takes no parameters on the server
+    with (
+        cursor,
+        cursor.copy(
+            cursor.mogrify(statement, compiled.params).encode(driver.info.encoding)
+        ) as copy,
+    ):
         lines, count = iter(copy), BATCH_ROWS
         while count == BATCH_ROWS:
             frame = pl.read_csv(header + b"".join(islice(lines, BATCH_ROWS)), schema=schema)
