@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from lookalike import io
 from lookalike.data import parts
+from lookalike.data.dataset import SourceTable
 from lookalike.data.keys import parents_of
 from lookalike.data.links import Frames, Link
 from lookalike.schema import Schema
@@ -19,6 +21,12 @@ class Choices(NamedTuple):
 
     lookups: dict[str, parts.Typed]  # with their cells whole, and `public` in their schemas
     doubts: dict[str, str]
+
+    def noted(self, table: SourceTable) -> SourceTable:
+        """Record the choice in a table. One that has personal details leaves no doubt."""
+        has_details = any(own.kind == "personal" for own in table.schema.columns.values())
+        doubt = None if has_details else self.doubts.get(table.name)
+        return replace(table, is_lookup=table.name in self.lookups, doubt=doubt)
 
 
 def choose_lookups(
