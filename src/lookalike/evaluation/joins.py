@@ -78,7 +78,8 @@ def joins_without_key(train: Split) -> list[Join]:
         (name, column), (table, to) = probed[child], unique[parent]
         join = Join(name, column.name, table, to.name)
         is_counter = to.dtype.is_integer() and _is_dense(to)
-        if column is not to and (not is_counter or _suits_counter(join, column, spread)):
+        is_second_key = name == table and column.n_unique() == len(column)
+        if not is_second_key and (not is_counter or _suits_counter(join, column, spread)):
             slot = child if is_counter else join
             if slot not in found or _is_named(join) > _is_named(found[slot]):
                 found[slot] = join
@@ -151,7 +152,7 @@ def _is_named(join: Join) -> bool:
 def _suits_counter(join: Join, column: pl.Series, spread: float) -> bool:
     """Whether whole numbers lie in a counter for a better reason than that both are small."""
     if column.n_unique() == len(column) and _is_dense(column):  # it is a counter itself
-        return _is_named(join) and join.child != join.table
+        return _is_named(join)
     header = Header.of(join.column)
     if header.is_identifier or join.column.lower().endswith("key"):
         return _is_named(join) or spread >= KEY_SPREAD

@@ -39,9 +39,11 @@ def lag_score(real: Frame, synthetic: Frame, holdout: Frame | None) -> Score:
     errors = {name: abs(value - theirs.get(name, 0)) for name, value in ours.items()}
     worst = max(errors, key=errors.__getitem__)
     reference = max((abs(ours[name] - held[name]) for name in ours if name in held), default=NAN)
-    lengths = (table.to_series().unique_counts() for table in (real, synthetic))
+    lengths = [table.to_series().unique_counts() for table in (real, synthetic)]
     sequences = [float((own > 1).sum() if len(own) > 1 else own.sum() / 20) for own in lengths]
-    noise = float(np.sqrt(sum(1 / max(count, 1) for count in sequences)) / 2)
+    pairs = [float((own - 1).sum()) for own in lengths]
+    # A long sequence tells as much as four independent pairs of rows.
+    noise = float(np.sqrt((1 / np.minimum(4 * np.array(sequences), pairs).clip(1)).sum()))
     return Score(errors[worst], reference, errors[worst] - noise, noise, subject=repr(worst))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from lookalike.evaluation import privacy, utility
 from lookalike.evaluation.data import EvaluationData
 from lookalike.evaluation.results import MetricResult, Score, results_of
+from lookalike.evaluation.verdicts import MIN_ROWS
 from lookalike.metrics.encoding import Frame, Space, subsample
 from lookalike.metrics.neighbours import nearest
 
@@ -33,8 +34,9 @@ def closeness_results(data: EvaluationData) -> list[MetricResult]:
 def utility_results(data: EvaluationData) -> Iterable[MetricResult]:
     """Test on half of the people, beside a learner that is trained on the other half."""
     half = data.real.choose(data.sizes["real"] // 2, np.random.default_rng(0))
-    if not half.any():
-        return []
+    if min(half.sum(), (~half).sum()) < MIN_ROWS:
+        too_few = Score(reason=f"It takes two halves of {MIN_ROWS} rows to test a learner.")
+        return results_of("utility", lambda: [too_few], utility.MEASURES[0].lines)
     held = data.real.frame.filter(half)
     halved = replace(data, real=data.real.without(half), held_out=held, cache={})
     measures = (measure for measure in utility.MEASURES if measure.depth <= data.depth)
