@@ -361,22 +361,22 @@ def test_keys_are_found_by_name_and_not_by_chance(rng, parent, key, column, is_f
 
 
 def test_sdv_metadata_gives_the_keys(users, rng):
-    tables = {"users": users, "posts": pl.DataFrame({"by": rng.integers(1, 201, 500)})}
+    tables = {"users": users, "posts": pl.DataFrame({"x": rng.integers(1, 51, 500)})}
     metadata = {
         "tables": {
             "users": {"primary_key": "user_id", "columns": {"user_id": {"sdtype": "id"}}},
-            "posts": {"columns": {"by": {"sdtype": "id"}}},
+            "posts": {"columns": {"x": {"sdtype": "id"}}},
         },
         "relationships": [
             {
                 "parent_table_name": "users",
                 "parent_primary_key": "user_id",
                 "child_table_name": "posts",
-                "child_foreign_key": "by",
+                "child_foreign_key": "x",
             }
         ],
     }
-    assert (keys_of(tables), keys_of(tables, metadata)) == ([], ["posts(by) -> users"])
+    assert (keys_of(tables), keys_of(tables, metadata)) == ([], ["posts(x) -> users"])
 
 
 def to(table, columns):

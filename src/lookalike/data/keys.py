@@ -17,18 +17,27 @@ from lookalike.schema.keys import NO_PARENT, ORPHAN, find_keys, parent_rows
 Links = Mapping[str, Sequence[Link]]
 
 
+def _stated(table: io.Table, schema: Schema) -> Keys:
+    """Return the keys that the schema states of a table, or else its database."""
+    stated, own = schema.table(table.name), table.layout.keys
+    others = [key for key in own.foreign_keys if not set(key.columns) & set(stated.referring)]
+    return Keys(
+        primary_key=stated.primary_key or own.primary_key,
+        foreign_keys=[*stated.foreign_keys, *others],
+        unique=[*stated.unique, *own.unique],
+    )
+
+
+def _declare_keys(tables: Mapping[str, io.Table]) -> bool:
+    return any(own.layout.keys.distinct or own.layout.keys.referring for own in tables.values())
+
+
 def settled_keys(tables: Mapping[str, io.Table], schema: Schema) -> dict[str, Keys]:
     """Gather the keys from the schema, the database and the values, and check them."""
-    frames, keys = {name: table.frame for name, table in tables.items()}, {}
-    for name, table in tables.items():
-        stated, own = schema.table(name), table.layout.keys
-        others = [key for key in own.foreign_keys if not set(key.columns) & set(stated.referring)]
-        keys[name] = Keys(
-            primary_key=stated.primary_key or own.primary_key,
-            foreign_keys=[*stated.foreign_keys, *others],
-            unique=[*stated.unique, *own.unique],
-        )
-    keys = find_keys(frames, keys) if schema.find_keys else keys
+    frames = {name: table.frame for name, table in tables.items()}
+    keys = {name: _stated(table, schema) for name, table in tables.items()}
+    if schema.find_keys:
+        keys = find_keys(frames, keys, may_enforce=not _declare_keys(tables))
     foreign = {
         name: list(dict.fromkeys(_aimed(key, name, keys, frames) for key in own.foreign_keys))
         for name, own in keys.items()
@@ -45,6 +54,25 @@ def settled_keys(tables: Mapping[str, io.Table], schema: Schema) -> dict[str, Ke
     return keys
 
 
+def enforced_keys(
+    tables: Mapping[str, io.Table], schema: Schema, keys: Mapping[str, Keys]
+) -> dict[str, Keys]:
+    """Choose the keys to write as constraints. A database that declares some gets no found ones."""
+    foreign = {
+        name: [key for key in own.foreign_keys if key.enforced] for name, own in keys.items()
+    }
+    chosen, is_declared = {}, _declare_keys(tables)
+    for name, own in keys.items():
+        wanted = {key.to for others in foreign.values() for key in others if key.table == name}
+        wanted |= set((_stated(tables[name], schema) if is_declared else own).distinct)
+        chosen[name] = Keys(
+            primary_key=own.primary_key if own.primary_key in wanted else (),
+            foreign_keys=foreign[name],
+            unique=[names for names in own.unique if names in wanted],
+        )
+    return chosen
+
+
 def _aimed(key: ForeignKey, child: str, keys: Mapping[str, Keys], frames: Frames) -> ForeignKey:
     to = key.to or keys[key.table].primary_key
     if len(to) != len(key.columns):
@@ -53,13 +81,19 @@ def _aimed(key: ForeignKey, child: str, keys: Mapping[str, Keys], frames: Frames
             "to refer to. Name them with `to` in the schema."
         )
     check_columns(to, frames[key.table].columns, f"A key into {key.table!r} refers to")
-    return key.model_copy(update={"to": to})
+    if key.when and len(to) > 1:
+        raise LookalikeError(
+            f"The key {listing(key.columns)} of {child!r} has `when`, so it must be one column."
+        )
+    check_columns((key.when or ())[:1], frames[child].columns, f"A key of {child!r} depends on")
+    return key.model_copy(update={"to": to, "enforced": key.enforced and not key.when})
 
 
 def parents_of(link: Link, frames: Frames) -> Integers:
     """Look up each child's key, and return its parent's row number, `NO_PARENT` or `ORPHAN`."""
     child = columns_of(frames[link.child], link.columns)
-    return parent_rows(child, columns_of(frames[link.table], link.to))
+    rows = parent_rows(child, columns_of(frames[link.table], link.to))
+    return np.where(link.applies_to(frames[link.child]), rows, NO_PARENT)
 
 
 def with_parent_rows(frames: Frames, links: Links) -> dict[str, pl.DataFrame]:
@@ -73,7 +107,7 @@ def with_parent_rows(frames: Frames, links: Links) -> dict[str, pl.DataFrame]:
 
 
 def with_key_types(
-    layout: io.Layout, keys: Keys, links: Sequence[Link], frames: Frames
+    layout: io.Layout, keys: Keys, enforced: Keys, links: Sequence[Link], frames: Frames
 ) -> io.Layout:
     """Add keys to a layout. A foreign key takes its parent's dtype, unless both are numbers."""
     changed, required = {}, {}
@@ -81,15 +115,27 @@ def with_key_types(
         for name, to in zip(link.columns, link.to, strict=True):
             ours, theirs = frames[link.child][name], frames[link.table][to].dtype
             required[name] = io.SqlType(required=not ours.has_nulls())
-            if theirs != ours.dtype and not (theirs.is_numeric() and ours.dtype.is_numeric()):
+            are_numbers = theirs.is_numeric() and ours.dtype.is_numeric()
+            if theirs != ours.dtype and not are_numbers and not link.when:
                 changed[name] = theirs
     layout = io.retyped(layout, changed) if changed else layout
-    return layout.model_copy(update={"keys": keys, "sql_types": required | layout.sql_types})
+    types = required | layout.sql_types
+    return layout.model_copy(update={"keys": keys, "enforced_keys": enforced, "sql_types": types})
 
 
 def joined_rows(links: Links, frames: Frames, spared: set[str]) -> dict[str, Flags]:
-    """Flag all rows but orphans and their descendants. A `spared` table must have no orphans."""
-    parents = {link: parents_of(link, frames) for own in links.values() for link in own}
+    """Flag all rows but orphans and their descendants. A `spared` table must have no orphans.
+
+    The orphans of a key that is not enforced stay, wherever new ones can be made up.
+    """
+    every = [link for own in links.values() for link in own]
+    referred = {(link.table, name) for link in every for name in link.to}
+    parents = {link: parents_of(link, frames) for link in every}
+    for link in (link for link in every if not link.enforced):
+        name, *others = link.columns
+        is_plain = not (others or frames[link.child][name].dtype.is_temporal())
+        if link.child in spared or (is_plain and (link.child, name) not in referred):
+            parents[link] = parents[link].clip(NO_PARENT)
     kept = {name: np.ones(frame.height, dtype=bool) for name, frame in frames.items()}
     for link, rows in parents.items():
         if orphans := int((rows == ORPHAN).sum()):

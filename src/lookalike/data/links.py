@@ -5,11 +5,12 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any, Literal, Self
 
+import numpy as np
 import polars as pl
 
-from lookalike.arrays import Integers
+from lookalike.arrays import Flags, Integers
 from lookalike.errors import LookalikeError, listing
-from lookalike.io import ForeignKey, Keys, unused_name
+from lookalike.io import ForeignKey, Keys, cast_like, unused_name
 
 Frames = Mapping[str, pl.DataFrame]
 
@@ -35,14 +36,20 @@ class Link(ForeignKey):
     @classmethod
     def of(cls, key: ForeignKey, child: str, taken: Container[str], **fields: Any) -> Self:
         """Make a link whose derived columns have names that are not `taken`."""
-        label = f"{child}({', '.join(key.columns)}) -> {key.table}"
+        label = _label(key, child)
         names: dict[str, Any] = {
             f"{w}_column": unused_name(f"{w} of {label}", taken) for w in ("row", "count", "first")
         }
         return cls(**dict(key), child=child, **names, **fields)
 
     def __str__(self) -> str:
-        return f"{self.child}({', '.join(self.columns)}) -> {self.table}"
+        return _label(self, self.child)
+
+    def applies_to(self, child: pl.DataFrame) -> Flags:
+        """Flag the rows for which the key holds, which are all unless it is polymorphic."""
+        if not self.when:
+            return np.ones(child.height, dtype=bool)
+        return cast_like(child[self.when[0]], pl.String()).eq_missing(self.when[1]).to_numpy()
 
     def gathered(
         self, child: pl.DataFrame, parent: pl.DataFrame, names: Iterable[str]
@@ -60,6 +67,11 @@ class Link(ForeignKey):
         return child
 
 
+def _label(key: ForeignKey, child: str) -> str:
+    condition = f" when {' is '.join(key.when)}" if key.when else ""
+    return f"{child}({', '.join(key.columns)}) -> {key.table}{condition}"
+
+
 def owner_of(links: Iterable[Link]) -> Link | None:
     """Return the link among a table's that has the role of owner, if any has."""
     return next((link for link in links if link.role == "owner"), None)
@@ -73,6 +85,16 @@ def as_rows(name: str, rows: Integers) -> pl.Series:
 def row_numbers(child: pl.DataFrame, link: Link) -> Integers:
     """Return the number of each row's parent, or -1 for a row without one."""
     return child[link.row_column].fill_null(-1).to_numpy()
+
+
+def group_numbers(child: pl.DataFrame, link: Link) -> Integers:
+    """Return `row_numbers`, but with a further number for the orphans of each lost parent."""
+    rows = row_numbers(child, link)
+    if link.enforced:
+        return rows
+    lost = child[link.columns[0]].rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+    is_orphan = (rows < 0) & (lost > 0) & link.applies_to(child)
+    return np.where(is_orphan, rows.max(initial=0) + lost, rows)
 
 
 def links_of(keys: Mapping[str, Keys], frames: Frames) -> dict[str, list[Link]]:
@@ -121,8 +143,10 @@ def _own_links(
     links, own = [], keys[name].foreign_keys
     for key in sorted(own, key=lambda key: len(key.columns)):
         is_only = [other.table for other in own].count(key.table) == 1
-        link = Link.of(key, name, taken, prefix=f"{key.table if is_only else key.columns[-1]}.")
+        prefix = key.table if is_only else ".".join([key.columns[-1], *(key.when or ())[1:]])
+        link = Link.of(key, name, taken, prefix=f"{prefix}.")
         wider = [other for other in own if other != key and set(key.columns) <= set(other.columns)]
+        wider = [other for other in wider if not (key.when and other.when)]
         nulls = max(frame[column].null_count() for column in key.columns)
         if any(
             _implies(o, key, keys) and all(frame[c].null_count() <= nulls for c in o.columns)

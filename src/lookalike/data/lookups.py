@@ -48,7 +48,9 @@ def choose_lookups(
         frame, schema = frames[name], declared.table(name)
         if not 0 < frame.height <= MOST_ROWS or Header.of(name).names_a_person:
             continue
-        if any(k.table not in kept | {name} or ORPHAN in parents_of(k, frames) for k in own):
+        if any(k.table not in kept | {name} for k in own):
+            continue
+        if any(ORPHAN in parents_of(link, frames) for link in own if link.enforced):
             continue
         is_wanted = referring[name] or Evidence(name, frame, keys[name], 0).is_named
         in_keys = {*keys[name].referring, *(n for names in keys[name].distinct for n in names)}

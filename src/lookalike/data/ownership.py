@@ -10,7 +10,7 @@ from lookalike import io
 from lookalike.arrays import Integers
 from lookalike.data import stand_ins, static_tables
 from lookalike.data.dataset import SourceTable
-from lookalike.data.links import Link, row_numbers, with_role
+from lookalike.data.links import Link, group_numbers, row_numbers, with_role
 from lookalike.errors import LookalikeError, listing
 from lookalike.rules import ParsedRule
 from lookalike.schema import Schema, infer, summaries_of
@@ -177,9 +177,13 @@ def _with_people(own: SourceTable, earlier: Tables, whole: Schema) -> SourceTabl
 
 
 def _parents_people(own: SourceTable, link: Link, parent: SourceTable) -> Integers:
-    """Give each row its parent's person. A row without a parent is another person's."""
-    rows = row_numbers(own.frame, link)
-    return np.where(rows < 0, -1 - np.arange(len(rows)), np.append(parent.person_ids, 0)[rows])
+    """Give each row its parent's person. A row without a parent is another person's.
+
+    The orphans of one lost parent are one person's, as the orders of a deleted customer are.
+    """
+    rows, groups = row_numbers(own.frame, link), group_numbers(own.frame, link)
+    others = np.where(groups < 0, np.arange(len(rows)), len(rows) + groups)
+    return np.where(rows < 0, -1 - others, np.append(parent.person_ids, 0)[rows])
 
 
 def _with_referred_people(own: SourceTable, earlier: Tables) -> SourceTable:
@@ -199,7 +203,7 @@ def _with_referred_people(own: SourceTable, earlier: Tables) -> SourceTable:
     if links:
         repeats = Repeats(io.columns_of(own.frame, private))
     for link in links:
-        parents = Candidate(repeats, own.schema.columns, (), row_numbers(own.frame, link))
+        parents = Candidate(repeats, own.schema.columns, (), group_numbers(own.frame, link))
         grouping = secondary_grouping(parents, own_details_only=not earlier[link.table].is_personal)
         others += [replace(grouping, key=link.columns)] * bool(grouping.counts_for)
     return replace(own, people=People(own.people.main, tuple(others)).simplified())

@@ -14,7 +14,13 @@ from lookalike import io
 from lookalike.columns.makers.locales import checked_locale
 from lookalike.data import parts
 from lookalike.data.dataset import Dataset, SourceTable, column_addresses
-from lookalike.data.keys import joined_rows, settled_keys, with_key_types, with_parent_rows
+from lookalike.data.keys import (
+    enforced_keys,
+    joined_rows,
+    settled_keys,
+    with_key_types,
+    with_parent_rows,
+)
 from lookalike.data.links import links_of
 from lookalike.data.lookups import Choices, choose_lookups
 from lookalike.data.ordering import found_sequence
@@ -176,8 +182,9 @@ class Source:
             keys = settled_keys(typed, declared)
             declared = self._with_sequence(declared, frames, keys)
         links = links_of(keys, frames)
-        choices = Choices({}, {})
+        choices, enforced = Choices({}, {}), keys
         if not is_alone:
+            enforced = enforced_keys(typed, declared, keys)
             choices = choose_lookups(given, frames, keys, links, declared)
         for name, lookup in choices.lookups.items():
             parted[name], typed[name], frames[name] = lookup, lookup.table, lookup.table.frame
@@ -191,7 +198,9 @@ class Source:
 
         tables: dict[str, SourceTable] = {}
         for name, own_links in links.items():
-            layout = with_key_types(typed[name].layout, keys[name], own_links, frames)
+            layout = with_key_types(
+                typed[name].layout, keys[name], enforced[name], own_links, frames
+            )
             table = replace(typed[name], frame=frames[name], layout=layout)
             text = parted[name].text.filter(joined[name])
             with naming(labels[name]):

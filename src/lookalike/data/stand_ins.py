@@ -29,18 +29,24 @@ BIRTHS = word_set("birth birthday birthdate born dob")
 LOGINS = word_set("login username nickname handle")
 BARRED = word_set("deleted disabled locked banned blocked archived suspended inactive expired")
 USUAL_NUMBERS = {"age": 30, "year": 2000}  # from which such columns count up
+HEX = "0123456789abcdef"
+# The plainest value of each of a database's special types
+FORMS = {"range": '{{"bounds": "empty"}}', "point": '{{"x": {}, "y": 0}}', "clock": "12:00:00"}
 ANSWERS = [("Y", "N"), ("y", "n"), ("T", "F"), ("t", "f"), ("yes", "no"), ("Yes", "No"), ("F", "M")]
 
 
 def made_up(table: io.Table, declared: Schema, locale: str | None) -> io.Table:
-    """Replace every value. The names, logins and mail address of a row are one person's."""
-    row_columns = [column for column in table.frame if column.name not in table.layout.dtypes]
+    """Replace every value but the foreign keys, which each sample draws.
+
+    The names, login and mail address of a row are one person's.
+    """
     keys = table.layout.keys
     if table.layout.columns >= {*keys.referring, *(n for names in keys.distinct for n in names)}:
         table = table.whole()
     maker = _Maker(table, declared, locale, zlib.crc32(table.name.encode()))
-    columns = (maker.column(table.frame[name]).alias(name) for name in table.layout.dtypes)
-    frame = table.frame.with_columns(*columns, *row_columns)
+    names = (name for name in table.layout.dtypes if name not in keys.referring)
+    columns = (maker.column(table.frame[name]).alias(name) for name in names)
+    frame = table.frame.with_columns(columns)
     return replace(table, frame=frame, layout=table.layout.keeping({}))
 
 
@@ -79,13 +85,20 @@ class _Maker:
         def drawn(pieces: str | list[str], length: int) -> pl.Series:
             return pl.Series(["".join(rng.choice(list(pieces), length)) for _ in numbers])
 
+        sql_type = layout.sql_types.get(real.name, io.SqlType())
+        if sql_type.form in FORMS:
+            return each(FORMS[sql_type.form])
+        if sql_type.form in ("bits", "hex"):
+            return drawn("01" if sql_type.form == "bits" else HEX, len(real[0]))
+        if sql_type.labels and not sql_type.form:
+            return pl.Series(sql_type.labels).gather(numbers % len(sql_type.labels))
         is_json = real.name in layout.json_columns or layout.dtypes[real.name].is_nested()
         if is_json or real.str.contains(r"(?s)^(\{.*\}|\[.*\])$").all():
             return each("[]" if real.str.starts_with("[").all() else "{{}}")
         if real.str.contains(UUID).all():
             return pl.Series([str(uuid.UUID(bytes=rng.bytes(16), version=4)) for _ in numbers])
         if real.str.contains(r"^[\da-f]{32,128}$").all():  # a digest, whose length is its method's
-            return drawn(string.hexdigits[:16], len(real[0]))
+            return drawn(HEX, len(real[0]))
         if IP.passes(real).all():  # these addresses and numbers are reserved for examples
             return each("192.0.2.{}")
         if URL.passes(real).all():

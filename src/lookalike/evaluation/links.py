@@ -36,6 +36,9 @@ def link_results(
     def validity() -> Score:
         rows, was_optional = synthetic.parents[link], (train.parents[link] == NO_PARENT).any()
         is_broken = (rows == ORPHAN) | ((rows == NO_PARENT) & ~was_optional)
+        if not link.enforced:  # as many may be orphans as are in the real table, give or take
+            usual = (train.parents[link] == ORPHAN).mean() * len(rows)
+            is_broken &= np.cumsum(is_broken) > 1.1 * usual + 4 * np.sqrt(usual)
         return Score(1 - is_broken.mean() if len(rows) else 1, 1, float(is_broken.sum()))
 
     def sizes(rows: Split | None) -> Integers:

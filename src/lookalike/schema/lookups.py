@@ -12,6 +12,7 @@ from functools import cached_property
 import polars as pl
 
 from lookalike.io import Keys, columns_of
+from lookalike.io.sql_types import UUID
 from lookalike.schema.headers import LABELS, PEOPLE, POSTCODES, PRICES, Header, word_set
 from lookalike.schema.names import are_everyday_words, are_full_names, are_places, name_detail
 from lookalike.schema.personal import CODES, PHONE, STREET, are_secrets, sample_of, share_matching
@@ -138,20 +139,19 @@ class Evidence:
             return None
         largest = values.cast(pl.Float64).abs().to_numpy().max()
         if self.is_named:
-            return None if largest < LEAST_PAY else "years or pay"
+            return None if largest < LEAST_PAY else "pay"
         is_rank = is_key or header.has(QUANTITIES - PRICES) or largest <= 1
-        return None if is_rank and largest <= MOST_RANK * len(values) else "ages, years or pay"
+        return None if is_rank and largest <= MOST_RANK * len(values) else "ages, dates or pay"
 
     def _doubt_of_texts(self, texts: pl.Series, header: Header, *, is_key: bool) -> str | None:
         if texts.str.contains(CONTACT).any():
             return "contact details"
-        if self._is_of_framework:
+        if self._is_of_framework or (is_key and texts.str.contains(UUID).all()):
             return None
         is_setting = any(Header.of(name).has(word_set("value val")) for name in self.frame.columns)
         named_secret = rf"(?i)({SECRETS})" + (r"\w*\W?\s*[:=]" * (not is_setting))
         words = texts.str.extract_all(r"[^\s\"',:=]+").explode().drop_nulls()
-        has_token = not (is_key and self.is_named) and are_secrets(words).any()
-        if has_token or texts.str.contains(named_secret).any():
+        if are_secrets(words).any() or texts.str.contains(named_secret).any():
             return "secrets"
         if len(texts) > MOST_WITH_PROSE and share_matching(texts, r"( \S+){7}") > 0.1:
             return "notes"

@@ -15,6 +15,7 @@ from lookalike.errors import naming
 from lookalike.io import columns_of
 from lookalike.rules.derived import Derived
 from lookalike.schema import Column
+from lookalike.synthesis.relational.loose_keys import LooseKey
 from lookalike.synthesis.relational.references import Distant, Reference, agreeing, depths
 from lookalike.synthesis.relational.spans import exclusive_span
 from lookalike.synthesis.relational.totals import Total
@@ -81,6 +82,7 @@ class TablePlanner:
             doubt=own.doubt,
             is_alone=self.is_alone,
             links=list(own.links),
+            loose_keys=list(LooseKey.all_of(own)),
             root=own.root,
             is_personal=own.is_personal,
             unique=_unique(own) if own.links or own.is_head or not self.is_alone else [],

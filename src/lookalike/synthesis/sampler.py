@@ -92,7 +92,7 @@ class Sampler:
         rng = np.random.default_rng([self.key, len(self.tables), 0, 1])
         for name, table in reversed(list(self.tables.items())):
             for reference in (own for own in table.references if own.link.role == "late"):
-                self.frames[name] = self._filled_late(reference, rng)
+                self.frames[name] = self._aimed(table, self._filled_late(reference, rng), rng)
         # A total is that of the children that are left, so a condition on one is checked last.
         totals = {(t.link.table, t.target) for table in self.tables.values() for t in table.totals}
         self._drop_failing(
@@ -100,7 +100,7 @@ class Sampler:
         )
         self._set_totals()
         self._drop_failing(self.conditions if totals else [])
-        return {name: self._table(name) for name in user_tables(self.tables)}
+        return {name: self._table(name, rng) for name in user_tables(self.tables)}
 
     def _drawn(self, name: str, rng: np.random.Generator) -> pl.DataFrame:
         table = self.tables[name]
@@ -120,7 +120,14 @@ class Sampler:
             frame = table.plan.restored(with_values_swapped(frame, table, rng))
         for reference in (own for own in early if own.span):
             frame = reference.spread_out(frame, reference.parent(self.frames))
-        return made_unique(frame, table)
+        return made_unique(self._aimed(table, frame, rng), table)
+
+    def _aimed(
+        self, table: TableModel, frame: pl.DataFrame, rng: np.random.Generator
+    ) -> pl.DataFrame:
+        for key in table.loose_keys:
+            frame = key.aimed(frame, table.dtypes[key.name], self.frames, rng)
+        return frame
 
     def _values(self, name: str, rng: np.random.Generator) -> pl.DataFrame:
         """Draw a table's rows before any rule is applied, beside the columns of their owners."""
@@ -237,10 +244,13 @@ class Sampler:
             table.head.gathered(frame, head, [n for n in table.dtypes if n in head])
         )
 
-    def _table(self, name: str) -> io.Table:
+    def _table(self, name: str, rng: np.random.Generator) -> io.Table:
         table = self.tables[name]
         frame = self._with_constants(name)
         layout = self.tables[name].layout
+        for part in [self.tables[table.head.table], table] if table.head else [table]:
+            for key in part.loose_keys:
+                frame = key.with_orphans(frame, self.frames, rng)
         if table.head:
             of_head = self.tables[table.head.table].layout
             categories = of_head.categories | layout.categories

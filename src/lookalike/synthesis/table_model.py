@@ -17,6 +17,7 @@ from lookalike.models import Domain, Method, Outcome, method_named
 from lookalike.private import Guarantee
 from lookalike.records import Record
 from lookalike.summaries import Marginal, Shares
+from lookalike.synthesis.relational.loose_keys import LooseKey
 from lookalike.synthesis.relational.references import Reference
 from lookalike.synthesis.relational.totals import Total
 from lookalike.synthesis.temporal.history import History, or_missing
@@ -55,6 +56,7 @@ class TableModel(Record):
     root: str | None = None  # the ancestor whose people its main people are, if not its own
     is_personal: bool = False
     references: list[Reference] = []
+    loose_keys: list[LooseKey] = []
     given: dict[str, list[str]] = {}  # for each link, the parent's columns that rules may read
     totals: list[Total] = []
     unique: list[tuple[str, ...]] = []

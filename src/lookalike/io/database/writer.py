@@ -106,7 +106,7 @@ def _types(table: Table, database: Database) -> dict[str, SqlType]:
 
 
 def _declared(table: Table, types: Mapping[str, SqlType], metadata: MetaData) -> sqlalchemy.Table:
-    keys = table.layout.keys
+    keys = table.layout.written_keys
     required = {name for name in types if types[name].required or name in keys.primary_key}
     columns = [
         Column(name, type_.declared(), nullable=name not in required, autoincrement=False)
@@ -121,7 +121,7 @@ def _add_foreign_keys(
     table: Table, declared: Mapping[str, sqlalchemy.Table], earlier: list[str]
 ) -> None:
     """Add foreign keys. A key to a table that is not yet written is checked at commit."""
-    for key in table.layout.keys.foreign_keys:
+    for key in table.layout.written_keys.foreign_keys:
         to = [declared[key.table].c[name] for name in key.to]
         deferred = {} if key.table in earlier else DEFERRED
         constraint = sqlalchemy.ForeignKeyConstraint(key.columns, to, **deferred)
