@@ -56,13 +56,13 @@ def choose_lookups(
         in_keys = {*keys[name].referring, *(n for names in keys[name].distinct for n in names)}
         if not is_wanted or not in_keys <= set(given[name].frame.columns):
             continue
-        columns = {n: own for n, own in schema.columns.items() if n in given[name].frame}
-        public = schema.model_copy(update={"public": True, "columns": columns})
-        whole = parts.typed(given[name], public)
+        whole = parts.typed(given[name], Schema(public=True))
         if doubt := Evidence(name, whole.table.frame, keys[name], referring[name]).doubt:
             choices.doubts.update({} if schema.public else {name: doubt})
         elif schema.public or not _is_declared_private(name, declared, keys[name]):
-            choices.lookups[name] = whole
+            columns = {n: own for n, own in schema.columns.items() if n in given[name].frame}
+            public = schema.model_copy(update={"public": True, "columns": columns})
+            choices.lookups[name] = parts.typed(given[name], public)
             kept.add(name)
     return choices
 

@@ -185,7 +185,9 @@ class Source:
         choices, enforced = Choices({}, {}), keys
         if not is_alone:
             enforced = enforced_keys(typed, declared, keys)
-            choices = choose_lookups(given, frames, keys, links, declared)
+            choices = choose_lookups(
+                given, frames, keys, links, self._with_sequence(stated, frames, keys)
+            )
         for name, lookup in choices.lookups.items():
             parted[name], typed[name], frames[name] = lookup, lookup.table, lookup.table.frame
             declared = declared.model_copy(

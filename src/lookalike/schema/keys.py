@@ -29,7 +29,7 @@ MOST_TYPES = 1_000  # of a polymorphic key
 POINTERS = word_set("id key sk fk ref uuid by to via")
 QUANTITIES = (MEASURES | PRICES) | word_set(
     "quantity qty count total amount sum size rating stars score level points percent pct number "
-    "num position line duration length weight height stock units minute minutes seconds"
+    "cost num position line duration length weight height stock units minute minutes seconds"
 )
 SUPERIORS = word_set("parent manager mgr boss supervisor reports mentor referred invited")
 ROLES = PEOPLE | SUPERIORS | word_set("by rep representative agent assignee assigned creator clerk")
@@ -233,7 +233,7 @@ def _inclusions(
 ) -> list[ForeignKey]:
     """List the keys that some values of a table could be, with the likeliest first."""
     name, ranked = values.column.name, []
-    header = Header.of(re.sub(r"(?i)(?<=[a-z]{3})(key|id)$", r"_\1", name))
+    header = Header.of(re.sub(r"(?i)(?<=[a-z]{3})(key|id|qty|price|cost)$", r"_\1", name))
     for target in targets.around(values):
         parent, to = tables[target.table], target.column.name
         hint = _hint(header, table, parent, name)

@@ -11,6 +11,7 @@ from pkgutil import iter_modules
 import numpy as np
 import polars as pl
 
+from lookalike.schema.headers import word_set
 from lookalike.schema.model import Detail
 
 # The shares below were set on Faker's output and on the text columns of the R data sets.
@@ -20,6 +21,10 @@ SHARE_AMONG_MANY = 0.6
 MANY_VALUES = 20
 PLACES = "cities|city_names|towns|states|provinces|regions|counties|prefectures|countries|"
 PLACES += "municipalities|communes|departments|districts|cantons|concelhos|villages|settlements"
+STATES = word_set(  # that lookups often list, and that Faker's everyday words lack
+    "active inactive pending paid unpaid ship deliver cancel refund draft publish archive approve "
+    "reject submit confirm complete expire suspend resolve queue trial premium basic urgent"
+)
 LETTERS = re.compile(r"(?:[^\W\d_]|[\u0900-\u0eff])+")  # Indic and Thai vowel signs are no letters
 LOGIN = re.compile(r"^[a-z]|[\d_\\]|\w\.\w")  # how a login differs from a name
 UNSPACED = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{2,8}")  # Chinese, Japanese and Korean
@@ -65,12 +70,14 @@ def are_everyday_words(texts: Sequence[str]) -> list[bool]:
     So "pending" and "On hold" are, but neither "Baker" nor "Blue River" is.
     """
 
+    known = _ordinary_words() | STATES
+
     def is_everyday(text: str, folded: str) -> bool:
         words = LETTERS.findall(folded)
         is_name = all(word in _first_names() or word in _surnames() for word in words)
         if re.search(r"\d|\w\W+[A-Z]", text):
             return False
-        return not is_name and all(_forms_of(word) & _ordinary_words() for word in words)
+        return not is_name and all(_forms_of(word) & known for word in words)
 
     return list(map(is_everyday, texts, _folded(texts)))
 
