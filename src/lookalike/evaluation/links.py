@@ -43,12 +43,12 @@ def link_results(
 
     def validity() -> Score:
         def is_valid(rows: Split) -> Flags:
-            found = rows.parents[link]
+            found = rows.parents[link][link.applies_to(rows.frames[link.child])]
             return (found >= 0) | ((found == NO_PARENT) & (train.parents[link] == NO_PARENT).any())
 
         valid = is_valid(synthetic)
         if (train.parents[link] == ORPHAN).any():
-            return joined_score(is_valid(train), valid, columns_of(child.frame, link.columns))
+            return joined_score(is_valid(train), valid, columns_of(child.real_rows, link.columns))
         return Score(valid.mean() if len(valid) else 1, 1, float((~valid).sum()))
 
     def sizes(rows: Split | None) -> Integers:

@@ -109,10 +109,14 @@ class TablePlanner:
 
         kinds = {column.name: kind for column, kind in derived}
         training = own.with_columns(frame, given | self.on_children[name] | kinds).training
+        # A total is set after its children are drawn, so no rule may bend them to its first value.
+        totals = list(self._totals(own, frame))
+        unsettled = [total.link.prefix + total.target for total in totals]
+        unsettled = [n for n in unsettled if not any(n in rule.text for rule in own.rules)]
         encoder = self.encoders[name] = TableEncoder.of(
             training,
             given=[*given, *([timeline.index] if timeline else [])],
-            unruled=[*kinds, *(n for n, column in given.items() if column is KEY)],
+            unruled=[*kinds, *unsettled, *(n for n, column in given.items() if column is KEY)],
             unlisted=given.keys() - self._listable(own, links),
         )
         own_names = {*encoder.kinds, own.sequence_index}
@@ -124,7 +128,7 @@ class TablePlanner:
             layout=encoder.layout.keeping(levels),
             references=[_without_ruled_span(reference, encoder) for reference in references],
             given={str(link): list(names) for link, names in offered.items()},
-            totals=list(self._totals(own, frame)),
+            totals=totals,
             rows_without_parent=frame[own.owner.row_column].null_count() if own.owner else 0,
             timeline=timeline,
         ), training
