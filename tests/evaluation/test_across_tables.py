@@ -95,7 +95,8 @@ def test_relations_and_associations_are_followed_along_keys(shuffled):
 
 
 def test_a_broken_total_or_copy_fails_and_is_not_called_kept(hasty):
-    shop = ll.example_tables(60)
+    desks = pl.DataFrame({"desk_id": [1, 2], "product_id": [7, 9]})  # too short to be learned
+    shop = ll.example_tables(60) | {"desks": desks}
     lines = shop["order_lines"].with_columns(pl.col("unit_price") + (pl.col("line_no") == 2))
     wrong, rules = shop | {"order_lines": lines}, {"unit_price = `products.price`"}
     (total,) = judged(shop, wrong, schema=PUBLIC).relations
@@ -107,7 +108,7 @@ def test_a_broken_total_or_copy_fails_and_is_not_called_kept(hasty):
         *rules,
         total["rule"],
     }
-    assert not broken_rules(model, train, train)["order_lines"]
+    assert not any(broken_rules(model, train, Split.read(dataset, model.sample(seed=0))).values())
 
 
 @pytest.mark.parametrize("people", [200, 60])

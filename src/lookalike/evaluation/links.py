@@ -76,8 +76,10 @@ def link_results(
         reference = NAN
         if holdout and holdout.counted[link.child].any():
             reference = np.abs(ours - associations(holdout)[0]).max()
-        names = (train.learned(name).columns for name in (link.table, link.child))
-        score = worst_trend(np.abs(ours - theirs), 1 / count + 1 / other_count, *names)
+        both = [train.learned(name) for name in (link.table, link.child)]
+        present = np.outer(*([column.count() / len(column) for column in own] for own in both))
+        variances = (1 / count + 1 / other_count) / present
+        score = worst_trend(np.abs(ours - theirs), variances, *(own.columns for own in both))
         return score._replace(reference=reference)
 
     def steps(rows: Split) -> Frame:
