@@ -51,7 +51,8 @@ def targets(data: EvaluationData) -> list[str]:
     ]
     merits = (strengths**2).sum(axis=1) * np.where(is_suitable, 1, 1e-3)
     ranked = [train.columns[i] for i in np.argsort(-merits, kind="stable")]
-    return ([n for n in ranked if train[n].drop_nulls().n_unique() > 1] or ranked)[:CHOSEN_TARGETS]
+    varying = [name for name in ranked if train[name].drop_nulls().n_unique() > 1]
+    return (varying if varying[1:] else ranked)[:CHOSEN_TARGETS]  # one alone has no predictor
 
 
 def _equal_samples(data: EvaluationData, most: int) -> list[Frame]:
