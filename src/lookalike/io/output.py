@@ -8,9 +8,10 @@ from typing import Self
 
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.atomic import check_writable
+from lookalike.io.chunks import Chunk, by_table
 from lookalike.io.database import Database
 from lookalike.io.fingerprints import Input, Place, is_among
-from lookalike.io.table import Layout, Table
+from lookalike.io.table import Layout
 from lookalike.io.writer import check_file, file_for, written
 
 
@@ -61,16 +62,20 @@ class Output:
         if _canonical(path) in map(_canonical, filter(None, own)):
             raise LookalikeError(f"{path} and {self} cannot share a file. Use another name.")
 
-    def write(self, tables: Mapping[str, Iterable[Table]]) -> None:
+    def write(self, tables: Chunk) -> None:
         """Write each table's batches. Every table needs a batch, and parents must come first."""
-        if isinstance(self.place, Database):
-            from lookalike.io.database.writer import write_tables
+        self.write_chunks([tables])
 
-            write_tables(self.place, tables, self.inputs, replace=self.replace)
+    def write_chunks(self, chunks: Iterable[Chunk]) -> None:
+        """Write successive parts of a sample in flat memory, and keep all of them or none."""
+        if isinstance(self.place, Database):
+            from lookalike.io.database.writer import write_chunks
+
+            write_chunks(self.place, chunks, self.inputs, replace=self.replace)
             return
         self._check_files(self.place)  # a file may have appeared during a long fit
         with ExitStack() as finished:
-            for name, batches in tables.items():
+            for name, batches in by_table(chunks, self.place):
                 finished.enter_context(written(batches, self.files[name]))
 
     def _check_files(self, out: Path) -> None:

@@ -11,6 +11,7 @@ from sqlalchemy.types import NullType
 
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.atomic import check_writable, replacing
+from lookalike.io.chunks import Chunk
 from lookalike.io.database import identity
 from lookalike.io.database.connection import Database
 from lookalike.io.fingerprints import Input, is_among
@@ -32,9 +33,9 @@ def check_free(
         check_writable(database.file)
 
 
-def write_tables(
+def write_chunks(
     database: Database,
-    tables: Mapping[str, Iterable[Table]],
+    chunks: Iterable[Chunk],
     inputs: Sequence[Input],
     *,
     replace: bool,
@@ -43,8 +44,10 @@ def write_tables(
     if database.file and not database.file.exists():
         with replacing(database.file) as scratch:
             fresh = Database(database.url.set(database=str(scratch)))
-            write_tables(fresh, tables, [], replace=False)
+            write_chunks(fresh, chunks, [], replace=False)
         return
+    chunks = iter(chunks)
+    tables = next(chunks)
     streams = {name: map(Table.whole, batches) for name, batches in tables.items()}
     firsts = {name: next(batches) for name, batches in streams.items()}
     with database.transaction(writes=True) as link:
@@ -59,6 +62,10 @@ def write_tables(
         for name, batches in streams.items():
             for batch in chain([firsts[name]], batches):
                 _insert(link, name, _values(batch, database, types[name]))
+        for chunk in chunks:
+            for name, later in chunk.items():
+                for batch in later:
+                    _insert(link, name, _values(batch.whole(), database, types[name]))
         if database.file and existing and link.exec_driver_sql("PRAGMA foreign_key_check").first():
             raise LookalikeError(
                 f"Other tables of {database} refer to {listing(existing)}, so these cannot be "
