@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from lookalike import io
 from lookalike.api.analysis import analyses_for, findings_on
@@ -11,6 +12,7 @@ from lookalike.data import Dataset, PrivateInput
 from lookalike.evaluation import Depth, Split, evaluate_dataset
 from lookalike.evaluation.cross_fitting import cross_fitted
 from lookalike.evaluation.validity import broken_rules
+from lookalike.io.chunks import Chunk
 from lookalike.models import Method, Progress, Run
 from lookalike.report import Report
 from lookalike.synthesis import Request, Synthesizer, fit_dataset
@@ -24,10 +26,10 @@ Stage = Callable[[str], Progress]
 
 @dataclass(frozen=True)
 class Synthesis:
-    """A model, the batches of each table of its output, and the report on that output."""
+    """A model, the chunks of its output, and the report on that output."""
 
     model: Synthesizer
-    tables: Mapping[str, Iterable[io.Table]]
+    chunks: Iterable[Chunk]
     report: Report | None
     # By table, the model's rules that the evaluated rows break.
     broken: Mapping[str, set[str]] = field(default_factory=dict)
@@ -58,7 +60,7 @@ def synthesise(
         model, halves = fit_dataset(real, method, run), []
     request = replace(request, seed=run.seed)
     if model.guarantee and depth == Depth.BRIEF:
-        return Synthesis(model, request.batches(model.tables, stage("Sampling")), None)
+        return Synthesis(model, request.chunks(model.tables, stage("Sampling")), None)
 
     evaluated, output = _sampled(model, request, stage("Sampling"))
     if isinstance(real, PrivateInput):
@@ -79,11 +81,11 @@ def synthesise(
 
 def _sampled(
     model: Synthesizer, request: Request, progress: Progress
-) -> tuple[dict[str, io.Table], Mapping[str, Iterable[io.Table]]]:
-    """Draw the tables to evaluate, and the batches of the output.
+) -> tuple[dict[str, io.Table], Iterable[Chunk]]:
+    """Draw the tables to evaluate, and the chunks of the output.
 
     A single table's short output is evaluated as the start of a longer one, and a long output by
-    its start.
+    its start. Related tables are evaluated by their first chunk.
     """
     table, rows = list(model.tables.values())[-1], None
     if table.is_alone:
@@ -91,11 +93,12 @@ def _sampled(
         count = max(rows, min(table.rows, MIN_EVALUATED))
         count = count if table.head else min(count, MAX_EVALUATED)
         request = replace(request, scale=None, rows=count, extra=max(count - rows, 0))
-    batches = request.batches(model.tables, progress, sys.maxsize)
-    drawn = {name: next(own) for name, own in batches.items()}
+    chunks = request.chunks(model.tables, progress, sys.maxsize)
+    drawn = {name: next(own) for name, own in next(chunks).items()}
     if rows and request.rows and rows > request.rows:
-        return drawn, replace(request, rows=rows).batches(model.tables)
-    return drawn, {name: [replace(own, frame=own.frame[:rows])] for name, own in drawn.items()}
+        return drawn, replace(request, rows=rows).chunks(model.tables)
+    first = {name: [replace(own, frame=own.frame[:rows])] for name, own in drawn.items()}
+    return drawn, chain([first], chunks)
 
 
 def _notes(real: Dataset) -> list[str]:
@@ -112,7 +115,8 @@ def _notes(real: Dataset) -> list[str]:
             "The data is too small to hold rows out: half of it cannot be learned and judged."
         )
     return [f"{', '.join(held)} were held out for this check." if held else too_small] + [
-        f"It learned from, and is judged beside, a random {own.frame.height:,} of them."
+        f"It learned from, and is judged beside, a random {(~own.is_aside).sum():,} of "
+        + ("them." if real.is_alone else f"the {own.rows:,} rows of {own.name}.")
         for own in real.tables.values()
         if own.rows_unseen
     ]

@@ -35,5 +35,5 @@ def example(
         if Path(out) in output.files.values() and Path(out).exists() and not replace:
             # It may be real data, named by mistake.
             raise LookalikeError(f"{out} already exists. Use another name, or add --replace.")
-        done = write(output, {name: [table] for name, table in tables.items()})
+        done = write(output, [{name: [table] for name, table in tables.items()}])
     say(done)

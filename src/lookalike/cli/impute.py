@@ -52,5 +52,5 @@ def impute(
         for copy, output in zip(copies, outputs, strict=True):
             if not output.files or not all(map(io.is_text, output.files.values())):
                 copy = {name: with_types(model.tables, name, own) for name, own in copy.items()}
-            done.append(write(output, {name: [copy[name]] for name in layouts}))
+            done.append(write(output, [{name: [copy[name]] for name in layouts}]))
     say("\n".join(done))

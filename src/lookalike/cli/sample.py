@@ -44,7 +44,7 @@ def sample(
         request = Request(rows, scale, seed, length, where, shares, balance)
         if not ray:
             output = io.Output.of(out, model.layouts, [model_file, *model.sources], replace=replace)
-            done = write(output, request.batches(model.tables, stage("Sampling")))
+            done = write(output, request.chunks(model.tables, stage("Sampling")))
         elif len(model.tables) > 1 or where or shares or balance or length or Database.named(out):
             raise LookalikeError(
                 "--ray draws the rows of one table into a folder, without conditions or sequences."

@@ -60,7 +60,7 @@ def synth(
             depth = Depth.USUAL if report_file else Depth.BRIEF
             made = synthesise(real, chosen, run, request, depth, stage, analysis or ())
         stage("Writing")
-        done = write(output, made.tables)
+        done = write(output, made.chunks)
         if report_file and made.report:
             made.report.save(report_file)
     also = f" The report is {report_file}." if report_file else ""

@@ -1,6 +1,7 @@
 """Progress, notices and errors, on stderr."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
@@ -64,17 +65,17 @@ def job() -> Iterator[Callable[[str], Callable[[float], None]]]:
         _stop("Interrupted. No file was left half-written.", INTERRUPTED)
 
 
-def write(output: "Output", tables: Mapping[str, Iterable["Table"]]) -> str:
-    """Write the batches of some tables, and say how much went where."""
-    heights = []
+def write(output: "Output", chunks: Iterable[Mapping[str, Iterable["Table"]]]) -> str:
+    """Write the chunks of some tables, and say how much went where."""
+    rows = Counter[str]()
 
-    def counted(batches: Iterable["Table"]) -> Iterator["Table"]:
+    def counted(name: str, batches: Iterable["Table"]) -> Iterator["Table"]:
         for batch in batches:
-            heights.append(batch.frame.height)
+            rows[name] += batch.frame.height
             yield batch
 
-    output.write({name: counted(batches) for name, batches in tables.items()})
-    return wrote(sum(heights), output, len(tables))
+    output.write_chunks({n: counted(n, own) for n, own in chunk.items()} for chunk in chunks)
+    return wrote(rows.total(), output, len(rows))
 
 
 def wrote(rows: int, place: object, tables: int = 1) -> str:

@@ -39,6 +39,7 @@ class SourceTable:
     role: TableRole = "learned"
     # Of a table that is too long for memory, the frame is a sample.
     rows_unseen: int = 0
+    aside: Flags | None = None  # the rows that are in it only because others refer to them
     counted: Mapping[str, Summary] = field(default_factory=dict)  # over more rows than the frame's
     # Its place among the other tables
     links: Sequence[Link] = ()
@@ -85,6 +86,27 @@ class SourceTable:
         """For each row, whether it belongs to the holdout."""
         return np.zeros(self.frame.height, dtype=bool) if self.held is None else self.held
 
+    @property
+    def is_aside(self) -> Flags:
+        """For each row, whether it is outside the random sample, and so is never learned."""
+        return np.zeros(self.frame.height, dtype=bool) if self.aside is None else self.aside
+
+    @property
+    def is_trained_on(self) -> Flags:
+        """For each row, whether a model learns it."""
+        return ~self.is_held & ~self.is_aside
+
+    @property
+    def rows_without_parent(self) -> int:
+        """The number of rows that no row of the owner has."""
+        owner = self.owner
+        return self.estimated(self.frame[owner.row_column].is_null().to_numpy()) if owner else 0
+
+    def estimated(self, is_counted: Flags) -> int:
+        """Estimate how many of all rows are like the flagged ones. Without a sample it is exact."""
+        in_sample = is_counted[~self.is_aside]
+        return round(int(in_sample.sum()) * self.rows / max(len(in_sample), 1))
+
     def with_schema(self, **changed: Any) -> Self:
         """Return the table with some fields of its schema changed."""
         return replace(self, schema=self.schema.model_copy(update=changed))
@@ -102,7 +124,8 @@ class SourceTable:
     def selected(self, rows: Flags | Integers) -> Self:
         """Return some of the rows, or all of them in another order. Summaries are not updated."""
         frame = self.frame.filter(rows) if rows.dtype == bool else self.frame[rows]
-        return replace(self.with_frame(frame), people=self.people[rows], held=self.is_held[rows])
+        held, aside = self.is_held[rows], self.is_aside[rows]
+        return replace(self.with_frame(frame), people=self.people[rows], held=held, aside=aside)
 
     @cached_property
     def training(self) -> Self:
@@ -111,11 +134,11 @@ class SourceTable:
         The holdout's identifiers stay counted, so that no new identifier equals one of them.
         """
         own = self.with_frame(io.columns_of(self.frame, self.schema.columns))
-        if self.is_held.any():
+        if not self.is_trained_on.all():
             identifiers = [c for c in own.frame if own.schema.column(c.name).kind == "identifier"]
             counted = summaries_of(pl.DataFrame(identifiers), own.schema, own.people)
             own = replace(
-                own.selected(~self.is_held), summaries={}, counted={**counted, **own.counted}
+                own.selected(self.is_trained_on), summaries={}, counted={**counted, **own.counted}
             )
         lacking = pl.DataFrame([column for column in own.frame if column.name not in own.summaries])
         summaries = {**own.summaries, **summaries_of(lacking, own.schema, own.people)}
@@ -222,7 +245,7 @@ class Dataset:
             elif own.role == "learned" and rows >= fewest:
                 held = own.choose(min(int(rows * share), most), rng)
                 held &= held.sum() >= MIN_HELD_OUT
-            tables[name] = replace(own, held=held)
+            tables[name] = replace(own, held=held & ~own.is_aside)
         return replace(self, tables=tables)
 
 

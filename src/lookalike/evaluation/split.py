@@ -35,7 +35,8 @@ class Split:
     def of_real(cls, real: Dataset, *, held: bool) -> Self:
         """Count the real rows that are held out, or those that are not."""
         frames = {name: table.frame for name, table in real.tables.items()}
-        return cls(real, frames, {name: own.is_held == held for name, own in real.tables.items()})
+        counted = {n: own.is_held if held else own.is_trained_on for n, own in real.tables.items()}
+        return cls(real, frames, counted)
 
     @classmethod
     def read(cls, real: Dataset, data: object) -> Self:

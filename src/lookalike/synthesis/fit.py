@@ -148,7 +148,7 @@ def _with_context(
         table = table.changed(
             has_siblings=True, position_features=list(map(protected_marginal, summaries))
         )
-    context, kept = replace(context, table=table), np.flatnonzero(~whole.is_held)
+    context, kept = replace(context, table=table), np.flatnonzero(whole.is_trained_on)
     return table, lambda rows, _: replace(
         context.history.block[kept[rows]], context=context.of(kept[rows])
     )

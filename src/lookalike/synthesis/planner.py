@@ -75,6 +75,7 @@ class TablePlanner:
         table = TableModel(
             layout=own.table.layout,
             rows=own.rows,
+            rows_unseen=own.rows_unseen,
             dtypes={column: own.frame[column].dtype for column in own.table.layout.dtypes},
             role=own.role,
             is_alone=self.is_alone,
@@ -121,7 +122,7 @@ class TablePlanner:
             references=[_without_ruled_span(reference, encoder) for reference in references],
             given={str(link): list(names) for link, names in offered.items()},
             totals=list(self._totals(own, frame)),
-            rows_without_parent=frame[own.owner.row_column].null_count() if own.owner else 0,
+            rows_without_parent=own.rows_without_parent,
             timeline=timeline,
         ), training
 

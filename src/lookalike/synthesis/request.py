@@ -1,16 +1,19 @@
 """What a user asks of a sample, and the batches of rows that answer it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import TypedDict
 
 import numpy as np
+import polars as pl
 
 from lookalike import io
 from lookalike.errors import LookalikeError, whole_number
 from lookalike.models import Progress
+from lookalike.synthesis.chunks import division, draw_chunks
 from lookalike.synthesis.conditions import Where, conditions_of
 from lookalike.synthesis.row_stream import MOST_TRIES, RowBuffer, WantedShares, strata_of, too_rare
 from lookalike.synthesis.sampler import Sampler
@@ -108,8 +111,7 @@ class Request:
 
         A single table that is no sequence is drawn as its batches are read, in flat memory.
         """
-        if not whole_number(size, "The size of a batch"):
-            raise LookalikeError("The size of a batch must be 1 or more.")
+        _checked(size)
         sampler, (name, table) = self.sampler(tables), next(iter(user_tables(tables).items()))
         if table.is_alone and not table.head:
             total, blocks = self.size(table.rows), sampler.blocks(name)
@@ -130,8 +132,24 @@ class Request:
             drawn = {name: self._exactly(sampler, name, progress)}
         else:
             check_fits_in_memory(sampler.scale * sum(own.rows for own in tables.values()))
-            drawn = sampler.drawn(progress)
-        return {name: _sliced(own, size) for name, own in drawn.items()}
+            drawn = _joined(list(draw_chunks(sampler, progress)))
+        return _in_batches(drawn, size)
+
+    def chunks(
+        self, tables: TableModels, progress: Progress = lambda _: None, size: int = BATCH_ROWS
+    ) -> Iterator[dict[str, Iterator[io.Table]]]:
+        """Return the same rows as `batches`, in chunks that are drawn only as they are read.
+
+        The rows of a chunk refer to no later chunk. Only related tables have more than one.
+        """
+        sampler = self.sampler(tables)
+        count = division(sampler)[0]
+        if count == 1 or self.rows is not None or any(own.is_alone for own in tables.values()):
+            return iter([self.batches(tables, progress, size)])
+        rows = sampler.scale * sum(own.rows for own in tables.values())
+        whole_number(round(min(rows, MOST_WRITTEN_ROWS + 1)), "The number of rows", MOST_WRITTEN_ROWS)
+        check_fits_in_memory(rows / count)
+        return map(partial(_in_batches, size=_checked(size)), draw_chunks(sampler, progress))
 
     def _exactly(self, sampler: Sampler, name: str, progress: Progress) -> io.Table:
         """Draw one table at ever larger scales until it has enough rows, and cut it to size."""
@@ -150,6 +168,23 @@ class Request:
                 raise too_rare(sampler.conditions)
             most = 20 if sampler.conditions else 2
             scale = scale * 1.02 * rows / max(found, rows / most) + 1 / usual
+
+
+def _checked(size: int) -> int:
+    if not whole_number(size, "The size of a batch"):
+        raise LookalikeError("The size of a batch must be 1 or more.")
+    return size
+
+
+def _joined(chunks: Sequence[Mapping[str, io.Table]]) -> dict[str, io.Table]:
+    return {
+        name: replace(first, frame=pl.concat(chunk[name].frame for chunk in chunks))
+        for name, first in chunks[0].items()
+    }
+
+
+def _in_batches(tables: Mapping[str, io.Table], size: int) -> dict[str, Iterator[io.Table]]:
+    return {name: _sliced(own, size) for name, own in tables.items()}
 
 
 def _sliced(table: io.Table, size: int) -> Iterator[io.Table]:

@@ -131,7 +131,7 @@ class Sampler:
             frame = self._children(table, table.owner, rng)
         else:
             rows = table.rows if table.is_panel_of_few else max(round(table.rows * self.scale), 1)
-            frame = RowBuffer(self.blocks(name, applies_rules=False)).take(rows)
+            frame = self._stream_of(name).take(self._part_of(name, rows))
         if self.conditions or self.strata:  # these may rightly change the numbers of children
             return frame
         counts = {link.count_column for own in self.tables.values() for link in own.links}
@@ -140,7 +140,8 @@ class Sampler:
     def _children(self, table: TableModel, owner: Link, rng: np.random.Generator) -> pl.DataFrame:
         parent = self.frames[owner.table]
         parents = np.repeat(np.arange(parent.height), self._sizes(table, owner, rng))
-        parents = np.append(parents, np.full(round(table.rows_without_parent * self.scale), -1))
+        unowned = self._part_of(owner.child, round(table.rows_without_parent * self.scale))
+        parents = np.append(parents, np.full(unowned, -1))
         frame = owner.filled(as_rows(owner.row_column, parents).to_frame(), parent)
         frame = frame.with_columns(owner.gathered(frame, parent, table.given[str(owner)]))
         siblings, cursor = SiblingGroups.of(parents), None
@@ -156,12 +157,22 @@ class Sampler:
             history.turns(),
             rng,
         )
-        draw = Draw(np.arange(frame.height), int(rng.integers(2**62)), rng)
+        draw = self._draw(owner.child, frame.height, rng)
         frame = frame.with_columns(table.encoder.values(history.block, draw, in_order=True))
         if cursor is None:
             return frame
         times, is_in_time = cursor.times(frame, rng)
         return frame.with_columns(times).filter(is_in_time)
+
+    def _part_of(self, name: str, rows: int) -> int:
+        """Return how many of so many rows of a table to draw, which is fewer only in a chunk."""
+        return rows
+
+    def _stream_of(self, name: str) -> RowBuffer:
+        return RowBuffer(self.blocks(name, applies_rules=False))
+
+    def _draw(self, name: str, rows: int, rng: np.random.Generator) -> Draw:
+        return Draw(np.arange(rows), int(rng.integers(2**62)), rng)
 
     def _sizes(self, table: TableModel, owner: Link, rng: np.random.Generator) -> Integers:
         """Settle how many children each of the owner's rows gets."""

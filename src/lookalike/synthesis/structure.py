@@ -13,6 +13,7 @@ from lookalike.synthesis.table_model import TableModel
 from lookalike.synthesis.temporal.history import SiblingGroups
 from lookalike.synthesis.temporal.timeline import first_times
 
+THINNED = 1.25  # from this ratio on, a sample is taken to lack some of its parents' children
 Tables = Mapping[str, SourceTable | TableModel]
 
 
@@ -50,14 +51,28 @@ def columns_on_children(tables: Tables, frames: Frames) -> dict[str, list[pl.Ser
             if link.role == "implied" or (parent := tables[link.table]).role != "learned":
                 continue
             frame, height = frames[name], frames[link.table].height
-            columns[link.table].append(
-                pl.Series(link.count_column, children_of(frame, link, height))
-            )
+            counts = pl.Series(link.count_column, children_of(frame, link, height))
+            if isinstance(child, SourceTable) and child.rows_unseen:
+                assert isinstance(parent, SourceTable)
+                counts = _in_all_rows(counts, link, child, parent)
+            columns[link.table].append(counts)
             if link.role == "owner" and (index := child.sequence_index):
                 columns[link.table].append(
                     _start_times(frame, link, index, height, parent.is_panel_of_few)
                 )
     return columns
+
+
+def _in_all_rows(counts: pl.Series, link: Link, child: SourceTable, parent: SourceTable) -> pl.Series:
+    """Correct the numbers of children that a sample shows, if it has only a part of them.
+
+    The database may have counted them. Otherwise they are multiplied up to the child's real size.
+    """
+    if counts.name in parent.frame and not child.is_head:
+        return parent.frame[counts.name]
+    seen = counts.filter(~parent.is_aside).to_numpy().mean() * parent.rows
+    factor = child.estimated(child.frame[link.row_column].is_not_null().to_numpy()) / max(seen, 1)
+    return (counts * factor).round().cast(pl.Int64) if factor > THINNED else counts
 
 
 def _start_times(

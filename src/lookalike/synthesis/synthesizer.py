@@ -166,7 +166,7 @@ class Synthesizer(Generic[Data]):
         A file in a folder, or a table in a database, is overwritten only with `replace`.
         """
         output = io.Output.of(out, self.layouts, self.sources, replace=replace)
-        output.write(Request(rows, **request).batches(self.tables, size=size))
+        output.write_chunks(Request(rows, **request).chunks(self.tables, size=size))
 
     def write_parts(
         self,

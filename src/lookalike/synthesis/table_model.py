@@ -37,6 +37,7 @@ class TableModel(Record):
 
     layout: io.Layout
     rows: int
+    rows_unseen: int = 0  # of those, how many the fit's sample left out
     dtypes: dict[str, DType]  # the working dtypes of the user's columns
     role: TableRole = "learned"
     is_alone: bool = False  # whether it was given as one table, and not in a set of tables

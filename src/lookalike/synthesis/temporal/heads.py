@@ -79,6 +79,7 @@ def split(whole: SourceTable, table_names: Container[str]) -> list[SourceTable]:
         links=[link.model_copy(update={"child": name}) for link in links],
         summaries={},
         rules=head_rules,
+        rows_unseen=max(table.estimated(np.isin(np.arange(frame.height), firsts)) - len(firsts), 0),
         is_head=True,
         is_panel_of_few=is_few,
     )
