@@ -68,6 +68,7 @@ def synthesise(
         synthetic = Split.read(real, *evaluated.values())
     else:
         synthetic = Split.of(real, {name: table.frame for name, table in evaluated.items()})
+        synthetic = replace(synthetic, partial=request.divided(model.tables))
     train, holdout = (Split.of_real(real, held=held) for held in (False, True))
     run = run.showing(stage("Checking"))
     found = evaluate_dataset(train, synthetic, holdout, depth, run, model)

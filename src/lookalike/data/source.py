@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -17,8 +18,10 @@ from lookalike.data.keys import joined_rows, settled_keys, with_key_types, with_
 from lookalike.data.links import links_of
 from lookalike.data.ordering import found_sequence
 from lookalike.data.ownership import source_table
+from lookalike.data.sampled_database import as_parts_of_whole, with_meanings
 from lookalike.data.streaming import is_long, sample_long_table
 from lookalike.errors import LookalikeError, as_list, check_columns, listing, naming
+from lookalike.io.database.families import Sampled
 from lookalike.models import Workers
 from lookalike.private import Budget
 from lookalike.schema import Column, Schema, SchemaSource, load_related, load_schema, sources_of
@@ -73,12 +76,17 @@ class Source:
     def load(self, workers: Workers | None = None) -> Dataset:
         """Read the data, and infer whatever the schema leaves out.
 
-        Given workers, a single table that is too long for memory is sampled.
+        Given workers, a single table or a database that is too large for memory is sampled.
         """
         if not self.is_alone:
-            given = io.read_several(self.data, as_list(self.tables))
+            names, explained = as_list(self.tables), partial(with_meanings, schema=self.schema)
+            given, samples = (
+                io.sample_several(self.data, names, explained)
+                if workers
+                else (io.read_several(self.data, names), {})
+            )
             declared = load_related(self.schema, {n: own.frame.columns for n, own in given.items()})
-            return self._understood(given, declared, is_alone=False)
+            return self._understood(given, declared, is_alone=False, samples=samples)
         data = self.one_of(self.data)
         if workers and (scan := io.Scan.of(data)) and is_long(scan):
             table = sample_long_table(scan, workers, self._load_part)
@@ -151,6 +159,7 @@ class Source:
         whose: Mapping[str, parts.Whose] = MappingProxyType({}),
         *,
         is_alone: bool,
+        samples: Mapping[str, Sampled] = MappingProxyType({}),
     ) -> Dataset:
         """Type the cells, settle the keys, and describe each table after its parents.
 
@@ -198,7 +207,8 @@ class Source:
             parts.typed(given[n], stated.table(n), own).table.layout != typed[n].layout
             for n, own in known.items()
         ):
-            return self._understood(given, stated, known, is_alone=is_alone)
+            return self._understood(given, stated, known, is_alone=is_alone, samples=samples)
+        tables = as_parts_of_whole(tables, samples, joined)
         with naming(next(iter(labels.values())) if is_alone else None):
             return Dataset(_with_targets(tables, as_list(self.target)), declared, is_alone)
 

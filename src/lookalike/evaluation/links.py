@@ -46,6 +46,8 @@ def link_results(
         return counts[rows.counted[link.table]]
 
     def children() -> Score:
+        if synthetic.lacks_children(link):
+            raise metrics.UndefinedError("Only some of each parent's children are evaluated.")
         if parent.role != "learned" or child.role != "learned" or not len(sizes(synthetic)):
             raise metrics.UndefinedError("One of the two tables is kept as it is.")
         return size_score(sizes(train), sizes(synthetic), sizes(holdout))

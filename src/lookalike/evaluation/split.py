@@ -1,6 +1,6 @@
 """The three parts that are compared: the training rows, the synthetic rows and the holdout."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -24,6 +24,7 @@ class Split:
     real: Dataset
     frames: Frames
     counted: Mapping[str, Flags]
+    partial: Collection[str] = ()  # the tables of which these rows are only the first chunk
 
     @classmethod
     def of(cls, real: Dataset, frames: Frames) -> Self:
@@ -77,6 +78,11 @@ class Split:
             own = replace(own, people=replace(own.people, main=main))
             own = own.with_schema(person=people.name)
         return own.training
+
+    def lacks_children(self, link: Link) -> bool:
+        """Whether these rows, or a sample of the real ones, have only some of a parent's children."""
+        is_thinned = link.count_column in self.real.tables[link.table].frame
+        return is_thinned or (link.child in self.partial and link.table not in self.partial)
 
     def _people(self, name: str) -> list[pl.Series]:
         """Return a column that names each row's person, if those are counted in another table."""

@@ -2,7 +2,7 @@
 
 from lookalike.io import cellwise
 from lookalike.io.atomic import check_writable, new_folder, replacing
-from lookalike.io.collection import is_several, one_of, read_several
+from lookalike.io.collection import is_several, one_of, read_several, sample_several
 from lookalike.io.conform import cast_like, named_like, read_like, read_value
 from lookalike.io.decoding import encoded
 from lookalike.io.fingerprints import Fingerprint, Input, digests_of
@@ -51,6 +51,7 @@ __all__ = [
     "read_value",
     "replacing",
     "retyped",
+    "sample_several",
     "to_frame",
     "unused_name",
     "with_index_of",

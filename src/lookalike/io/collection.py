@@ -1,12 +1,13 @@
 """A collection of named tables: a mapping of frames, a folder of files, or a database."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from lookalike.errors import LookalikeError, listing, naming
 from lookalike.io.database import Database
+from lookalike.io.database.families import Outlines, Sampled
 from lookalike.io.decoding import encoded, named_encoding
 from lookalike.io.files import name_of, tables_among
 from lookalike.io.scan import Scan, read
@@ -34,6 +35,18 @@ def read_several(data: object, only: Collection[str] = ()) -> dict[str, Table]:
         with naming(None if isinstance(sources[name], str | os.PathLike) else f"Table {name!r}"):
             tables[name] = replace(read(sources[name], may_be_empty=True), name=name)
     return tables
+
+
+def sample_several(
+    data: object, only: Collection[str], explained: Callable[[Outlines], Outlines]
+) -> tuple[dict[str, Table], dict[str, Sampled]]:
+    """Read as `read_several` does, but only a sample of a large database, with how it was drawn."""
+    if not (database := Database.named(data)):
+        return read_several(data, only), {}
+    from lookalike.io.database import reader, sampling
+
+    names = _chosen(reader.table_names(database), only, database)
+    return sampling.read_sample(database, names, explained)
 
 
 def one_of(data: object, name: str) -> object:

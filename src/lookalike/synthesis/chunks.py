@@ -55,7 +55,7 @@ def draw_chunks(sampler: Sampler, progress: Progress) -> Iterator[dict[str, io.T
 def division(sampler: Sampler) -> tuple[int, list[str]]:
     """Return the number of chunks, and the tables whose rows are divided among them.
 
-    A sample under conditions or in given shares is never divided.
+    A single table is never divided, and nor is a sample under conditions or in given shares.
     """
     tables, cells = sampler.tables, Counter[str]()
     tops = {name: _top_of(name, tables) for name in tables}
@@ -65,13 +65,13 @@ def division(sampler: Sampler) -> tuple[int, list[str]]:
     held = sum((own.rows - own.rows_unseen) * len(own.dtypes) for own in tables.values())
     most = max(CHUNK_CELLS, held)
     large = [top for top, size in cells.items() if size > SHARED_PART * most]
-    if not large or sampler.conditions or sampler.strata:
+    if not large or sampler.conditions or sampler.strata or tables[large[0]].is_alone:
         return 1, []
     count = min(
         round(sum(cells[top] for top in large) / most),
         *(int(tables[top].rows * sampler.scale / FEWEST_TOP_ROWS) for top in large),
     )
-    return max(count, 1), [name for name, top in tops.items() if top in large]
+    return (count, [name for name, top in tops.items() if top in large]) if count > 1 else (1, [])
 
 
 def _top_of(name: str, tables: TableModels) -> str:

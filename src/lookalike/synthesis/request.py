@@ -144,12 +144,16 @@ class Request:
         """
         sampler = self.sampler(tables)
         count = division(sampler)[0]
-        if count == 1 or self.rows is not None or any(own.is_alone for own in tables.values()):
+        if count == 1 or self.rows is not None:
             return iter([self.batches(tables, progress, size)])
         rows = sampler.scale * sum(own.rows for own in tables.values())
         whole_number(round(min(rows, MOST_WRITTEN_ROWS + 1)), "The number of rows", MOST_WRITTEN_ROWS)
         check_fits_in_memory(rows / count)
         return map(partial(_in_batches, size=_checked(size)), draw_chunks(sampler, progress))
+
+    def divided(self, tables: TableModels) -> list[str]:
+        """List the tables whose rows lie in more than one chunk."""
+        return division(self.sampler(tables))[1] if self.rows is None else []
 
     def _exactly(self, sampler: Sampler, name: str, progress: Progress) -> io.Table:
         """Draw one table at ever larger scales until it has enough rows, and cut it to size."""

@@ -31,6 +31,9 @@ class Outline:
     is_public: bool = False
 
 
+Outlines = Mapping[str, Outline]
+
+
 class Choice(NamedTuple):
     """How a table's rows are chosen: with those of a `parent`, or else by a hash of their own."""
 

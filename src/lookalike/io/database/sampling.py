@@ -24,7 +24,7 @@ from lookalike.io.database import families, reader, rows
 from lookalike.io.database.catalog import StoredTable
 from lookalike.io.database.column_types import sql_type
 from lookalike.io.database.connection import Database
-from lookalike.io.database.families import Choice, Outline, Sampled, choices_for
+from lookalike.io.database.families import Choice, Outline, Outlines, Sampled, choices_for
 from lookalike.io.database.reader import Condition
 from lookalike.io.keys import ForeignKey
 from lookalike.io.scan import Scan
@@ -33,7 +33,6 @@ from lookalike.io.table import Table, columns_of
 KEYS_AT_ONCE = 1_000
 # Chains of references are followed for so many steps, and up to so many times the sample's cells.
 MOST_STEPS, MOST_REFERRED = 30, 2
-Outlines = Mapping[str, Outline]
 Wanted = list[tuple[str, Condition, ForeignKey | None]]  # rows, and a key that needs no following
 
 
