@@ -17,9 +17,10 @@ from lookalike.rules import ParsedRule
 from lookalike.schema import Column, Schema, summaries_of
 from lookalike.summaries import People, Summary
 
-# A table is learned, kept as it is, or too short to learn and replaced by counting values.
+# A table is learned, kept as it is, or too short to learn and replaced by made-up rows.
 TableRole = Literal["learned", "public", "made up"]
 MIN_HELD_OUT = 10  # rows, since fewer tell nothing
+ENOUGH_HELD_OUT = 30  # rows, which a verdict needs
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ class SourceTable:
     targets: tuple[str, ...] = ()  # the columns that users of the output will predict
     held: Flags | None = None  # the rows of the holdout
     role: TableRole = "learned"
+    is_lookup: bool = False  # whether it is public because it was found to describe no person
+    doubt: str | None = None  # why it is not taken for a lookup, if it might be one
+    replaced: pl.DataFrame | None = None  # the real rows of a made-up table, for the report alone
     # Of a table that is too long for memory, the frame is a sample.
     rows_unseen: int = 0
     aside: Flags | None = None  # the rows that are in it only because others refer to them
@@ -243,7 +247,7 @@ class Dataset:
                 root = tables[own.root]
                 held = np.isin(own.person_ids, root.person_ids[root.is_held])
             elif own.role == "learned" and rows >= fewest:
-                held = own.choose(min(int(rows * share), most), rng)
+                held = own.choose(min(max(int(rows * share), ENOUGH_HELD_OUT), most), rng)
                 held &= held.sum() >= MIN_HELD_OUT
             tables[name] = replace(own, held=held & ~own.is_aside)
         return replace(self, tables=tables)

@@ -78,6 +78,8 @@ class TablePlanner:
             rows_unseen=own.rows_unseen,
             dtypes={column: own.frame[column].dtype for column in own.table.layout.dtypes},
             role=own.role,
+            is_lookup=own.is_lookup,
+            doubt=own.doubt,
             is_alone=self.is_alone,
             links=list(own.links),
             root=own.root,
