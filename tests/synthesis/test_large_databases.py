@@ -68,7 +68,9 @@ def chosen(table):
 def test_a_sample_has_all_rows_of_its_people(shop, sample):
     people = chosen(sample["customers"])["id"].to_list()
     with closing(sqlite3.connect(shop)) as link:
-        theirs = {i for i, who in link.execute("select id, customer_id from orders") if who in people}
+        theirs = {
+            i for i, who in link.execute("select id, customer_id from orders") if who in people
+        }
     orders = chosen(sample["orders"])
     assert 150 < len(people) < 300
     assert set(orders.drop_nulls("customer_id")["id"]) == theirs

@@ -65,6 +65,12 @@ def _is_named_after(column: str, table: str) -> bool:
     return "".join(Header.of(table.rpartition(".")[2]).words) in plurals
 
 
+def never_public(declared: Schema, sampled: Collection[str]) -> Schema:
+    """State that the sampled tables are not public, so that no short sample passes for a lookup."""
+    private = {n: declared.table(n).model_copy(update={"public": False}) for n in sampled}
+    return declared.model_copy(update={"tables": declared.tables | private})
+
+
 def as_parts_of_whole(
     tables: Mapping[str, SourceTable], samples: Mapping[str, Sampled], joined: Mapping[str, Flags]
 ) -> dict[str, SourceTable]:

@@ -19,7 +19,7 @@ from lookalike.data.links import links_of
 from lookalike.data.lookups import Choices, choose_lookups
 from lookalike.data.ordering import found_sequence
 from lookalike.data.ownership import source_table
-from lookalike.data.sampled_database import as_parts_of_whole, with_meanings
+from lookalike.data.sampled_database import as_parts_of_whole, never_public, with_meanings
 from lookalike.data.streaming import is_long, sample_long_table
 from lookalike.errors import LookalikeError, as_list, check_columns, listing, naming
 from lookalike.io.database.families import Sampled
@@ -186,7 +186,7 @@ class Source:
         links = links_of(keys, frames)
         choices = Choices({}, {})
         if not is_alone:
-            choices = choose_lookups(given, frames, keys, links, declared)
+            choices = choose_lookups(given, frames, keys, links, never_public(declared, samples))
         for name, lookup in choices.lookups.items():
             parted[name], typed[name], frames[name] = lookup, lookup.table, lookup.table.frame
             declared = declared.model_copy(

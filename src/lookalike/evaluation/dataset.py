@@ -1,12 +1,13 @@
 """Evaluating a dataset: each table by itself, the joins between them, and whole people."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
+from lookalike.data import Dataset
 from lookalike.errors import LookalikeError, listing
 from lookalike.evaluation.across import relations_across
 from lookalike.evaluation.chart_data import ChartData
@@ -33,6 +34,7 @@ from lookalike.models import Run
 from lookalike.synthesis import Synthesizer
 from lookalike.synthesis.synthesizer import real_values_by_table
 
+SHORT_ROWS, MOST_SHORT = 500, 20  # a brief check judges only so many tables of up to so many rows
 Fault = tuple[Status | None, str]  # a finding, which counts if its status is one of `FAULTY`
 FAULTY: tuple[Status, ...] = ("fail", "warn")
 RELATION_WORDS = "rules_broken", "fidelity", "Relation broken, worst", "share of rows"
@@ -57,7 +59,8 @@ def evaluate_dataset(
     A `model` lists the real values that it stores, and if `scores_model` is itself scored too.
     """
     real, tables, people, can_hold_out = train.real, {}, {}, holdout is not None
-    learned = [name for name, table in real.tables.items() if table.role == "learned"]
+    skimmed = _skimmed(real) if depth == Depth.BRIEF else []
+    learned = [n for n, own in real.tables.items() if own.role == "learned" and n not in skimmed]
     scored = model if scores_model and not real.needs_context else None
     for name, own in zip(learned, run.shared([1] * len(learned)), strict=False):
         table = real.tables[name]
@@ -92,12 +95,19 @@ def evaluate_dataset(
     found = (
         tables[real.only.name]
         if real.is_alone
-        else _of_set(tables, people, train, synthetic, holdout)
+        else _of_set(tables, people, train, synthetic, holdout, skimmed)
     )
     if not model:
         return found
     warning = OUTSIDE_GUARANTEE if model.guarantee else ""
     return replace(found, real_values=real_values_by_table(model), warning=warning)
+
+
+def _skimmed(real: Dataset) -> list[str]:
+    """List the short tables beyond `MOST_SHORT`. People's tables, and then longer ones, go first."""
+    short = [t for t in real.tables.values() if t.role == "learned" and t.rows <= SHORT_ROWS]
+    short.sort(key=lambda table: (not table.is_personal, bool(table.root), -table.rows))
+    return [table.name for table in short[MOST_SHORT:]]
 
 
 def _check_holdout(data: EvaluationData) -> None:
@@ -135,6 +145,7 @@ def _of_set(
     train: Split,
     synthetic: Split,
     holdout: Split | None,
+    skimmed: Collection[str],
 ) -> Evaluation:
     real = train.real.tables
     keys = (link for table in real.values() for link in table.links)
@@ -153,7 +164,7 @@ def _of_set(
         "utility": [],
         "privacy": [
             ("fail", f"{name}: The real personal details in {listing(names)} are in the output.")
-            for name in unlearned
+            for name in (*unlearned, *skimmed)
             if (names := exposed_details(name, synthetic))
         ],
     }
@@ -161,9 +172,12 @@ def _of_set(
     rows = sum((Counter(found.rows) for found in tables.values()), Counter[str]())
     others = [name for name in unlearned if name not in kept]
     groups = {"Kept as they are": kept, "Only searched for real personal details": others}
+    skimming = f"Of {len(skimmed)} short tables, only the keys and personal details were checked."
+    limits = [f"{skimming} A full report judges them all."] * bool(skimmed)
+    verdicts = {section: _verdict(section, parts, faults[section]) for section in PASSING}
     return Evaluation(
         rows={part: rows[part] for part in ("real", "synthetic", "holdout")},
-        verdicts={section: _verdict(section, parts, faults[section]) for section in PASSING},
+        verdicts={s: Verdict(own.level, [*own.reasons, *limits]) for s, own in verdicts.items()},
         results=_worst(
             [*links.values(), joins.values(), broken, *(p.results.values() for p in parts.values())]
         ),

@@ -39,7 +39,9 @@ def with_histories(
 
     def widened(own: Frame, rows: Split) -> Frame:
         columns = Frame(list(_described(root, train, rows))).filter(rows.counted[root])
-        return own.with_columns(c.alias(unused_name(c.name, data.real.frame.columns)) for c in columns)
+        return own.with_columns(
+            c.alias(unused_name(c.name, data.real.frame.columns)) for c in columns
+        )
 
     frame = widened(data.real.frame, train)
     added = frame[:, data.real.frame.width :]

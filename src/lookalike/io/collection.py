@@ -43,15 +43,18 @@ def read_several(
 
 
 def sample_several(
-    data: object, only: Collection[str], exclude: Collection[str], explained: Callable[[Outlines], Outlines]
+    data: object,
+    only: Collection[str],
+    exclude: Collection[str],
+    explained: Callable[[Outlines], Outlines],
 ) -> tuple[dict[str, Table], dict[str, Sampled]]:
     """Read as `read_several` does, but only a sample of a large database, with how it was drawn."""
     if not (database := Database.named(data)):
         return read_several(data, only, exclude), {}
     from lookalike.io.database import reader, sampling
 
-    names = _chosen(reader.table_names(database), only, exclude, database)
-    return sampling.read_sample(database, names, explained)
+    names, excluded = chosen(reader.table_names(database), only, exclude, database)
+    return sampling.read_sample(database, names, excluded, explained)
 
 
 def one_of(data: object, name: str, exclude: Collection[str] = ()) -> object:

@@ -130,6 +130,7 @@ class Training:
     rows: int
     validation: Block
     start: Start | None = None
+    is_one_of_many: bool = False  # whether so many short tables are fitted that fixed costs matter
 
     def everything(self) -> Iterable[Block]:
         """The validation and training blocks together, for a method that does not validate."""

@@ -16,8 +16,10 @@ FLAG = r"^\s*[<>≤≥~=]*\s*|\s*$"  # as in <0.5
 def as_numbers(texts: pl.Series) -> pl.Series:
     """Read texts as floats, with the decimal mark that suits most. Other texts become null."""
     texts = texts.str.replace_all(FLAG, "")
-    formats = filter(None, [NumberFormat.find(texts, "."), NumberFormat.find(texts, ",")])
     readings = [texts.cast(pl.Float64, strict=False).fill_nan(None)]
+    if readings[0].count() == texts.count():  # no format can read more
+        return readings[0]
+    formats = filter(None, [NumberFormat.find(texts, "."), NumberFormat.find(texts, ",")])
     readings += [text_format.read(texts).cast(pl.Float64) for text_format in formats]
     return max(readings, key=pl.Series.count)
 

@@ -41,6 +41,7 @@ MOST_INHERITED = 16  # features of the owner in a row's context
 POSITION_ROWS = 100_000  # from which the distribution of positions is taken
 MOST_LEFT_OUT = 0.03  # of the rows, for their rare missing values
 OPEN_SHARE = 0.25  # of a sequence's rows are learned without knowing its end, as a forecast needs
+SHORT_ROWS, MANY_SHORT = 500, 20  # beyond so many tables of up to so many rows, a method may hurry
 FIXED_COST = 2_000  # the time that any table's fit takes, in rows
 Encode = Callable[[Integers, np.random.Generator], Block]  # the training rows of these numbers
 
@@ -82,13 +83,21 @@ def fit_dataset(
         (own.frame.height + FIXED_COST) * (own.role == "learned") + 1
         for own in planner.tables.values()
     ]
+    short = [
+        name
+        for name, own in planner.tables.items()
+        if own.role == "learned" and own.rows <= SHORT_ROWS and not own.schema.is_sequence
+    ]
+    many = short if len(short) > MANY_SHORT else []
     for name, own in zip(planner.tables, run.shared(work), strict=True):
         with naming(planner.labels[name]):
             tables[name], training = planner.plan(name, own.generator("design"))
             if tables[name].role == "learned":
                 tables[name], encode = _with_context(name, tables, planner, training, own)
                 start = start_from(earlier.tables, tables, name) if earlier else None
-                tables[name] = _trained(tables[name], training, encode, method, own, start)
+                tables[name] = _trained(
+                    tables[name], training, encode, method, own, start, is_one_of_many=name in many
+                )
     return Synthesizer(tables, [*real.sources, *(earlier.sources if earlier else [])])
 
 
@@ -161,6 +170,8 @@ def _trained(
     method: Method,
     run: Run,
     start: Start | None,
+    *,
+    is_one_of_many: bool,
 ) -> TableModel:
     """Train a method on a table's rows, and keep some people back to tell when to stop."""
     if not table.domain.width:
@@ -175,7 +186,11 @@ def _trained(
     blocks = _Blocks(encode, rows, int(rng.integers(2**63)))
     validation = encode(np.flatnonzero(held) if held.any() else rows, rng)
     training = Training(
-        list(blocks) if len(rows) <= ENCODED_ROWS else blocks, len(rows), validation, start
+        list(blocks) if len(rows) <= ENCODED_ROWS else blocks,
+        len(rows),
+        validation,
+        start,
+        is_one_of_many,
     )
     model, outcome = method.fit(table.domain, training, run)
     return table.changed(method=method, model=model, outcome=outcome)

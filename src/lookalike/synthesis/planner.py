@@ -275,7 +275,10 @@ class TablePlanner:
                 for table in (own, self.tables[owner.table])
             )
             targets = [name for name in theirs if name not in computed]
-            yield from Total.find(owner, frame, self.frames[owner.table], ours, targets)
+            # A row that is in a sample only because others refer to it lacks its children.
+            parent, is_aside = self.frames[owner.table], self.tables[owner.table].is_aside
+            parent = parent.with_columns(parent[n].set(pl.Series(is_aside), None) for n in targets)
+            yield from Total.find(owner, frame.filter(~own.is_aside), parent, ours, targets)
 
 
 def _without_ruled_span(reference: Reference, encoder: TableEncoder) -> Reference:

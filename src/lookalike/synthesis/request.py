@@ -147,7 +147,9 @@ class Request:
         if count == 1 or self.rows is not None:
             return iter([self.batches(tables, progress, size)])
         rows = sampler.scale * sum(own.rows for own in tables.values())
-        whole_number(round(min(rows, MOST_WRITTEN_ROWS + 1)), "The number of rows", MOST_WRITTEN_ROWS)
+        whole_number(
+            round(min(rows, MOST_WRITTEN_ROWS + 1)), "The number of rows", MOST_WRITTEN_ROWS
+        )
         check_fits_in_memory(rows / count)
         return map(partial(_in_batches, size=_checked(size)), draw_chunks(sampler, progress))
 

@@ -63,7 +63,9 @@ def columns_on_children(tables: Tables, frames: Frames) -> dict[str, list[pl.Ser
     return columns
 
 
-def _in_all_rows(counts: pl.Series, link: Link, child: SourceTable, parent: SourceTable) -> pl.Series:
+def _in_all_rows(
+    counts: pl.Series, link: Link, child: SourceTable, parent: SourceTable
+) -> pl.Series:
     """Correct the numbers of children that a sample shows, if it has only a part of them.
 
     The database may have counted them. Otherwise they are multiplied up to the child's real size.

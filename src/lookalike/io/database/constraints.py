@@ -98,7 +98,9 @@ def read_constraints(link: Connection, schema: str | None, name: str) -> list[Sq
             return [*_in_table(sql, "mysql"), *_mysql_indexes(rows(MYSQL_INDEXES))]
         case "duckdb":
             ((sql,),) = rows(f"SELECT sql FROM duckdb_tables() WHERE {DUCKDB_TABLE}")
-            query = f"SELECT index_name, sql FROM duckdb_indexes() WHERE {DUCKDB_TABLE} AND is_unique"
+            query = (
+                f"SELECT index_name, sql FROM duckdb_indexes() WHERE {DUCKDB_TABLE} AND is_unique"
+            )
             return [*_in_table(sql, "duckdb"), *(_index(*row, "duckdb") for row in rows(query))]
     return []
 

@@ -63,7 +63,9 @@ def choices_for(outlines: Mapping[str, Outline]) -> dict[str, Choice]:
         top: max(SAMPLE_CELLS / cells.total(), TABLE_CELLS * members[top] / size)
         for top, size in cells.items()
     }
-    return {n: own._replace(share=shares[own.top]) for n, own in choices.items() if shares[own.top] < 1}
+    return {
+        n: own._replace(share=shares[own.top]) for n, own in choices.items() if shares[own.top] < 1
+    }
 
 
 def _choose(
@@ -78,7 +80,9 @@ def _choose(
         return name in choices
     if own.rows <= (FEWEST_PEOPLE if own.lists_people else SMALL_ROWS):
         return False
-    parents = [k for k in own.keys.foreign_keys if _choose(k.table, outlines, choices, (*below, name))]
+    parents = [
+        k for k in own.keys.foreign_keys if _choose(k.table, outlines, choices, (*below, name))
+    ]
 
     def rank(key: ForeignKey) -> tuple[bool, int]:
         return _leads_to_people(key.table, outlines, choices), outlines[key.table].rows
@@ -90,7 +94,9 @@ def _choose(
     return name in choices
 
 
-def _leads_to_people(name: str, outlines: Mapping[str, Outline], choices: Mapping[str, Choice]) -> bool:
+def _leads_to_people(
+    name: str, outlines: Mapping[str, Outline], choices: Mapping[str, Choice]
+) -> bool:
     parent = choices[name].parent
     return outlines[name].lists_people or bool(
         parent and _leads_to_people(parent.table, outlines, choices)

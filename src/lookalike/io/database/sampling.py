@@ -8,7 +8,7 @@ import hashlib
 import sqlite3
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
@@ -37,14 +37,17 @@ Wanted = list[tuple[str, Condition, ForeignKey | None]]  # rows, and a key that 
 
 
 def read_sample(
-    database: Database, names: Sequence[str], explained: Callable[[Outlines], Outlines]
+    database: Database,
+    names: Sequence[str],
+    excluded: Collection[str],
+    explained: Callable[[Outlines], Outlines],
 ) -> tuple[dict[str, Table], dict[str, Sampled]]:
     """Read the named tables, or a sample of them if they are large, and say how they were sampled.
 
     `explained` adds to the tables' outlines what only a schema and the names can tell.
     """
     with database.transaction(writes=False) as link:
-        stored = reader.described(link, names)
+        stored = reader.described(link, names, excluded)
         outlines = explained({name: _outline(link, own, names) for name, own in stored.items()})
         sample = _Sample(database, link, stored, outlines, choices_for(outlines))
         if not sample.choices:
@@ -57,7 +60,9 @@ def read_sample(
 def _outline(link: Connection, stored: StoredTable, among: Sequence[str]) -> Outline:
     count = link.scalar(func.count().select().select_from(stored.clause))
     keys = [key for key in stored.keys.foreign_keys if key.table in among]
-    return Outline(count or 0, (*stored.types,), stored.keys.model_copy(update={"foreign_keys": keys}))
+    return Outline(
+        count or 0, (*stored.types,), stored.keys.model_copy(update={"foreign_keys": keys})
+    )
 
 
 def _md5(text: str) -> str:
@@ -129,7 +134,9 @@ class _Sample:
     def _is_in_share(self, name: str) -> Condition:
         """Hash a row's person, or else its key, or else all its values."""
         own, is_top = self.outlines[name], not self.choices[name].parent
-        whose = [own.person] if own.person in own.columns and is_top and not own.lists_people else []
+        whose = (
+            [own.person] if own.person in own.columns and is_top and not own.lists_people else []
+        )
 
         def text(columns: Sequence[str]) -> list[ColumnElement[str]]:
             return [sqlalchemy.cast(c, sqlalchemy.String) for c in self._columns(name, columns)]
@@ -206,14 +213,18 @@ class _Sample:
         """Count, among all of a table's rows, the children of each parent that was read."""
         link, stored = self.link, self.stored[name]
         types = {str(at): stored.types[column] for at, column in enumerate(key.columns)}
-        types["count"] = sql_type(sqlalchemy.BigInteger(), link.dialect.name, required=True, is_key=False)
+        types["count"] = sql_type(
+            sqlalchemy.BigInteger(), link.dialect.name, required=True, is_key=False
+        )
         query = rows.selected(link, stored.clause, {c: stored.types[c] for c in key.columns})
         query = query.add_columns(func.count()).group_by(*self._columns(name, key.columns))
         parents, counts = _texts(parent, key.to), np.zeros(parent.height, dtype=np.int64)
         for batch in rows.typed_frames(link, query, types):
             batch = batch.drop_nulls()
             keys = _texts(batch, batch.columns[:-1])
-            counts += parents.replace_strict(keys, batch["count"], default=0).cast(pl.Int64).to_numpy()
+            counts += (
+                parents.replace_strict(keys, batch["count"], default=0).cast(pl.Int64).to_numpy()
+            )
         return counts
 
 

@@ -41,6 +41,9 @@ def fit(
 
     Every second network draws the discrete columns first. On a short table all do, because a
     number given categories is nearer to a linear model than a category given numbers.
+
+    One of many short tables gets a single network, which is hardly trained. Its initial weights
+    find exact copies, and the regressions draw all else, as they nearly always would anyway.
     """
     axes = [Axis(marginal) for marginal in domain.whole.numbers]
     schedule, first_block = _schedule(method, training.rows), next(iter(training.blocks))
@@ -51,6 +54,9 @@ def fit(
     earlier = start.model.members if start and isinstance(start.model, Ensemble) else []
 
     design = Design(domain, axes) if gets_regressions(domain, training) else None
+    is_set = method.epochs or method.networks or start
+    if is_hurried := design is not None and training.is_one_of_many and not is_set:
+        schedule = Schedule(1, schedule.batch_size)
 
     def fit_one(index: int, own: Run) -> tuple[Network, Outcome, Run]:
         old = earlier[index % len(earlier)] if earlier else None
@@ -75,7 +81,7 @@ def fit(
         sampler.sample(calibration_rows, own.generator("calibration"), context)
         return sampler
 
-    count = method.networks or _networks(schedule, domain, run.time_limit)
+    count = 1 if is_hurried else method.networks or _networks(schedule, domain, run.time_limit)
     fitted = train_in_parallel([partial(fit_one, index) for index in range(count)], run)
     networks, outcomes, runs = zip(*fitted, strict=True)
     outcome = min(outcomes, key=lambda o: (not o.cut_short, o.steps))

@@ -113,7 +113,9 @@ class _Translator:
                 return self._matching(node, "" if self.dialect in ("sqlite", "duckdb") else "\\")
             case exp.Anonymous() if _function(node) in ("num_nulls", "num_nonnulls"):
                 count = chained("+", (call("is", self.of(own), None) for own in node.expressions))
-                return count if node.name == "num_nulls" else call("-", len(node.expressions), count)
+                return (
+                    count if node.name == "num_nulls" else call("-", len(node.expressions), count)
+                )
             case _ if _function(node) in ("satisfies_hash_partition", "json_valid"):
                 return constant(True)  # every row has its partition, and JSON is written as JSON
             case exp.Trim() if node.expression or node.text("position") not in ("", "BOTH"):
@@ -203,7 +205,9 @@ class _Translator:
             pattern = "".join(signs.get(piece) or re.escape(piece[-1]) for piece in pieces)
         elif isinstance(node, exp.Glob):
             pieces, signs = re.findall(r"\[\^?.[^]]*]|.", pattern, re.DOTALL), {"*": ".*", "?": "."}
-            pattern = "".join(own if own[1:] else signs.get(own) or re.escape(own) for own in pieces)
+            pattern = "".join(
+                own if own[1:] else signs.get(own) or re.escape(own) for own in pieces
+            )
         else:
             pattern = re.sub(r"\[:(\w+):]", lambda own: POSIX_CLASSES.get(own[1], own[0]), pattern)
         if isinstance(node, exp.RegexpFullMatch):
@@ -242,7 +246,9 @@ def _number(text: str) -> float:
 
 def _is_interval(node: Node) -> bool:
     node = node.unnest()
-    return isinstance(node, exp.Interval) or (isinstance(node, exp.Cast) and node.is_type("interval"))
+    return isinstance(node, exp.Interval) or (
+        isinstance(node, exp.Cast) and node.is_type("interval")
+    )
 
 
 def _seconds(interval: str) -> float:

@@ -88,7 +88,10 @@ class Mender:
 
     def with_texts_fitted(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Fit the made-up texts. One that a rule computes from others is computed again first."""
-        constraints, rules = self.table.constraints, self.table.plan.rules if self.table.plan else []
+        constraints, rules = (
+            self.table.constraints,
+            self.table.plan.rules if self.table.plan else [],
+        )
         derived = {own.target: own for own in rules if isinstance(own, Derived)}
         keys = [Distinct.of(n) for n in self.table.unique if {*n} <= {*frame.columns}]
         changed: set[str] = set()
@@ -185,7 +188,15 @@ class Mender:
         ]
         # A relation that was found reads a parsed column as it is held, and a stated one as stored.
         is_held = [own for own in relations if not own.is_stated or not self._reads_recoded(own)]
-        movable = [*self._own, *(name for own in is_held for name in own.columns if name in self.table.layout.spellings)]
+        movable = [
+            *self._own,
+            *(
+                name
+                for own in is_held
+                for name in own.columns
+                if name in self.table.layout.spellings
+            ),
+        ]
         return with_only_children(frame, is_held, movable, self._rng(frame))
 
     def is_unfit(self, frame: pl.DataFrame, name: str) -> Flags:

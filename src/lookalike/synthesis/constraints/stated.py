@@ -170,7 +170,9 @@ class Stated:
         lengths, ranges = {}, {}
         for name, type_ in types.items():
             if type_.name == "String" and type_.size and name in recoded(layout):
-                check = Check(name=name, condition=call("<=", call("length", column(name)), type_.size))
+                check = Check(
+                    name=name, condition=call("<=", call("length", column(name)), type_.size)
+                )
                 checks += [] if broken([check], self._real.frame).any() else [check]
             elif name in recoded(layout) or name not in frame:
                 continue

@@ -40,7 +40,9 @@ class TextFitter:
     def fitted(self, frame: pl.DataFrame) -> pl.Series:
         """Return the column with as many of its texts fitted as can be."""
         frame = frame.with_columns(self._cut(frame[self.name], self.longest))
-        is_open = ~self._is_valid(frame) & (frame[self.name].is_not_null().to_numpy() | self.is_required)
+        is_open = ~self._is_valid(frame) & (
+            frame[self.name].is_not_null().to_numpy() | self.is_required
+        )
         frame = self._replaced(frame, np.flatnonzero(is_open), is_repeat=False)
         repeats = np.flatnonzero(self._repeats(frame))
         return self._replaced(frame, repeats, is_repeat=True)[self.name]

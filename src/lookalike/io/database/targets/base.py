@@ -207,7 +207,9 @@ class Target:
             pairs = zip(key.columns, key.to, strict=True)
             same = " AND ".join(f"p.{self.names([b])} = own.{self.names([a])}" for a, b in pairs)
             is_orphan = f"NOT EXISTS (SELECT 1 FROM {key.parent} p WHERE {same})"
-            if self.has_rows(self.table(children[key.child]), f"{self.is_set(key)} AND {is_orphan}"):
+            if self.has_rows(
+                self.table(children[key.child]), f"{self.is_set(key)} AND {is_orphan}"
+            ):
                 raise LookalikeError(
                     f"{listing(key.columns)} of {key.child} must refer to rows of {key.parent}, "
                     "and the new rows do not. Declare that key in the schema, with both tables."
