@@ -42,7 +42,7 @@ def synth(
         from lookalike import io, report, synthesis
         from lookalike.api.fit import running
         from lookalike.api.synth import synthesise
-        from lookalike.data import Source
+        from lookalike.data import Dataset, Source
         from lookalike.evaluation import Depth
 
         changes = options.pairs("--set", settings)
@@ -57,7 +57,16 @@ def synth(
         with running(chosen, seed, time_limit, device, ray) as run:
             real = source.open(budget, run.workers)
             request.check(len(real.layouts))
-            output = io.Output.of(out, real.layouts, [*inputs, *real.sources], replace=replace)
+            # A single table keeps no keys, and a private one must take nothing more of its source.
+            related = real if isinstance(real, Dataset) and not real.is_alone else None
+            output = io.Output.of(
+                out,
+                real.layouts,
+                [*inputs, *real.sources],
+                replace=replace,
+                known=related.known_rows if related else {},
+                source=related and data,
+            )
             if report_file:
                 output.check_apart(report_file)
             depth = Depth.USUAL if report_file else Depth.BRIEF

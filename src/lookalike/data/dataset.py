@@ -226,6 +226,13 @@ class Dataset:
         return {name: own.table.layout for name, own in self.tables.items()}
 
     @property
+    def known_rows(self) -> dict[str, pl.DataFrame]:
+        """The rows of the tables that come out as they went in: the public and the empty ones."""
+        return {
+            n: own.frame for n, own in self.tables.items() if own.role == "public" or not own.rows
+        }
+
+    @property
     def needs_context(self) -> bool:
         """Whether rows may be drawn given other rows, which not every method can do."""
         return not self.is_alone or self.only.schema.is_sequence

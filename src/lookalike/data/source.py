@@ -205,16 +205,13 @@ class Source:
             with naming(labels[name]):
                 locale = self.locale or declared.table(name).locale or declared.locale
                 locale = locale and checked_locale(locale)
-                describe = partial(source_table, is_alone=is_alone, locale=locale)
-                found = describe(table, text, own_links, tables, declared)
+                describe = partial(source_table, table, text, own_links, tables, locale=locale)
+                found = describe(declared, is_alone=is_alone)
                 if order := found_sequence(found, declared.table(name)):
                     ordered = {name: declared.table(name).model_copy(update=order)}
                     whole = declared.model_copy(update={"tables": declared.tables | ordered})
-                    found = describe(table, text, own_links, tables, whole)
-                found = found.with_schema(locale=locale)
-            has_details = any(own.kind == "personal" for own in found.schema.columns.values())
-            doubt = None if has_details else choices.doubts.get(name)
-            tables[name] = replace(found, is_lookup=name in choices.lookups, doubt=doubt)
+                    found = describe(whole, is_alone=is_alone)
+            tables[name] = choices.noted(found.with_schema(locale=locale))
         known = {
             name: parts.Whose(own.people, joined[name])
             for name, own in tables.items()

@@ -4,7 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Self
+
+import polars as pl
 
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.atomic import check_writable
@@ -13,6 +16,9 @@ from lookalike.io.database import Database
 from lookalike.io.fingerprints import Input, Place, is_among
 from lookalike.io.table import Layout
 from lookalike.io.writer import check_file, file_for, written
+
+if TYPE_CHECKING:
+    from lookalike.io.database.writer import DatabaseWriter
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Output:
     files: Mapping[str, Path]
     inputs: Sequence[Input] = ()
     replace: bool = False
+    writer: "DatabaseWriter | None" = None
 
     @classmethod
     def of(
@@ -32,17 +39,23 @@ class Output:
         inputs: Iterable[Input] = (),
         *,
         replace: bool = False,
+        known: Mapping[str, pl.DataFrame] = MappingProxyType({}),
+        source: object = None,
     ) -> Self:
         """Choose the destination for these tables, and refuse one that would overwrite an input.
 
-        A file in a folder and a table in a database are overwritten only with `replace`.
+        A file in a folder and the rows of a table in a database are replaced only with `replace`.
+        `known` has the rows of the tables that come out as they went in. If the `source` of the
+        tables is a database, its definitions are copied to a database that lacks them.
         """
         inputs = list(inputs)
         if database := Database.named(out):
-            from lookalike.io.database.writer import check_free
+            from lookalike.io.database.writer import DatabaseWriter
 
-            check_free(database, layouts, inputs, replace=replace)
-            return cls(database, {}, inputs, replace)
+            writer = DatabaseWriter(database, inputs, replace, known)
+            return cls(
+                database, {}, writer=writer.prepared(layouts, Database.named(source)), inputs=inputs
+            )
         files = {name: file_for(Path(out), name, layout) for name, layout in layouts.items()}
         if len(set(map(_canonical, files.values()))) < len(files):
             raise LookalikeError(
@@ -69,9 +82,8 @@ class Output:
     def write_chunks(self, chunks: Iterable[Chunk]) -> None:
         """Write successive parts of a sample in flat memory, and keep all of them or none."""
         if isinstance(self.place, Database):
-            from lookalike.io.database.writer import write_chunks
-
-            write_chunks(self.place, chunks, self.inputs, replace=self.replace)
+            assert self.writer
+            self.writer.write(chunks)
             return
         self._check_files(self.place)  # a file may have appeared during a long fit
         with ExitStack() as finished:

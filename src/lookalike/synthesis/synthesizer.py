@@ -163,10 +163,20 @@ class Synthesizer(Generic[Data]):
     ) -> None:
         """Write what `sample` gives to a file, a folder or a database, `size` rows at a time.
 
-        A file in a folder, or a table in a database, is overwritten only with `replace`.
+        A file in a folder, or the rows of a table in a database, are replaced only with `replace`.
         """
-        output = io.Output.of(out, self.layouts, self.sources, replace=replace)
+        output = self.output(out, replace=replace)
         output.write_chunks(Request(rows, **request).chunks(self.tables, size=size))
+
+    def output(self, out: Place, *inputs: Place, replace: bool = False) -> io.Output:
+        """Check a destination for samples, which must be neither the source nor another input."""
+        known = {
+            name: table.static_rows
+            for name, table in self.tables.items()
+            if table.role == "public" or not (table.plan or table.rows)
+        }
+        taken = [*inputs, *self.sources]
+        return io.Output.of(out, self.layouts, taken, replace=replace, known=known)
 
     def write_parts(
         self,

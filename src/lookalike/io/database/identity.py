@@ -41,6 +41,13 @@ def of_destination(link: Connection, others: Collection[str | None] = ()) -> lis
     return [*own, *map(Fingerprint.of, addresses)]
 
 
+def is_same_database(link: Connection, other: Connection) -> bool:
+    """Whether two connections to one engine reach the same database, in whichever schemas."""
+    theirs = of_source(other)
+    schemas = [other.dialect.default_schema_name]
+    return bool(theirs) and not set(theirs).isdisjoint(of_destination(link, schemas))
+
+
 def _by_schema(
     link: Connection, others: Collection[str | None]
 ) -> dict[str | None, list[Fingerprint]]:

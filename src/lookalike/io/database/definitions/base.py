@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Statement:
-    """A statement that the output can do without. If it fails, a notice names its subject."""
+    """A definition that the output can do without. If its SQL fails, a notice names its subject."""
 
     subject: str
-    sql: str
+    steps: Sequence[str]
     table: str | None = None  # the table that it adds to, if any
 
 
@@ -20,5 +20,6 @@ class Definitions:
     before: Sequence[str] = ()  # what tables are built from, which the output may already have
     tables: Mapping[str, Sequence[str]] = field(default_factory=dict)  # each with its partitions
     after: Sequence[Statement] = ()  # what is added once the rows are in
-    plain_indexes: Sequence[Statement] = ()  # for a table that gets generic types
+    # The columns of the plain indexes, which even a table with generic types can have
+    indexes: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
     left_out: Sequence[str] = ()

@@ -8,9 +8,11 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy
-from sqlalchemy import Connection, Row
+from sqlalchemy import Row
 
+from lookalike.io.database import sql
 from lookalike.io.database.definitions.base import Definitions, Statement
+from lookalike.io.database.targets import Target
 
 # `own` has the tables and their partitions, and `views` the views that read nothing else.
 # `needed` has these, their defaults, checks and indexes, and all that any of them depends on.
@@ -45,11 +47,12 @@ COMMON = """
 """
 BEFORE = """
     SELECT 0, oid, format('CREATE SCHEMA %I', nspname) FROM pg_namespace
-    WHERE (tableoid, oid) IN (TABLE needed) AND nspname <> current_schema()
-    UNION ALL SELECT 1, oid, format('CREATE EXTENSION %I', extname) || CASE
-        WHEN extnamespace::regnamespace::text = quote_ident(current_schema()) THEN ''
-        ELSE format(' SCHEMA %s', extnamespace::regnamespace) END
-    FROM pg_extension WHERE (tableoid, oid) IN (TABLE needed)
+    WHERE (tableoid, oid) IN (TABLE needed) AND nspname <> ALL (current_schemas(false))
+    UNION ALL SELECT 1, e.oid, format('CREATE EXTENSION %I', extname)
+        || CASE WHEN nspname = ANY (current_schemas(false)) THEN ''
+            ELSE format(' SCHEMA %I', nspname) END
+    FROM pg_extension e JOIN pg_namespace n ON n.oid = extnamespace
+    WHERE (e.tableoid, e.oid) IN (TABLE needed)
     UNION ALL SELECT 2, oid, CASE typtype
         WHEN 'e' THEN format('CREATE TYPE %s AS ENUM (%s)', oid::regtype, (
             SELECT string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder)
@@ -143,27 +146,25 @@ LEFT_OUT = """
 """
 
 
-def definitions(link: Connection, names: Collection[str]) -> Definitions:
+def definitions(source: Target, names: Collection[str]) -> Definitions:
     """Read the definitions of these tables, of what they are built from, and of their views.
 
-    Names in the default schema are left unqualified, so they go to the output's default schema.
+    Names on the search path are left unqualified, so they go to the output's default schema.
     """
-    from lookalike.io.database.targets import target_of
-
-    source = target_of(link)
-    given = {"names": list(names), "tables": list(map(source.table, names))}
+    link = source.link
+    tables = [sql.quoted(link, source.address(name), ".") for name in names]
 
     def ask(query: str) -> Sequence[Row[Any]]:
+        given = {"names": list(names), "tables": tables}
         return link.execute(sqlalchemy.text(COMMON + query), given).all()
 
-    with source.defining():
-        link.exec_driver_sql("SET LOCAL jit = off")  # compiling would outlast these queries
-        tables = defaultdict(list)
-        for name, statement in ask(TABLES):
-            tables[name].append(statement)
-        return Definitions(
-            before=[statement for *_, statement in ask(BEFORE)],
-            tables=dict(tables),
-            after=[Statement(*own[2:]) for own in ask(AFTER)],
-            left_out=[subject for (subject,) in ask(LEFT_OUT)],
-        )
+    source.run("SET LOCAL jit = off")  # compiling would outlast these queries
+    statements = defaultdict(list)
+    for name, statement in ask(TABLES):
+        statements[name].append(statement)
+    return Definitions(
+        before=[statement for *_, statement in ask(BEFORE)],
+        tables=dict(statements),
+        after=[Statement(subject, [text], table) for *_, subject, text, table in ask(AFTER)],
+        left_out=[subject for (subject,) in ask(LEFT_OUT)],
+    )

@@ -1,17 +1,19 @@
 """What writing needs of a database, in standard SQL. Each engine overrides what it does better."""
 
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import polars as pl
 import sqlalchemy
-from sqlalchemy import Connection, CursorResult, Inspector, types
+from sqlalchemy import Connection, CursorResult, types
 
 from lookalike.errors import LookalikeError, listing
-from lookalike.io.database import sql
+from lookalike.io.database import identity, sql
+from lookalike.io.database.column_types import sql_type
+from lookalike.io.fingerprints import Input
 from lookalike.io.sql_types import SqlType
 
 INSERT_ROWS = 20_000
@@ -23,16 +25,17 @@ class TargetColumn:
 
     name: str
     type: SqlType
-    form: Literal["plain", "array", "bytes"] = "plain"
     is_generated: bool = False
     has_default: bool = False
+
+
+Columns = dict[str, TargetColumn]  # by the `Target.stored` form of their names
 
 
 @dataclass(frozen=True)
 class Reference:
     """A foreign key in the output. Its tables are named as `Target.key` names them."""
 
-    name: str | None
     child: str
     columns: Sequence[str]
     parent: str
@@ -44,10 +47,13 @@ class Target:
     """An open transaction on the output. Tables are named as they are in a sample."""
 
     link: Connection
+    schemas: Mapping[str, str | None] = field(default_factory=dict)  # each table's in the source
+    inputs: Sequence[Input] = ()
     created: list[str] = field(default_factory=list)  # the tables that this transaction made
 
     has_schemas: ClassVar[bool] = False
     enforces_types: ClassVar[bool] = True
+    defines_late: ClassVar[bool] = True  # whether indexes and views can wait until the rows are in
     can_add_keys: ClassVar[bool] = True  # to a table that has been created
     deferred: ClassVar[str] = " DEFERRABLE INITIALLY DEFERRED"
 
@@ -59,8 +65,8 @@ class Target:
 
     def address(self, name: str) -> tuple[str | None, str]:
         """Split a table's name into its schema, or None for the default one, and its own name."""
-        schema, _, own = name.partition(".")
-        return (schema, own) if own and self.has_schemas else (None, name)
+        schema = self.schemas.get(name) if self.has_schemas else None
+        return schema, name.removeprefix(f"{schema}.") if schema else name
 
     def table(self, name: str) -> str:
         """The table's name as it stands in SQL."""
@@ -82,59 +88,73 @@ class Target:
         """Run a statement exactly as it is written."""
         return sql.run(self.link, statement)
 
-    @contextmanager
-    def inspecting(self) -> Iterator[Inspector]:
-        """Yield an inspector that does not warn of the types and indexes that it does not know."""
-        with warnings.catch_warnings(action="ignore", category=sqlalchemy.exc.SAWarning):
-            yield sqlalchemy.inspect(self.link)
+    def is_source(self, schemas: Collection[str | None]) -> bool:
+        """Whether a server's default schema, or one of these others, is an input of the job."""
+        return not set(self.inputs).isdisjoint(identity.of_destination(self.link, schemas))
 
     def exists(self, name: str) -> bool:
         """Whether the database has a table or a view of this name."""
-        return sqlalchemy.inspect(self.link).has_table(name)
+        schema, own = self.address(name)
+        return sqlalchemy.inspect(self.link).has_table(own, schema)
+
+    def reflected(self, kind: str, names: Iterable[str]) -> dict[str, Any]:
+        """Look up the `columns` or `indexes` of some tables, with a few queries for each schema."""
+        addresses, found = {name: self.address(name) for name in names}, {}
+        method = getattr(sqlalchemy.inspect(self.link), f"get_multi_{kind}")
+        with warnings.catch_warnings(action="ignore", category=sqlalchemy.exc.SAWarning):
+            for schema in {schema for schema, _ in addresses.values()}:
+                own = {self.stored(t): n for n, (s, t) in addresses.items() if s == schema}
+                tables = sqlalchemy.inspect(self.link).get_table_names(schema)
+                if wanted := [table for table in tables if self.stored(table) in own]:
+                    for (_, table), facts in method(schema=schema, filter_names=wanted).items():
+                        found[own[self.stored(table)]] = facts
+        return found
 
     def has_rows(self, table: str, condition: str = "1 = 1") -> bool:
         """Whether a table, named as in SQL, has a row that meets the condition."""
         return bool(self.run(f"SELECT 1 FROM {table} own WHERE {condition} LIMIT 1").first())
 
-    def columns(self, name: str) -> dict[str, TargetColumn]:
-        """The columns of a table, by the `stored` form of their names."""
-        with self.inspecting() as inspector:
-            return {self.stored(own["name"]): column_of(own) for own in inspector.get_columns(name)}
+    def columns(self, names: Collection[str]) -> dict[str, Columns]:
+        """The columns of each of these tables. A view has none."""
+        return {
+            name: {self.stored(own["name"]): self._column(own) for own in columns}
+            for name, columns in self.reflected("columns", names).items()
+        }
 
-    def indexes(self, name: str) -> list[tuple[str, ...]]:
-        """The columns of each index that is not unique, partial or on an expression."""
-        schema, own = self.address(name)
-        with self.inspecting() as inspector:
-            return [
-                tuple(map(str, index["column_names"]))
-                for index in inspector.get_indexes(own, schema)
-                if not index["unique"]
-                and None not in index["column_names"]
-                and not any(
-                    option.endswith(("_where", "_using", "_prefix"))
-                    for option in index.get("dialect_options", {})
-                )
-            ]
+    def _column(self, found: Mapping[str, Any]) -> TargetColumn:
+        engine, required = self.link.dialect.name, not found["nullable"]
+        return TargetColumn(
+            found["name"],
+            sql_type(found["type"], engine, required=required, is_key=False),
+            is_generated="computed" in found,
+            has_default=bool(found["default"] or "identity" in found or found.get("autoincrement")),
+        )
 
     def references(self) -> list[Reference]:
-        """Every foreign key in the database. Its tables are named as `key` names them."""
-        with self.inspecting() as inspector:
-            return [
-                Reference(
-                    own["name"],
-                    self.key(table),
-                    own["constrained_columns"],
-                    self.key(own["referred_table"]),
-                    own["referred_columns"],
-                )
-                for (_, table), keys in inspector.get_multi_foreign_keys().items()
-                for own in keys
-                if not own["referred_schema"]
-            ]
+        """Every foreign key within the default schema."""
+        return [
+            Reference(
+                self.key(table),
+                own["constrained_columns"],
+                self.key(own["referred_table"]),
+                own["referred_columns"],
+            )
+            for (_, table), keys in sqlalchemy.inspect(self.link).get_multi_foreign_keys().items()
+            for own in keys
+            if not own["referred_schema"]
+        ]
 
     def is_set(self, reference: Reference) -> str:
         """The condition, for `has_rows`, that a row refers to another through this key."""
         return " AND ".join(f"own.{self.names([name])} IS NOT NULL" for name in reference.columns)
+
+    def joins(self, reference: Reference) -> str:
+        """The condition that the row `own` refers to the row `parent` through this key."""
+        pairs = zip(reference.columns, reference.to, strict=True)
+        return " AND ".join(f"own.{self.names([a])} = parent.{self.names([b])}" for a, b in pairs)
+
+    def check_names(self, names: Collection[str]) -> None:
+        """Refuse, or tell of, names that are too long for the engine."""
 
     def triggers(self, names: Collection[str]) -> list[str]:
         """The names of the triggers on these tables."""
@@ -145,18 +165,29 @@ class Target:
 
     # Changing it
 
-    def type_name(self, type_: SqlType, *, is_json: bool = False, is_key: bool = False) -> str:
+    def type_name(self, type_: SqlType, *, is_key: bool = False) -> str:
         """The engine's name for a generic type."""
-        return (types.JSON() if is_json else type_.declared()).compile(self.link.dialect)
+        if type_.form in ("bytes", "hex"):
+            return types.LargeBinary().compile(self.link.dialect)
+        return "JSON" if type_.is_json else type_.declared().compile(self.link.dialect)
 
     def counter(self, name: str, type_name: str) -> str:
-        """The type of a table's key that numbers new rows by itself."""
+        """Return the type for a table's key that numbers new rows by itself."""
         return type_name
+
+    def can_refer(self, child: str, parent: str) -> bool:
+        """Whether a table that is about to be created can have a foreign key to another."""
+        return True
 
     def attempt(self, statements: Sequence[str]) -> str | None:
         """Run all the statements or none, and return the cause if they fail."""
+        return self._failure(statements, self.link.begin_nested)
+
+    def _failure(
+        self, statements: Sequence[str], scope: Callable[[], Any] = nullcontext
+    ) -> str | None:
         try:
-            with self.link.begin_nested():
+            with scope():
                 for statement in statements:
                     self.run(statement)
         except sqlalchemy.exc.DBAPIError as error:
@@ -166,12 +197,7 @@ class Target:
         return None
 
     @contextmanager
-    def defining(self) -> Iterator[None]:
-        """Surround the running of definitions that were copied from the source."""
-        yield
-
-    @contextmanager
-    def undoing(self) -> Iterator[None]:
+    def undoing(self, filled: Sequence[str]) -> Iterator[None]:
         """Surround all changes, to undo after a failure whatever a rollback would not."""
         yield
 
@@ -191,6 +217,10 @@ class Target:
     def widen(self, name: str, column: str, type_: SqlType) -> None:
         """Give a wider type to a column of a table that was just created, if the engine can."""
 
+    def sendable(self, column: pl.Series) -> pl.Series:
+        """Convert values to a dtype that `load` can send."""
+        return column
+
     def load(self, name: str, frame: pl.DataFrame) -> None:
         """Insert rows. Parameters go by position, so that no name becomes a part of one."""
         mark = "?" if self.link.dialect.paramstyle == "qmark" else "%s"
@@ -204,9 +234,7 @@ class Target:
         """Check the foreign keys of these tables, for an engine that was not enforcing them."""
         children = {self.key(name): name for name in names}
         for key in (own for own in self.references() if own.child in children and own.to):
-            pairs = zip(key.columns, key.to, strict=True)
-            same = " AND ".join(f"p.{self.names([b])} = own.{self.names([a])}" for a, b in pairs)
-            is_orphan = f"NOT EXISTS (SELECT 1 FROM {key.parent} p WHERE {same})"
+            is_orphan = f"NOT EXISTS (SELECT 1 FROM {key.parent} parent WHERE {self.joins(key)})"
             if self.has_rows(
                 self.table(children[key.child]), f"{self.is_set(key)} AND {is_orphan}"
             ):
@@ -214,16 +242,3 @@ class Target:
                     f"{listing(key.columns)} of {key.child} must refer to rows of {key.parent}, "
                     "and the new rows do not. Declare that key in the schema, with both tables."
                 )
-
-
-def column_of(found: Mapping[str, Any]) -> TargetColumn:
-    """Describe a column that SQLAlchemy has reflected."""
-    type_ = getattr(found["type"], "data_type", found["type"])  # a domain has its base's values
-    is_bytes = isinstance(type_, types.LargeBinary | types.BINARY | types.VARBINARY)
-    return TargetColumn(
-        found["name"],
-        SqlType.of(type_, required=not found["nullable"]),
-        "array" if isinstance(type_, types.ARRAY) else "bytes" if is_bytes else "plain",
-        is_generated="computed" in found,
-        has_default=bool(found["default"] or "identity" in found or found.get("autoincrement")),
-    )

@@ -1,5 +1,6 @@
 """Writing to PostgreSQL."""
 
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -8,9 +9,9 @@ import polars as pl
 import sqlalchemy
 from sqlalchemy import Row
 
-from lookalike.errors import LookalikeError
+from lookalike.errors import LookalikeError, Notice, listing
 from lookalike.io.database import sql
-from lookalike.io.database.targets.base import Reference, Target, TargetColumn, column_of
+from lookalike.io.database.targets.base import Reference, Target
 from lookalike.io.sql_types import SqlType
 
 MAX_NAME_BYTES = 63
@@ -47,7 +48,7 @@ IMPATIENT = """
 # The sequences that whole-number columns own, or that their defaults draw from.
 SEQUENCES = """
     SELECT DISTINCT listed.sql, attname, seqrelid, seqrelid::regclass::text AS name, seqincrement,
-        seqstart, has_sequence_privilege(seqrelid, 'UPDATE')
+        seqstart, nspname, has_sequence_privilege(seqrelid, 'UPDATE')
             AND has_sequence_privilege(seqrelid, 'SELECT, USAGE') AS may_set
     FROM listed JOIN pg_attribute ON attrelid = listed.oid JOIN pg_type t ON t.oid = atttypid
     JOIN LATERAL (
@@ -56,6 +57,7 @@ SEQUENCES = """
         UNION SELECT refobjid FROM pg_attrdef JOIN pg_depend ON objid = pg_attrdef.oid
         WHERE classid = 'pg_attrdef'::regclass AND (adrelid, adnum) = (attrelid, attnum)
     ) used ON true JOIN pg_sequence ON seqrelid = used.objid
+    JOIN pg_class ON pg_class.oid = seqrelid JOIN pg_namespace n ON n.oid = relnamespace
     WHERE typcategory = 'N'
 """
 REFERENCES = """
@@ -64,14 +66,14 @@ REFERENCES = """
         JOIN pg_class root ON root.oid = coalesce(pg_partition_root(own.oid), own.oid)
         JOIN pg_namespace ON pg_namespace.oid = root.relnamespace
     )
-    SELECT conname, ARRAY[child.nspname, child.relname], ARRAY[parent.nspname, parent.relname],
+    SELECT ARRAY[child.nspname, child.relname], ARRAY[parent.nspname, parent.relname],
         array_agg(ours.attname), array_agg(theirs.attname)
     FROM pg_constraint JOIN named child ON child.oid = conrelid
     JOIN named parent ON parent.oid = confrelid, unnest(conkey, confkey) pair (a, b),
     pg_attribute ours, pg_attribute theirs
     WHERE contype = 'f' AND conparentid = 0 AND (ours.attrelid, ours.attnum) = (conrelid, a)
         AND (theirs.attrelid, theirs.attnum) = (confrelid, b)
-    GROUP BY pg_constraint.oid, 1, 2, 3
+    GROUP BY pg_constraint.oid, 1, 2
 """
 
 
@@ -93,20 +95,19 @@ class Postgres(Target):
     def exists(self, name: str) -> bool:
         return self._ask("SELECT oid FROM listed", [name])[0].oid is not None
 
-    def columns(self, name: str) -> dict[str, TargetColumn]:
-        schema, own = self.address(name)
-        with self.inspecting() as inspector:
-            found = inspector.get_columns(own, schema or inspector.default_schema_name)
-        return {column["name"]: column_of(column) for column in found}
-
     def references(self) -> list[Reference]:
         def table(parts: list[str]) -> str:
             return sql.quoted(self.link, parts, ".")
 
         return [
-            Reference(name, table(child), columns, table(parent), to)
-            for name, child, parent, columns, to in self.run(REFERENCES)
+            Reference(table(child), columns, table(parent), to)
+            for child, parent, columns, to in self.run(REFERENCES)
         ]
+
+    def check_names(self, names: Collection[str]) -> None:
+        if long := [name for name in names if self.stored(name) != name]:
+            notice = f"PostgreSQL keeps only the first {MAX_NAME_BYTES} bytes of {listing(long)}."
+            warnings.warn(notice, Notice, stacklevel=2)
 
     def triggers(self, names: Collection[str]) -> list[str]:
         return [own.tgname for own in self._ask(TRIGGERS, names)]
@@ -119,7 +120,7 @@ class Postgres(Target):
             lacking += [f"INSERT on {own.name}"] * (not own.may_insert)
             lacking += [f"DELETE on {own.name}"] * (own.name in emptied and not own.may_delete)
             lacking += [f"BYPASSRLS, for the row security of {own.name}"] * own.has_policies
-        sequences = self._ask(SEQUENCES, filled)
+        sequences = self._sequences(filled)
         lacking += [f"ALL on the sequence {own.name}" for own in sequences if not own.may_set]
         lacking += [
             f"ownership of {own.name}, to defer its key to {own.parent} until that is loaded"
@@ -140,19 +141,11 @@ class Postgres(Target):
                 f"The user lacks {'; '.join(lacking)}. Grant that, or connect as the owner."
             )
 
-    def type_name(self, type_: SqlType, *, is_json: bool = False, is_key: bool = False) -> str:
-        return "JSONB" if is_json else super().type_name(type_)
+    def type_name(self, type_: SqlType, *, is_key: bool = False) -> str:
+        return "JSONB" if type_.is_json else super().type_name(type_)
 
     def counter(self, name: str, type_name: str) -> str:
         return f"{type_name} GENERATED BY DEFAULT AS IDENTITY"
-
-    @contextmanager
-    def defining(self) -> Iterator[None]:
-        """Let a name mean nothing in a later schema on the path, which may be the source."""
-        path = self.run("SHOW search_path").scalar()
-        self.run("SELECT set_config('search_path', quote_ident(current_schema()), true)")
-        yield
-        self.link.execute(sqlalchemy.func.set_config("search_path", path, True).select())
 
     def empty(self, names: Sequence[str]) -> None:
         """Truncate what can be, and delete from the tables that any other table refers to."""
@@ -187,7 +180,7 @@ class Postgres(Target):
 
     def advance(self, names: Sequence[str]) -> None:
         """A rollback does not undo `setval`, so a sequence is only ever moved forward."""
-        for own in self._ask(SEQUENCES, names):
+        for own in self._sequences(names):
             last, beyond = ("max", ">=") if own.seqincrement > 0 else ("min", "<=")
             self.run(
                 f"SELECT setval({own.seqrelid}, used) FROM "
@@ -200,23 +193,30 @@ class Postgres(Target):
         change = f"ALTER {self.names([column])} TYPE {self.type_name(type_)}"
         self.run(f"ALTER TABLE {self.table(name)} {change}")
 
-    def load(self, name: str, frame: pl.DataFrame) -> None:
-        import psycopg
+    def sendable(self, column: pl.Series) -> pl.Series:
+        if column.dtype == pl.Duration:
+            return column.dt.total_microseconds().cast(pl.String) + " microseconds"
+        if column.dtype == pl.Binary:
+            return ("\\x" + column.bin.encode("hex")).alias(column.name)
+        return column
 
-        statement = (
-            f"COPY {self.table(name)} ({self.names(frame.columns)}) "
-            "FROM STDIN (FORMAT csv, ENCODING 'UTF8')"
-        )
-        durations = pl.col(pl.Duration).dt.total_microseconds().cast(pl.String) + " microseconds"
+    def load(self, name: str, frame: pl.DataFrame) -> None:
+        """All text is quoted, so that it is never taken for a missing value or the data's end."""
+        into = f"{self.table(name)} ({self.names(frame.columns)})"
+        statement = f"COPY {into} FROM STDIN (FORMAT csv, ENCODING 'UTF8')"
         driver: Any = self.link.connection.driver_connection
-        try:
-            with driver.cursor() as cursor, cursor.copy(statement) as copy:
-                for rows in frame.with_columns(durations).iter_slices(COPY_ROWS):
-                    copy.write(
-                        rows.write_csv(include_header=False, quote_style="non_numeric").encode()
-                    )
-        except psycopg.Error as error:
-            raise sqlalchemy.exc.DBAPIError(statement, None, error) from None
+        if self.link.dialect.driver != "psycopg":
+            super().load(name, frame)
+            return
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            for rows in frame.iter_slices(COPY_ROWS):
+                copy.write(rows.write_csv(include_header=False, quote_style="non_numeric").encode())
+
+    def _sequences(self, names: Collection[str]) -> list[Row[Any]]:
+        """List the tables' sequences, other than any that they share with the source."""
+        found = self._ask(SEQUENCES, names)
+        shared = {name for name in {own.nspname for own in found} if self.is_source([name])}
+        return [own for own in found if own.nspname not in shared]
 
     def _ask(self, query: str, names: Collection[str]) -> Sequence[Row[Any]]:
         tables = {"names": list(names), "tables": list(map(self.table, names))}

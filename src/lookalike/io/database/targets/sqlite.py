@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from lookalike.errors import Notice
-from lookalike.io.database.targets.base import Target, TargetColumn
+from lookalike.io.database.targets.base import Columns, Target
 
 
 class Sqlite(Target):
@@ -20,13 +20,14 @@ class Sqlite(Target):
     enforces_types = False
     can_add_keys = False
 
-    def columns(self, name: str) -> dict[str, TargetColumn]:
+    def columns(self, names: Collection[str]) -> dict[str, Columns]:
         """A lone INTEGER key numbers itself, though it declares no default."""
-        found = super().columns(name)
-        keys = [own for own in self.run(f"PRAGMA table_info({self.table(name)})") if own.pk]
-        if len(keys) == 1 and keys[0].type.upper() == "INTEGER":
-            key = self.stored(keys[0].name)
-            found[key] = replace(found[key], has_default=True)
+        found = super().columns(names)
+        for name, columns in found.items():
+            keys = [own for own in self.run(f"PRAGMA table_info({self.table(name)})") if own.pk]
+            if len(keys) == 1 and keys[0].type.upper() == "INTEGER":
+                key = self.stored(keys[0].name)
+                columns[key] = replace(columns[key], has_default=True)
         return found
 
     def triggers(self, names: Collection[str]) -> list[str]:
@@ -46,6 +47,9 @@ class Sqlite(Target):
             if (fault := self.run(f"PRAGMA quick_check({self.table(name)})").scalar()) != "ok":
                 notice = f"Some new rows break a check that was copied from the source: {fault}."
                 warnings.warn(notice, Notice, stacklevel=2)
+
+    def sendable(self, column: pl.Series) -> pl.Series:
+        return column.dt.to_string("iso") if column.dtype.is_temporal() else column
 
     def load(self, name: str, frame: pl.DataFrame) -> None:
         """A copied check cannot be added afterwards, so it is only tested afterwards."""
