@@ -142,12 +142,14 @@ def test_the_source_and_existing_tables_are_safe(new_shop, new_database, hasty, 
     assert ask(real, "SELECT * FROM people") == before
 
     for statement in (
-        "CREATE TABLE people (x TEXT)",
+        *SHOP[:2],
+        "INSERT INTO staff VALUES (1, NULL, 'mine', '2020-01-01')",
+        "INSERT INTO people VALUES (1, 'me@x.org', TRUE, 1)",
         "CREATE TABLE mine (x TEXT)",
         "INSERT INTO mine VALUES ('kept')",
     ):
         ask(other, statement)
-    assert "already has 'people'" in run("sample", tmp_path / "model", "-o", other).stderr
+    assert "already has 'staff', 'people'" in run("sample", tmp_path / "model", "-o", other).stderr
     for _ in range(2):
         assert run("sample", tmp_path / "model", "-o", other, "--replace").exit_code == 0
     assert ask(other, "SELECT count(*), (SELECT x FROM mine) FROM people") == [(300, "kept")]
@@ -308,7 +310,7 @@ def test_a_servers_own_types(new_database, hasty):
         "timestamp with time zone",
         "interval",
         "numeric",
-        "text",
+        "jsonb",
     ]
     assert [name for (name,) in ask(fake, types)] == expected
     assert not set(ask(real, "SELECT id FROM things")) & set(ask(fake, "SELECT id FROM things"))

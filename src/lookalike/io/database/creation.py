@@ -106,7 +106,7 @@ class Creation:
             is_own_key = keys.primary_key == (column,) and column not in keys.referring
             if is_own_key and str(type_.name).endswith("Integer"):
                 declared = target.counter(name, declared)
-            is_required = type_.required or column in keys.primary_key
+            is_required = (type_.required and not type_.is_cut_off) or column in keys.primary_key
             parts.append(f"{target.names([column])} {declared}{' NOT NULL' * is_required}")
         parts += [f"PRIMARY KEY ({target.names(keys.primary_key)})"] * bool(keys.primary_key)
         parts += [f"UNIQUE ({target.names(names)})" for names in keys.unique]

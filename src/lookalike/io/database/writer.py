@@ -2,6 +2,7 @@
 
 import shutil
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -137,7 +138,7 @@ def _load(
     creation: Creation, renumbering: Renumbering, names: Sequence[str], chunks: Iterable[Chunk]
 ) -> None:
     target = creation.target
-    columns = target.columns(names)
+    columns, loaded = target.columns(names), Counter[str]()
     for chunk in chunks:
         for name in (name for name in chunk if name in columns):
             for batch in map(Table.whole, chunk[name]):
@@ -145,7 +146,8 @@ def _load(
                     columns |= target.columns([name])
                 batch = replace(batch, frame=renumbering.applied(name, batch.frame))
                 if batch.frame.height:
-                    target.load(name, values_for(target, batch, columns[name]))
+                    target.load(name, values_for(target, batch, columns[name], loaded[name]))
+                    loaded[name] += batch.frame.height
 
 
 def _is_the_source(database: Database) -> LookalikeError:

@@ -141,7 +141,7 @@ LEFT_OUT = """
     UNION SELECT format('the function %s', p.oid::regproc) FROM pg_proc p
     JOIN pg_namespace n ON n.oid = pronamespace
     WHERE nspname !~ '^pg_|^information_schema$' AND NOT EXISTS (
-        SELECT FROM pg_depend WHERE classid = p.tableoid AND objid = p.oid AND deptype IN ('e', 'i'))
+        SELECT FROM pg_depend WHERE (classid, objid) = (p.tableoid, p.oid) AND deptype <> 'n')
     ORDER BY 1
 """
 
