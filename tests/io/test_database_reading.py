@@ -1,4 +1,4 @@
-"""What is read of each engine's tables and types. Each value is written back, and compared there."""
+"""What is read of each engine's tables and types. The engine compares what is written back."""
 
 import json
 import os
@@ -82,6 +82,8 @@ VALUES = {
         ("int4range", "'[1,5)'", {"lower": 1, "upper": 5, "bounds": "[)"}),
         ("daterange", "'[2024-01-02,)'", {"lower": "2024-01-02", "upper": None, "bounds": "[)"}),
         ("numrange", "'empty'", {"bounds": "empty"}),
+        ("int4multirange", "'{[1,5)}'", [{"lower": 1, "upper": 5, "bounds": "[)"}]),
+        ("moment", "'2024-01-02 03:00+01'", datetime(2024, 1, 2, 2, tzinfo=UTC)),
         ("jsonb", """'{"a": [1]}'""", {"a": [1]}),
         ("text[]", """ARRAY['a "b"', NULL, 'NULL']""", ['a "b"', None, "NULL"]),
         ("mood[]", "'{sad}'", ["sad"]),
@@ -130,6 +132,7 @@ VALUES = {
 }
 TYPES = """CREATE TYPE mood AS ENUM ('glad', 'sad');
     CREATE DOMAIN amount AS numeric(6, 2);
+    CREATE DOMAIN moment AS timestamptz(3);
     CREATE DOMAIN cents AS amount;
 """
 
@@ -192,6 +195,34 @@ def test_keys_bytes_odd_names_and_conditions(database, engine, monkeypatch):
         run(url, "DELETE FROM none", writes=False)
 
 
+def test_new_values_are_valid_for_their_types(database):
+    url = database(
+        "postgresql",
+        """CREATE DOMAIN code AS varchar(5);
+        CREATE TABLE t AS SELECT CAST('c' || i % 3 AS code) AS code,
+            CAST(i * 37 AS bit(12)) AS bits,
+            CAST('10.' || i || '.16.0/20' AS cidr) AS net, point(i, random()) AS place,
+            int4multirange(int4range(i, i + 3)) AS spans FROM generate_series(1, 100) i""",
+    )
+    model = ll.fit(url, "copula", tables="t", seed=0)
+    types = model.layouts["t"].sql_types
+    new = pl.DataFrame([stored(own, types[own.name], "postgresql") for own in model.sample(seed=0)])
+    insert = sqlalchemy.text("INSERT INTO t VALUES (:code, :bits, :net, :place, :spans)")
+    with Database.named(url).transaction(writes=True) as link:
+        link.execute(insert, new.to_dicts())
+    assert (types["code"].size, run(url, "SELECT count(net) FROM t")) == (5, [(200,)])
+
+
+def test_no_cell_of_mariadb_fails_a_private_read(database):
+    url = database(
+        "mysql",
+        """CREATE TABLE t (s TEXT CHARACTER SET utf8mb3, d DATE, n DECIMAL(4, 2));
+        INSERT INTO t VALUES ('ö', '2024-01-02', 1.5), (x'EDA080', '2024-00-00', NULL)""",
+    )
+    (table,) = reader.TablePiece(Database.named(url), "t").batches(cellwise=True)
+    assert (table.frame.height, table.frame.row(0)) == (2, ("ö", "2024-01-02", "1.5"))
+
+
 def test_schemas_partitions_and_inheriting_tables(database):
     url = database(
         "postgresql",
@@ -225,7 +256,7 @@ def test_schemas_partitions_and_inheriting_tables(database):
 def test_mariadb_says_which_database_is_the_source(database):
     url, other = (database("mysql", "CREATE TABLE t (x INT)") for _ in range(2))
     origin = set(io.read_several(url)["t"].origin)
-    alias = url.replace("mariadb:", "mysql:").replace("127.0.0.1", "2130706433")
+    alias = url.replace("mariadb:", "mysql:").replace("127.0.0.1", "2130706433")  # as one number
     for output, is_source in ((alias, True), (other, False)):
         with Database.named(output).transaction(writes=False) as link:
             assert bool(origin & set(identity.of_destination(link))) == is_source

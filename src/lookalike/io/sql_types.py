@@ -37,7 +37,10 @@ Form = Literal[
     "array",  # a JSON list, for PostgreSQL's array
     "set",  # a JSON list, for MariaDB's SET
     "range",  # {"lower": 1, "upper": 5, "bounds": "[)"}, or {"bounds": "empty"}
+    "ranges",  # a JSON list of those, for a multirange
     "point",  # {"x": 1.5, "y": 2}
+    "inet",  # text, for an address that may have a prefix length
+    "cidr",  # the same for a network
     "money",  # a number
     "bits",  # text such as 0101 from PostgreSQL, and an integer from MariaDB
     "clock",  # text, for a time with an offset and for MariaDB's TIME, which may exceed a day
@@ -66,7 +69,7 @@ class SqlType(Record):
     @property
     def is_json(self) -> bool:
         """Whether the values are held as JSON text."""
-        return self.form in ("json", "array", "set", "range", "point")
+        return self.form in ("json", "array", "set", "range", "ranges", "point")
 
     @property
     def dtype(self) -> pl.DataType:

@@ -20,6 +20,7 @@ from lookalike.io.text_format import BLANK_WORDS, commonest, sample_of, without_
 
 SLOT = "#"  # stands for a number in a form
 LIMIT = r"^[<>≤≥]"
+DOTTED = r"\.\d{1,2}\.|\.\d+\.\d{1,2}$"  # no number has such dots, but 10.1.0.0 has
 _NUMBER = r"[-+]?[0-9]+(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]+)?"
 _BEFORE = rf"(?:[<>≤≥~≈=±*(\[]{{1,2}} ?|(?i:ca\.?|approx\.?) ?|POINT ?\()?(?:{CURRENCY})?"
 _BETWEEN = r" ?[-\u2013/x\u00d7±;] ?|, ?| |['\u2032] ?| ?\p{L}{1,4} "
@@ -64,6 +65,7 @@ class Template(Structure):
             or rare_share(pieces["form"]) > 0.1
             or (counts >= MIN_REPEATS).sum() > MOST_FORMS
             or _are_codes(numbered)
+            or numbered["first"].str.contains(DOTTED).sum() > numbered.height / 20
             or survey.are_personal(pieces.filter(pl.col("first").is_null())["text"])
         ):
             return None

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, TableClause
 
 from lookalike.errors import LookalikeError
 from lookalike.io.database import identity
-from lookalike.io.database.column_types import sql_type
+from lookalike.io.database.column_types import ColumnTypes
 from lookalike.io.fingerprints import Fingerprint
 from lookalike.io.keys import ForeignKey, Keys
 from lookalike.io.sql_types import SqlType
@@ -47,11 +47,6 @@ TABLES = {
         SELECT nullif(schema_name, 'main'), table_name, NULL, NULL, NULL FROM duckdb_tables()
         WHERE database_name = current_database()""",
 }
-# MariaDB's JSON is text with this check.
-JSON_CHECKS = """
-    SELECT table_name, constraint_name FROM information_schema.check_constraints
-    WHERE constraint_schema = DATABASE()
-    AND check_clause = concat('json_valid(`', constraint_name, '`)')"""
 
 
 class Place(NamedTuple):
@@ -115,7 +110,7 @@ class Catalog:
         inspector = sqlalchemy.inspect(self.link)
 
         def reflected(method: Any, wanted: Sequence[Place], **options: Any) -> dict[Place, Any]:
-            found = {}
+            found: dict[Any, Any] = {}
             for schema in dict.fromkeys(place.schema for place in wanted):
                 tables = [place.table for place in wanted if place.schema == schema]
                 found |= method(schema=schema, filter_names=tables, **options)
@@ -159,8 +154,7 @@ class Catalog:
         self, columns: Mapping[Place, Sequence[Any]], keys: Mapping[Place, Keys]
     ) -> Iterator[tuple[Place, StoredTable]]:
         link = self.link
-        is_mariadb = getattr(link.dialect, "is_mariadb", False)
-        in_json = set(map(tuple, link.exec_driver_sql(JSON_CHECKS))) if is_mariadb else set()
+        column_types = ColumnTypes(link)
         origins = {own: identity.of_source(link, own) for own in {place.schema for place in keys}}
         joined = {
             (key.table, name)
@@ -169,16 +163,14 @@ class Catalog:
             for name in key.to
         }
         for place, own in keys.items():
-            types = {}
-            for column in columns[place]:
-                name = column["name"]
-                types[name] = sql_type(
-                    sqlalchemy.JSON() if (place.table, name) in in_json else column["type"],
-                    link.dialect.name,
-                    required=not column["nullable"],
-                    is_key=name in (*own.primary_key, *own.referring)
-                    or (place.name, name) in joined,
+            in_keys = {*own.primary_key, *own.referring}
+            in_keys |= {name for table, name in joined if table == place.name}
+            types = {
+                column["name"]: column_types.of(
+                    place.table, column, is_key=column["name"] in in_keys
                 )
+                for column in columns[place]
+            }
             clause = sqlalchemy.table(
                 place.table, *map(sqlalchemy.column, types), schema=place.schema
             )

@@ -1,6 +1,8 @@
 """From values in the forms that they are read in, back to those that their database takes."""
 
+import ipaddress
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -28,9 +30,12 @@ def stored(column: pl.Series, type_: SqlType, engine: str, first_row: int = 0) -
         return _bytes(column, type_, first_row)
     if engine != type_.engine or engine not in ENDS:
         return column
+    if type_.engine == "postgresql" and type_.form == "bits":  # new ones may have any digits
+        return column.cast(pl.String).str.replace_all("[3579]", "1").str.replace_all("[^01]", "0")
     if write := LITERALS.get(type_.form):
-        cells = [None if cell is None else write(json.loads(cell)) for cell in column]
-        return pl.Series(column.name, cells, pl.String)
+        distinct = column.cast(pl.String).drop_nulls().unique()
+        literals = pl.Series([write(cell) for cell in distinct], dtype=pl.String)
+        return column.cast(pl.String).replace(distinct, literals)
     if column.dtype in (pl.Date, pl.Datetime):
         return _with_ends(column, *ENDS[engine])
     if type_.required and type_.name in ("Float", "Double", "Numeric") and column.has_nulls():
@@ -89,9 +94,47 @@ def _order(end: Any) -> tuple[int, Any]:
     return {"-infinity": -1, "infinity": 1}.get(end, 0), end
 
 
-LITERALS: dict[str | None, Callable[[Any], str]] = {
-    "array": _array,
-    "set": ",".join,
-    "range": _range,
-    "point": lambda value: f"({value['x']},{value['y']})",
+def _address(text: str) -> str:
+    """Bring the numbers of a new address into their ranges.
+
+    >>> _address("300.1.02.3/40"), _address("::1/999")
+    ('44.1.2.3/32', '::1/128')
+    """
+    address, slash, prefix = text.partition("/")
+    if is_four := re.fullmatch(r"\d+(\.\d+){3}", address):
+        address = ".".join(str(int(number) % 256) for number in address.split("."))
+    if prefix.isdecimal():
+        prefix = str(min(int(prefix), 32 if is_four else 128))
+    return address + slash + prefix
+
+
+def _network(text: str) -> str:
+    """Clear the bits beyond a network's prefix. Other text is left for the database to refuse.
+
+    >>> _network("10.1.2.3/16")
+    '10.1.0.0/16'
+    """
+    try:
+        return str(ipaddress.ip_network(_address(text), strict=False))
+    except ValueError:
+        return text
+
+
+def _parsed(text: str, kind: type[Any]) -> Any:
+    """Read a JSON list or object. Text that was made up in place of one counts as an empty one."""
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return kind()
+    return value if isinstance(value, kind) else kind()
+
+
+LITERALS: dict[str | None, Callable[[str], str]] = {
+    "array": lambda text: _array(_parsed(text, list)),
+    "set": lambda text: ",".join(map(str, _parsed(text, list))),
+    "range": lambda text: _range(_parsed(text, dict)),
+    "ranges": lambda text: "{" + ",".join(map(_range, _parsed(text, list))) + "}",
+    "point": lambda text: "({},{})".format(*(_parsed(text, dict).get(n) or 0 for n in "xy")),
+    "inet": _address,
+    "cidr": _network,
 }

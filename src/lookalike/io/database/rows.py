@@ -19,20 +19,24 @@ Types = Mapping[str, SqlType]
 
 # The SQL that reads a column, by the form of its type or else by the type's name
 AS_TEXT = "CAST({0} AS text)"
+RANGE = """CASE WHEN isempty({0}) THEN json_build_object('bounds', 'empty')
+    WHEN {0} IS NOT NULL THEN json_build_object('lower', lower({0}), 'upper', upper({0}),
+    'bounds', left(CAST({0} AS text), 1) || right(CAST({0} AS text), 1)) END"""
+PRINTED = "CASE WHEN num_nonnulls({0}) = 1 THEN concat({0}) END"  # a cast adds /32 to an inet
 SELECTED: dict[str, dict[str | None, str]] = {
     "postgresql": {
         "hex": "encode({0}, 'hex')",
         "array": "CAST(to_json({0}) AS text)",
-        "range": """CAST(CASE WHEN isempty({0}) THEN json_build_object('bounds', 'empty')
-            WHEN {0} IS NOT NULL THEN json_build_object('lower', lower({0}), 'upper', upper({0}),
-            'bounds', left(CAST({0} AS text), 1) || right(CAST({0} AS text), 1)) END AS text)""",
+        "range": f"CAST({RANGE} AS text)",
+        "ranges": f"""CASE WHEN {{0}} IS NOT NULL THEN CAST((SELECT coalesce(json_agg(
+            {RANGE.format("part")}), '[]') FROM unnest({{0}}) part) AS text) END""",
         "point": """CASE WHEN {0} IS NOT NULL
             THEN CAST(json_build_object('x', ({0})[0], 'y', ({0})[1]) AS text) END""",
         "money": "CAST({0} AS numeric)",
         "Interval": "extract(epoch FROM {0})",
         "zoned": "CAST(timezone('UTC', {0}) AS text)",
         **dict.fromkeys(["json", "bits", "clock", "DateTime", "Date", "Time"], AS_TEXT),
-        None: "CASE WHEN num_nonnulls({0}) = 1 THEN concat({0}) END",  # a cast adds /32 to an inet
+        **dict.fromkeys([None, "inet", "cidr"], PRINTED),
     },
     "mysql": {
         "hex": "lower(hex({0}))",
