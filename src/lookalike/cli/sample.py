@@ -35,7 +35,6 @@ def sample(
     """Draw rows from a saved model."""
     with job() as stage:
         stage("Loading")
-        from lookalike import io
         from lookalike.api.fit import load
         from lookalike.io.database import Database
         from lookalike.synthesis import Request
@@ -43,8 +42,8 @@ def sample(
         model = load(model_file)
         request = Request(rows, scale, seed, length, where, shares, balance)
         if not ray:
-            output = io.Output.of(out, model.layouts, [model_file, *model.sources], replace=replace)
-            done = write(output, request.batches(model.tables, stage("Sampling")))
+            output = model.output(out, model_file, replace=replace)
+            done = write(output, request.chunks(model.tables, stage("Sampling")))
         elif len(model.tables) > 1 or where or shares or balance or length or Database.named(out):
             raise LookalikeError(
                 "--ray draws the rows of one table into a folder, without conditions or sequences."

@@ -75,8 +75,11 @@ class TablePlanner:
         table = TableModel(
             layout=own.table.layout,
             rows=own.rows,
+            rows_unseen=own.rows_unseen,
             dtypes={column: own.frame[column].dtype for column in own.table.layout.dtypes},
             role=own.role,
+            is_lookup=own.is_lookup,
+            doubt=own.doubt,
             is_alone=self.is_alone,
             links=list(own.links),
             root=own.root,
@@ -121,7 +124,7 @@ class TablePlanner:
             references=[_without_ruled_span(reference, encoder) for reference in references],
             given={str(link): list(names) for link, names in offered.items()},
             totals=list(self._totals(own, frame)),
-            rows_without_parent=frame[own.owner.row_column].null_count() if own.owner else 0,
+            rows_without_parent=own.rows_without_parent,
             timeline=timeline,
         ), training
 
@@ -272,7 +275,10 @@ class TablePlanner:
                 for table in (own, self.tables[owner.table])
             )
             targets = [name for name in theirs if name not in computed]
-            yield from Total.find(owner, frame, self.frames[owner.table], ours, targets)
+            # A row that is in a sample only because others refer to it lacks its children.
+            parent, is_aside = self.frames[owner.table], self.tables[owner.table].is_aside
+            parent = parent.with_columns(parent[n].set(pl.Series(is_aside), None) for n in targets)
+            yield from Total.find(owner, frame.filter(~own.is_aside), parent, ours, targets)
 
 
 def _without_ruled_span(reference: Reference, encoder: TableEncoder) -> Reference:

@@ -1,158 +1,154 @@
-"""Writing tables with their types and constraints, in one transaction."""
+"""Writing a sample to a database: all of it or none, and never to the source."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import shutil
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any
+from pathlib import Path
+from typing import Self
 
 import polars as pl
-import sqlalchemy
-from sqlalchemy import Column, Connection, MetaData
-from sqlalchemy.types import NullType
 
-from lookalike.errors import LookalikeError, listing
+from lookalike.errors import LookalikeError, Notice, listing, naming
 from lookalike.io.atomic import check_writable, replacing
+from lookalike.io.chunks import Chunk
 from lookalike.io.database import identity
 from lookalike.io.database.connection import Database
+from lookalike.io.database.creation import Creation
+from lookalike.io.database.definitions import Definitions, copied_definitions, plain_definitions
+from lookalike.io.database.plan import Plan
+from lookalike.io.database.seeded import Renumbering
+from lookalike.io.database.targets import Target, target_of
+from lookalike.io.database.values import values_for
 from lookalike.io.fingerprints import Input, is_among
-from lookalike.io.sql_types import SqlType
-from lookalike.io.table import Table
-
-BATCH_ROWS = 20_000
-DEFERRED: dict[str, Any] = {"deferrable": True, "initially": "DEFERRED"}
+from lookalike.io.table import Layout, Table
 
 
-def check_free(
-    database: Database, names: Collection[str], inputs: Sequence[Input], *, replace: bool
-) -> None:
-    """Refuse early a database that is unreachable, is an input, or already has these tables."""
-    if not database.file or database.file.exists():
-        with database.transaction(writes=False) as link:
-            _to_replace(link, database, names, inputs, replace=replace)
-    if database.file:
-        check_writable(database.file)
+@dataclass(frozen=True)
+class DatabaseWriter:
+    """A database as the destination of a job."""
 
+    database: Database
+    inputs: Sequence[Input]
+    replace: bool
+    known: Mapping[str, pl.DataFrame]  # the rows of the tables that come out as they went in
+    definitions: Definitions = field(default_factory=Definitions)
 
-def write_tables(
-    database: Database,
-    tables: Mapping[str, Iterable[Table]],
-    inputs: Sequence[Input],
-    *,
-    replace: bool,
-) -> None:
-    """Write each table's batches. Parents must stand before their children."""
-    if database.file and not database.file.exists():
-        with replacing(database.file) as scratch:
-            fresh = Database(database.url.set(database=str(scratch)))
-            write_tables(fresh, tables, [], replace=False)
-        return
-    streams = {name: map(Table.whole, batches) for name, batches in tables.items()}
-    firsts = {name: next(batches) for name, batches in streams.items()}
-    with database.transaction(writes=True) as link:
-        old, new = MetaData(schema=link.dialect.default_schema_name), MetaData()
-        existing = _to_replace(link, database, tables, inputs, replace=replace)
-        old.drop_all(link, [sqlalchemy.Table(name, old, autoload_with=link) for name in existing])
-        types = {name: _types(table, database) for name, table in firsts.items()}
-        declared = {name: _declared(firsts[name], types[name], new) for name in tables}
-        for position, table in enumerate(firsts.values()):
-            _add_foreign_keys(table, declared, earlier=list(tables)[:position])
-        new.create_all(link, checkfirst=False)
-        for name, batches in streams.items():
-            for batch in chain([firsts[name]], batches):
-                _insert(link, name, _values(batch, database, types[name]))
-        if database.file and existing and link.exec_driver_sql("PRAGMA foreign_key_check").first():
-            raise LookalikeError(
-                f"Other tables of {database} refer to {listing(existing)}, so these cannot be "
-                "replaced. Name another database."
+    def prepared(self, layouts: Mapping[str, Layout], source: Database | None) -> Self:
+        """Refuse early an output that cannot take these tables, and read the source's definitions.
+
+        Nothing is written.
+        """
+        database, new = self.database, list(layouts)
+        self._check_file()
+        with database.transaction(writes=False) if self._exists else nullcontext() as link:
+            if link:
+                new = list(self._planned(target_of(link, layouts, self.inputs), layouts)[0].new)
+            if not source or not new:
+                return self
+            with source.transaction(writes=False) as theirs:
+                origin = target_of(theirs, layouts)
+                if source.engine != database.engine:
+                    found = plain_definitions(origin, new, "the engines differ")
+                elif link and identity.is_same_database(link, theirs):
+                    found = plain_definitions(origin, new, "they could lead back to the source")
+                else:
+                    found = copied_definitions(origin, new)
+        return replace(self, definitions=found)
+
+    def write(self, chunks: Iterable[Chunk]) -> None:
+        """Create the tables that are missing, and load each chunk's batches, parents first."""
+        chunks = iter(chunks)
+        streams = {name: map(Table.whole, batches) for name, batches in next(chunks).items()}
+        firsts = {name: next(batches) for name, batches in streams.items()}
+        layouts = {name: table.layout for name, table in firsts.items()}
+        first = {name: chain([firsts[name]], streams[name]) for name in streams}
+        self._check_file()  # much may have changed during a long fit
+        with self._opened() as database, database.transaction(writes=True) as link:
+            target = target_of(link, layouts, self.inputs)
+            plan, renumbering = self._planned(target, layouts)
+            creation = Creation(target, self.definitions, {n: firsts[n] for n in plan.new})
+            written = [name for name in layouts if name not in plan.kept]
+            with target.undoing(plan.filled):
+                creation.create_tables()
+                if not target.defines_late:
+                    creation.finish()
+                if plan.emptied:
+                    target.empty(plan.filled)
+                with target.loading(written):
+                    _load(creation, renumbering, written, chain([first], chunks))
+                if target.defines_late:
+                    creation.finish()
+                triggers = target.triggers(plan.filled)
+                target.advance(written)
+        if plan.kept:
+            notice = f"{listing(plan.kept)} already had rows, and stayed as they were."
+            warnings.warn(notice, Notice, stacklevel=2)
+        if triggers:
+            notice = (
+                f"The output's triggers were on, and may have changed rows: {listing(triggers)}."
             )
+            warnings.warn(notice, Notice, stacklevel=2)
+
+    @property
+    def _exists(self) -> bool:
+        return not self.database.file or self.database.file.exists()
+
+    def _check_file(self) -> None:
+        if not (file := self.database.file):
+            return
+        if is_among(file, self.inputs):
+            raise _is_the_source(self.database)
+        if file.exists() and file.stat().st_nlink > 1:
+            raise LookalikeError(
+                f"{file} has a hard link, so another file would change with it. Name another file."
+            )
+        if self.database.engine == "duckdb" and Path(f"{file.resolve()}.wal").exists():
+            raise LookalikeError(f"{file} is open, or was not closed. Close it in DuckDB.")
+        check_writable(file)
+
+    def _planned(self, target: Target, layouts: Mapping[str, Layout]) -> tuple[Plan, Renumbering]:
+        schemas = {target.address(name)[0] for name in layouts}
+        if not self.database.file and target.is_source(schemas):
+            raise _is_the_source(self.database)
+        empty = [name for name, frame in self.known.items() if frame.is_empty()]
+        with naming(self.database):
+            plan = Plan.of(target, layouts, empty, replace=self.replace)
+            return plan, Renumbering(target, layouts, plan.kept, self.known).checked()
+
+    @contextmanager
+    def _opened(self) -> Iterator[Database]:
+        """Yield the database to write to. A new file, and any DuckDB file, is a scratch file."""
+        database, file = self.database, self.database.file
+        if not file or (file.exists() and database.engine == "sqlite"):
+            yield database
+            return
+        with replacing(file) as scratch:
+            if file.exists():
+                shutil.copyfile(file, scratch)
+            elif database.engine == "duckdb":
+                scratch.unlink()  # DuckDB takes an empty file for a damaged one
+            yield Database(database.url.set(database=str(scratch)))
 
 
-def _to_replace(
-    link: Connection,
-    database: Database,
-    names: Collection[str],
-    inputs: Sequence[Input],
-    *,
-    replace: bool,
-) -> list[str]:
-    """List the existing tables to drop, or raise an error if they must not be dropped.
-
-    Only the schema that gets the new tables counts. A later one on the search path is left alone.
-    """
-    file = database.file
-    if is_among(file, inputs) if file else set(inputs) & set(identity.of_destination(link)):
-        raise LookalikeError(
-            f"{database} is the source, and is never written to. Name another database."
-        )
-    if file and file.stat().st_nlink > 1:
-        raise LookalikeError(
-            f"{database} has a hard link, so another file would change with it. Name another file."
-        )
-    inspector, schema = sqlalchemy.inspect(link), link.dialect.default_schema_name
-    existing = [name for name in names if inspector.has_table(name, schema)]
-    if existing and not replace:
-        raise LookalikeError(
-            f"{database} already has {listing(existing)}. Name another database, or add --replace."
-        )
-    return existing
-
-
-def _types(table: Table, database: Database) -> dict[str, SqlType]:
-    """Keep the input's SQL types. On a server, change a type that cannot hold the new values."""
-    types = {}
-    for column in table.frame:
-        own = table.layout.sql_types.get(column.name, SqlType())
-        types[column.name] = own if database.file and own.name else own.fitted(column)
-    return types
-
-
-def _declared(table: Table, types: Mapping[str, SqlType], metadata: MetaData) -> sqlalchemy.Table:
-    keys = table.layout.keys
-    required = {name for name in types if types[name].required or name in keys.primary_key}
-    columns = [
-        Column(name, type_.declared(), nullable=name not in required, autoincrement=False)
-        for name, type_ in types.items()
-    ]
-    primary_key = sqlalchemy.PrimaryKeyConstraint(*keys.primary_key)
-    unique = [sqlalchemy.UniqueConstraint(*names) for names in keys.unique]
-    return sqlalchemy.Table(table.name, metadata, *columns, primary_key, *unique)
-
-
-def _add_foreign_keys(
-    table: Table, declared: Mapping[str, sqlalchemy.Table], earlier: list[str]
+def _load(
+    creation: Creation, renumbering: Renumbering, names: Sequence[str], chunks: Iterable[Chunk]
 ) -> None:
-    """Add foreign keys. A key to a table that is not yet written is checked at commit."""
-    for key in table.layout.keys.foreign_keys:
-        to = [declared[key.table].c[name] for name in key.to]
-        deferred = {} if key.table in earlier else DEFERRED
-        constraint = sqlalchemy.ForeignKeyConstraint(key.columns, to, **deferred)
-        declared[table.name].append_constraint(constraint)
+    target = creation.target
+    columns = target.columns(names)
+    for chunk in chunks:
+        for name in (name for name in chunk if name in columns):
+            for batch in map(Table.whole, chunk[name]):
+                if creation.make_room(name, batch):
+                    columns |= target.columns([name])
+                batch = replace(batch, frame=renumbering.applied(name, batch.frame))
+                if batch.frame.height:
+                    target.load(name, values_for(target, batch, columns[name]))
 
 
-def _values(table: Table, database: Database, types: Mapping[str, SqlType]) -> pl.DataFrame:
-    """Prepare values to insert. Text, and all values from SQL into SQLite, keep their format."""
-    keeps_all = database.file and table.layout.source == "sql"
-    spelled, columns = table.as_given(for_text=True), []
-    for column in table.frame:
-        type_ = types[column.name]
-        if keeps_all or type_.dtype == pl.String:
-            column = spelled[column.name]
-        if type_.name == "Boolean" and not database.file:
-            column = column.cast(pl.Boolean)
-        if database.file and column.dtype.is_temporal():
-            column = column.dt.to_string("iso")
-        if (
-            column.dtype.is_integer()
-            and column.cast(pl.Int64, strict=False).count() < column.count()
-        ):
-            column = column.cast(pl.String)  # no database has integers this large
-        columns.append(column.cast(pl.Float64) if column.dtype.is_decimal() else column)
-    return pl.DataFrame(columns)
-
-
-def _insert(link: Connection, name: str, frame: pl.DataFrame) -> None:
-    """Parameters are named by position, so that no column's name becomes a part of the query."""
-    keys = [f"c{position}" for position in range(frame.width)]
-    columns = (Column(n, NullType, key=key) for n, key in zip(frame.columns, keys, strict=True))
-    statement = sqlalchemy.Table(name, MetaData(), *columns).insert()
-    for rows in frame.iter_slices(BATCH_ROWS):
-        link.execute(statement, [dict(zip(keys, row, strict=True)) for row in rows.iter_rows()])
+def _is_the_source(database: Database) -> LookalikeError:
+    return LookalikeError(
+        f"{database} is the source, and is never written to. Name another database."
+    )
