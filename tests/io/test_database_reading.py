@@ -17,7 +17,6 @@ from lookalike import io
 from lookalike.cli.app import app
 from lookalike.errors import Notice
 from lookalike.io.database import Database, identity, reader
-from lookalike.io.database.literals import stored
 
 SERVERS = {"postgresql": "LOOKALIKE_TEST_POSTGRES", "mysql": "LOOKALIKE_TEST_MARIADB"}
 ENGINES = ["sqlite", "duckdb", *SERVERS]
@@ -58,6 +57,11 @@ def database(tmp_path):
         with server.connect() as link:
             link.exec_driver_sql(f"DROP DATABASE {name}")
         server.dispose()
+
+
+def write(url, tables):
+    output = io.Output.of(url, {name: own.layout for name, own in tables.items()})
+    output.write({name: [own] for name, own in tables.items()})
 
 
 def parents(table):
@@ -141,8 +145,8 @@ TYPES = """CREATE TYPE mood AS ENUM ('glad', 'sad');
 def test_each_type_is_read_and_taken_back(database, engine):
     types, literals, expected = zip(*VALUES[engine], strict=True)
     columns = ", ".join(f"c{position} {type_}" for position, type_ in enumerate(types))
-    script = f"CREATE TABLE t ({columns});\nINSERT INTO t VALUES ({', '.join(literals)})"
-    url = database(engine, TYPES * (engine == "postgresql") + script)
+    script = TYPES * (engine == "postgresql") + f"CREATE TABLE t ({columns})"
+    url = database(engine, f"{script};\nINSERT INTO t VALUES ({', '.join(literals)})")
     table = io.read_several(url)["t"]
     layout, cells = table.layout, table.frame.row(0, named=True)
     read = [json.loads(cell) if n in layout.json_columns else cell for n, cell in cells.items()]
@@ -151,19 +155,10 @@ def test_each_type_is_read_and_taken_back(database, engine):
     (private,) = reader.TablePiece(Database.named(url), "t").batches(cellwise=True)
     assert (set(private.frame.dtypes), private.layout.categories) == ({pl.String}, {})
 
-    values = {own.name: stored(own, layout.sql_types[own.name], engine)[0] for own in table.frame}
-    marks = [
-        f"CAST(:{name} AS JSON)" if engine == "duckdb" and name in layout.json_columns else
-        f"CAST(:{name} AS numeric)" if type_ == "money" else f":{name}"
-        for name, type_ in zip(values, types, strict=True)
-    ]  # fmt: skip
-    with Database.named(url).transaction(writes=True) as link:
-        link.execute(sqlalchemy.text(f"INSERT INTO t VALUES ({', '.join(marks)})"), values)
+    write(twin := database(engine, script), {"t": table})
     as_text = "char" if engine == "mysql" else "text"
-    first, second = run(
-        url, f"SELECT {', '.join(f'CAST({n} AS {as_text})' for n in values)} FROM t"
-    )
-    assert first == second
+    query = f"SELECT {', '.join(f'CAST({name} AS {as_text})' for name in cells)} FROM t"
+    assert run(twin, query) == run(url, query)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -178,14 +173,16 @@ def test_keys_bytes_odd_names_and_conditions(database, engine, monkeypatch):
         CREATE VIEW v AS SELECT * FROM a;
         INSERT INTO a VALUES ({ab}, {ab}, {ab});
         INSERT INTO "b %s :c" (id, a) VALUES (4, {ab}), (2, NULL), (3, NULL), (1, NULL)"""
-    url = database(engine, script.replace('"', "`") if engine == "mysql" else script)
+    script = script.replace('"', "`") if engine == "mysql" else script
+    url, twin = database(engine, script), database(engine, script.partition(";\n        INS")[0])
     with pytest.warns(Notice, match="the bytes of 'photo'"):
         a, b, none = io.read_several(url).values()
     assert (a.frame.rows(), none.frame.shape) == ([("6162", None, None)], (0, 1))
     assert b.frame["id", "a"].rows() == [(1, None), (2, None), (3, None), (4, "6162")]
     assert (parents(b), b.layout.keys.distinct) == ([("a", "a", "id")], [("id",), ("n",)])
-    back = [stored(own, a.layout.sql_types[own.name], engine, 1)[0] for own in a.frame]
-    assert (*back[:2], int.from_bytes(back[2])) == (b"ab", None, 1)
+    write(twin, {"a": a})
+    ((key, photo, salt),) = run(twin, "SELECT * FROM a")
+    assert (key, photo, salt in (b"", b"ab")) == (b"ab", None, False)
 
     with (source := Database.named(url)).transaction(writes=False) as link:
         table = reader.described(link, [b.name])[b.name]
@@ -205,12 +202,9 @@ def test_new_values_are_valid_for_their_types(database):
             int4multirange(int4range(i, i + 3)) AS spans FROM generate_series(1, 100) i""",
     )
     model = ll.fit(url, "copula", tables="t", seed=0)
-    types = model.layouts["t"].sql_types
-    new = pl.DataFrame([stored(own, types[own.name], "postgresql") for own in model.sample(seed=0)])
-    insert = sqlalchemy.text("INSERT INTO t VALUES (:code, :bits, :net, :place, :spans)")
-    with Database.named(url).transaction(writes=True) as link:
-        link.execute(insert, new.to_dicts())
-    assert (types["code"].size, run(url, "SELECT count(net) FROM t")) == (5, [(200,)])
+    model.write(twin := database("postgresql", "SELECT 1"), seed=0)
+    assert model.layouts["t"].sql_types["code"].size == 5
+    assert run(twin, "SELECT count(net), min(pg_typeof(bits)::text) FROM t") == [(100, "bit")]
 
 
 def test_no_cell_of_mariadb_fails_a_private_read(database):
@@ -304,8 +298,8 @@ def test_excluded_tables(database):
     )
     with pytest.warns(Notice, match="'avatar' of 'users' refers to the excluded 'files'"):
         (users,) = io.read_several(url, exclude=["audit_*", "files"]).values()
-    avatars = stored(users.frame["avatar"], users.layout.sql_types["avatar"], "sqlite")
-    assert avatars.to_list() == [None]
+    write(twin := database("sqlite", "SELECT 1"), {"users": users})
+    assert run(twin, "SELECT * FROM users") == [(1, None)]
     assert list(io.read_several(url, exclude=["audit_[b]"])) == ["audit_a", "files", "users"]
     mistakes = {
         "users": "Keep 'users', or exclude 'audit_a' too",

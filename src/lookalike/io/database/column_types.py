@@ -32,7 +32,9 @@ class ColumnTypes:
 
     def __init__(self, link: Connection) -> None:
         self.engine = link.dialect.name
-        domains: Iterable[Any] = link.exec_driver_sql(DOMAINS) if self.engine == "postgresql" else []
+        domains: Iterable[Any] = (
+            link.exec_driver_sql(DOMAINS) if self.engine == "postgresql" else []
+        )
         self.bases = {(schema, name): base for schema, name, base in domains}
         is_mariadb = getattr(link.dialect, "is_mariadb", False)
         checks: Iterable[Any] = link.exec_driver_sql(JSON_CHECKS) if is_mariadb else []
@@ -50,8 +52,15 @@ class ColumnTypes:
             type_ = type_.adapt(type(type_), timezone=True)
         elif sized := re.fullmatch(r"(?:character|character varying|numeric)\((.*)\)", base):
             type_ = type(type_)(*map(int, sized[1].split(",")))
-        fields = _special(type_, self.engine, is_key=is_key) or _generic(type_)
-        return SqlType(**fields, required=required, engine=self.engine)
+        return sql_type(type_, self.engine, required=required, is_key=is_key)
+
+
+def sql_type(reflected: TypeEngine[Any], engine: str, *, required: bool, is_key: bool) -> SqlType:
+    """Return the generic form of a type. That of a domain is its base type's."""
+    while isinstance(reflected, postgresql.DOMAIN):
+        reflected = reflected.data_type
+    fields = _special(reflected, engine, is_key=is_key) or _generic(reflected)
+    return SqlType(**fields, required=required, engine=engine)
 
 
 def _special(type_: TypeEngine[Any], engine: str, *, is_key: bool) -> dict[str, Any] | None:

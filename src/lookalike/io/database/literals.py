@@ -1,4 +1,4 @@
-"""From values in the forms that they are read in, back to those that their database takes."""
+"""From values in the forms that they are read in to the literals that their database takes."""
 
 import ipaddress
 import json
@@ -8,58 +8,19 @@ from typing import Any
 
 import polars as pl
 
-from lookalike.io.sql_types import EARLIEST, LATEST, SqlType
-
-MADE_UP_BYTES = 8
-ENDS = {  # what the earliest and the latest stand-in stand for
-    "postgresql": ("-infinity", "infinity"),
-    "duckdb": ("-infinity", "infinity"),
-    "mysql": ("0000-00-00", "9999-12-31"),
-}
+from lookalike.io.sql_types import SqlType
 
 
-def stored(column: pl.Series, type_: SqlType, engine: str, first_row: int = 0) -> pl.Series:
-    """Convert a whole column that was read as `type_`, to write it to a column of that same type.
+def as_literals(cells: pl.Series, own: SqlType, type_: SqlType) -> pl.Series:
+    """Spell text that was read as the type `own` for a column of a type that is in `LITERALS`.
 
-    Bytes come as `Binary`, and are made up from the number of each row. Arrays, sets, ranges and
-    points become the database's literals. Times become text if they include a stand-in.
+    Text from a file that is not JSON may be a literal already, and is left as it is.
     """
-    if type_.is_cut_off:
-        return column.clear(len(column))
-    if type_.form in ("bytes", "hex"):
-        return _bytes(column, type_, first_row)
-    if engine != type_.engine or engine not in ENDS:
-        return column
-    if type_.engine == "postgresql" and type_.form == "bits":  # new ones may have any digits
-        return column.cast(pl.String).str.replace_all("[3579]", "1").str.replace_all("[^01]", "0")
-    if write := LITERALS.get(type_.form):
-        distinct = column.cast(pl.String).drop_nulls().unique()
-        literals = pl.Series([write(cell) for cell in distinct], dtype=pl.String)
-        return column.cast(pl.String).replace(distinct, literals)
-    if column.dtype in (pl.Date, pl.Datetime):
-        return _with_ends(column, *ENDS[engine])
-    if type_.required and type_.name in ("Float", "Double", "Numeric") and column.has_nulls():
-        return column.cast(pl.Float64).fill_null(float("nan"))  # which is what was read as missing
-    return column
-
-
-def _bytes(column: pl.Series, type_: SqlType, first_row: int) -> pl.Series:
-    if type_.form == "hex":
-        text = column.cast(pl.String)
-        return text.str.decode("hex", strict=False).fill_null(text.cast(pl.Binary))
-    size = min(type_.size or MADE_UP_BYTES, MADE_UP_BYTES)
-    rows = range(first_row, first_row + len(column))
-    cells = [(row % 256**size).to_bytes(size) if type_.required else None for row in rows]
-    return pl.Series(column.name, cells, pl.Binary)
-
-
-def _with_ends(times: pl.Series, earliest: str, latest: str) -> pl.Series:
-    is_early, is_late = (
-        (times.dt.date() == end.date()).fill_null(False) for end in (EARLIEST, LATEST)
-    )
-    if not (is_early | is_late).any():
-        return times
-    return times.dt.to_string("iso").set(is_early, earliest).set(is_late, latest)
+    spell, distinct = LITERALS[type_.form], cells.drop_nulls().unique()
+    if type_.is_json and not own.is_json:
+        start = r'\{\s*"' if type_.form in ("range", "point") else r"\["
+        distinct = distinct.filter(distinct.str.contains(rf"^\s*{start}"))
+    return cells.replace(distinct, pl.Series(list(map(spell, distinct)), dtype=pl.String))
 
 
 def _quoted(value: object) -> str:
@@ -135,6 +96,7 @@ LITERALS: dict[str | None, Callable[[str], str]] = {
     "range": lambda text: _range(_parsed(text, dict)),
     "ranges": lambda text: "{" + ",".join(map(_range, _parsed(text, list))) + "}",
     "point": lambda text: "({},{})".format(*(_parsed(text, dict).get(n) or 0 for n in "xy")),
+    "bits": lambda text: re.sub("[^01]", "0", re.sub("[3579]", "1", text)),  # made-up digits
     "inet": _address,
     "cidr": _network,
 }

@@ -1,11 +1,10 @@
 """From the values of a sample to those that a column of the output takes."""
 
-import json
-from collections.abc import Callable
 from typing import Any
 
 import polars as pl
 
+from lookalike.io.database.literals import LITERALS, as_literals
 from lookalike.io.database.targets import Columns, Target
 from lookalike.io.sql_types import EARLIEST, LATEST, SqlType
 from lookalike.io.table import Table
@@ -16,6 +15,8 @@ ENDS = {
     "duckdb": {EARLIEST: "-infinity", LATEST: "infinity"},
     "mysql": {EARLIEST: "0000-00-00"},
 }
+WITH_NAN = ("postgresql", "duckdb")
+MADE_UP_BYTES = 8
 
 
 def values_for(target: Target, table: Table, columns: Columns) -> pl.DataFrame:
@@ -26,15 +27,34 @@ def values_for(target: Target, table: Table, columns: Columns) -> pl.DataFrame:
     keeps_all = not target.enforces_types and table.layout.source == "sql"
     spelled, prepared = table.as_given(for_text=True), []
     for column in table.frame:
-        if (slot := columns[target.stored(column.name)]).is_generated:
+        name = column.name
+        if (slot := columns[target.stored(name)]).is_generated:
             continue
         own = table.layout.sql_types.get(column.name, SqlType())
         if keeps_all or slot.type.dtype in (pl.String, pl.Categorical):
             column = spelled[column.name]
+        if own.is_cut_off:
+            column = column.clear(len(column))
+        elif own.form == "bytes" and slot.type.required:
+            column = _made_up_bytes(table.frame, slot.type.size)
+        elif column.has_nulls() and _is_read_as_missing(own, slot.type):
+            column = column.cast(pl.Float64).fill_null(float("nan"))
         column = _as_type(_plain(column), own, slot.type, is_strict=target.enforces_types)
         ends = ENDS.get(str(own.engine), {}) if own.engine == slot.type.engine else {}
-        prepared.append(_with_ends(target.sendable(column), ends).alias(column.name))
+        prepared.append(_with_ends(target.sendable(column), ends).alias(name))
     return pl.DataFrame(prepared)
+
+
+def _made_up_bytes(frame: pl.DataFrame, size: int | None) -> pl.Series:
+    """Hash each synthetic row, so that rows which differ can fill a unique column."""
+    hashes = frame.hash_rows(seed=0)
+    return pl.Series([own.to_bytes(MADE_UP_BYTES)[:size] for own in hashes], dtype=pl.Binary)
+
+
+def _is_read_as_missing(own: SqlType, type_: SqlType) -> bool:
+    """Whether a missing value in this column can only have been NaN or infinity."""
+    is_float = own.name in ("Float", "Double", "Numeric")
+    return is_float and own.required and own.engine in WITH_NAN and type_.engine in WITH_NAN
 
 
 def _plain(column: pl.Series) -> pl.Series:
@@ -51,12 +71,10 @@ def _as_type(column: pl.Series, own: SqlType, type_: SqlType, *, is_strict: bool
         text = column.cast(pl.String)
         return text.str.decode("hex", strict=False).fill_null(text.cast(pl.Binary))
     if type_.form == "bytes" and (is_strict or own.form == "bytes"):
-        column = column.cast(pl.String).cast(pl.Binary)
+        column = column if column.dtype == pl.Binary else column.cast(pl.String).cast(pl.Binary)
         return column.fill_null(b"") if type_.required else column
     if column.dtype == pl.String and type_.form in LITERALS:
-        cells = column.filter(column.str.contains(r'^\s*(\[|\{\s*")')).unique()
-        literals = [_literal(cell, LITERALS[type_.form]) for cell in cells]
-        return column.replace(cells, pl.Series(literals, dtype=pl.String))
+        return as_literals(column, own, type_)
     if is_strict and type_.name == "Boolean" and column.dtype.is_numeric():
         return column.cast(pl.Boolean)
     if is_strict and type_.dtype.is_integer() and _is_whole(column):
@@ -80,38 +98,3 @@ def _with_ends(column: pl.Series, ends: dict[Any, str]) -> pl.Series:
     spellings = {time.date(): text for time, text in ends.items()}
     special = days.replace_strict(spellings, default=None, return_dtype=pl.String)
     return special.fill_null(column.dt.to_string("iso"))
-
-
-def _literal(cell: str, spell: Callable[[Any], str]) -> str:
-    """Spell JSON text as a literal. Any other text is left for the database to judge."""
-    try:
-        return spell(json.loads(cell))
-    except (ValueError, TypeError, KeyError):
-        return cell
-
-
-def _element(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
-def _array(values: Any) -> str:
-    if isinstance(values, list):
-        return "{" + ",".join(map(_array, values)) + "}"
-    return "NULL" if values is None else _element(values)
-
-
-def _range(parts: Any) -> str:
-    if (bounds := parts["bounds"]) == "empty":
-        return "empty"
-    ends = [parts.get("lower"), parts.get("upper")]
-    ends = ends if None in ends else sorted(ends)  # the two are drawn as separate values
-    return bounds[0] + ",".join("" if end is None else _element(end) for end in ends) + bounds[1]
-
-
-LITERALS: dict[str | None, Callable[[Any], str]] = {
-    "array": _array,
-    "range": _range,
-    "point": lambda parts: f"({parts['x']},{parts['y']})",
-    "set": ",".join,
-}
