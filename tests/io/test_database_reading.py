@@ -1,4 +1,4 @@
-"""What is read of each engine's tables and types. Each value is written back, and compared there."""
+"""What is read of each engine's tables and types. The engine compares what is written back."""
 
 import json
 import os
@@ -17,7 +17,6 @@ from lookalike import io
 from lookalike.cli.app import app
 from lookalike.errors import Notice
 from lookalike.io.database import Database, identity, reader
-from lookalike.io.database.literals import stored
 
 SERVERS = {"postgresql": "LOOKALIKE_TEST_POSTGRES", "mysql": "LOOKALIKE_TEST_MARIADB"}
 ENGINES = ["sqlite", "duckdb", *SERVERS]
@@ -60,6 +59,11 @@ def database(tmp_path):
         server.dispose()
 
 
+def write(url, tables):
+    output = io.Output.of(url, {name: own.layout for name, own in tables.items()})
+    output.write({name: [own] for name, own in tables.items()})
+
+
 def parents(table):
     return [(*key.columns, key.table, *key.to) for key in table.layout.keys.foreign_keys]
 
@@ -82,6 +86,8 @@ VALUES = {
         ("int4range", "'[1,5)'", {"lower": 1, "upper": 5, "bounds": "[)"}),
         ("daterange", "'[2024-01-02,)'", {"lower": "2024-01-02", "upper": None, "bounds": "[)"}),
         ("numrange", "'empty'", {"bounds": "empty"}),
+        ("int4multirange", "'{[1,5)}'", [{"lower": 1, "upper": 5, "bounds": "[)"}]),
+        ("moment", "'2024-01-02 03:00+01'", datetime(2024, 1, 2, 2, tzinfo=UTC)),
         ("jsonb", """'{"a": [1]}'""", {"a": [1]}),
         ("text[]", """ARRAY['a "b"', NULL, 'NULL']""", ['a "b"', None, "NULL"]),
         ("mood[]", "'{sad}'", ["sad"]),
@@ -89,7 +95,7 @@ VALUES = {
         ("time", "'10:00:00.5'", time(10, 0, 0, 500_000)),
         ("timetz", "'10:00+05:30'", "10:00:00+05:30"),
         ("timestamptz", "'2024-01-02 03:00+01'", datetime(2024, 1, 2, 2, tzinfo=UTC)),
-        ("interval", "'-1 day 00:00:01.5'", timedelta(days=-1, seconds=1.5)),
+        ("interval", "'-25:00:01.5'", -timedelta(hours=25, seconds=1.5)),
         ("timestamptz", "'infinity'", datetime(9998, 12, 31, tzinfo=UTC)),
         ("date", "'-infinity'", EARLY),
         ("numeric(4, 2) NOT NULL", "'NaN'", None),
@@ -130,6 +136,7 @@ VALUES = {
 }
 TYPES = """CREATE TYPE mood AS ENUM ('glad', 'sad');
     CREATE DOMAIN amount AS numeric(6, 2);
+    CREATE DOMAIN moment AS timestamptz(3);
     CREATE DOMAIN cents AS amount;
 """
 
@@ -138,8 +145,8 @@ TYPES = """CREATE TYPE mood AS ENUM ('glad', 'sad');
 def test_each_type_is_read_and_taken_back(database, engine):
     types, literals, expected = zip(*VALUES[engine], strict=True)
     columns = ", ".join(f"c{position} {type_}" for position, type_ in enumerate(types))
-    script = f"CREATE TABLE t ({columns});\nINSERT INTO t VALUES ({', '.join(literals)})"
-    url = database(engine, TYPES * (engine == "postgresql") + script)
+    script = TYPES * (engine == "postgresql") + f"CREATE TABLE t ({columns})"
+    url = database(engine, f"{script};\nINSERT INTO t VALUES ({', '.join(literals)})")
     table = io.read_several(url)["t"]
     layout, cells = table.layout, table.frame.row(0, named=True)
     read = [json.loads(cell) if n in layout.json_columns else cell for n, cell in cells.items()]
@@ -148,19 +155,10 @@ def test_each_type_is_read_and_taken_back(database, engine):
     (private,) = reader.TablePiece(Database.named(url), "t").batches(cellwise=True)
     assert (set(private.frame.dtypes), private.layout.categories) == ({pl.String}, {})
 
-    values = {own.name: stored(own, layout.sql_types[own.name], engine)[0] for own in table.frame}
-    marks = [
-        f"CAST(:{name} AS JSON)" if engine == "duckdb" and name in layout.json_columns else
-        f"CAST(:{name} AS numeric)" if type_ == "money" else f":{name}"
-        for name, type_ in zip(values, types, strict=True)
-    ]  # fmt: skip
-    with Database.named(url).transaction(writes=True) as link:
-        link.execute(sqlalchemy.text(f"INSERT INTO t VALUES ({', '.join(marks)})"), values)
+    write(twin := database(engine, script), {"t": table})
     as_text = "char" if engine == "mysql" else "text"
-    first, second = run(
-        url, f"SELECT {', '.join(f'CAST({n} AS {as_text})' for n in values)} FROM t"
-    )
-    assert first == second
+    query = f"SELECT {', '.join(f'CAST({name} AS {as_text})' for name in cells)} FROM t"
+    assert run(twin, query) == run(url, query)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -175,14 +173,16 @@ def test_keys_bytes_odd_names_and_conditions(database, engine, monkeypatch):
         CREATE VIEW v AS SELECT * FROM a;
         INSERT INTO a VALUES ({ab}, {ab}, {ab});
         INSERT INTO "b %s :c" (id, a) VALUES (4, {ab}), (2, NULL), (3, NULL), (1, NULL)"""
-    url = database(engine, script.replace('"', "`") if engine == "mysql" else script)
+    script = script.replace('"', "`") if engine == "mysql" else script
+    url, twin = database(engine, script), database(engine, script.partition(";\n        INS")[0])
     with pytest.warns(Notice, match="the bytes of 'photo'"):
         a, b, none = io.read_several(url).values()
     assert (a.frame.rows(), none.frame.shape) == ([("6162", None, None)], (0, 1))
     assert b.frame["id", "a"].rows() == [(1, None), (2, None), (3, None), (4, "6162")]
     assert (parents(b), b.layout.keys.distinct) == ([("a", "a", "id")], [("id",), ("n",)])
-    back = [stored(own, a.layout.sql_types[own.name], engine, 1)[0] for own in a.frame]
-    assert (*back[:2], int.from_bytes(back[2])) == (b"ab", None, 1)
+    write(twin, {"a": a})
+    ((key, photo, salt),) = run(twin, "SELECT * FROM a")
+    assert (key, photo, salt in (b"", b"ab")) == (b"ab", None, False)
 
     with (source := Database.named(url)).transaction(writes=False) as link:
         table = reader.described(link, [b.name])[b.name]
@@ -190,6 +190,32 @@ def test_keys_bytes_odd_names_and_conditions(database, engine, monkeypatch):
     assert some.frame["id"].to_list() == [1, 3]
     with pytest.raises(ll.LookalikeError, match=r"(?i)read.?only"):
         run(url, "DELETE FROM none", writes=False)
+
+
+def test_new_values_are_valid_for_their_types(database):
+    script = """CREATE DOMAIN code AS varchar(5);
+        CREATE TABLE t (code code, bits bit(12), net cidr, place point, spans int4multirange)"""
+    url = database(
+        "postgresql",
+        f"""{script};
+        INSERT INTO t SELECT 'c' || i % 3, CAST(i * 37 AS bit(12)),
+            CAST('10.' || i || '.16.0/20' AS cidr), point(i, random()),
+            int4multirange(int4range(i, i + 3)) FROM generate_series(1, 100) i""",
+    )
+    model = ll.fit(url, "copula", tables="t", seed=0)
+    model.write(twin := database("postgresql", script), seed=0)
+    assert model.layouts["t"].sql_types["code"].size == 5
+    assert run(twin, "SELECT count(net), count(bits) FROM t") == [(100, 100)]
+
+
+def test_no_cell_of_mariadb_fails_a_private_read(database):
+    url = database(
+        "mysql",
+        """CREATE TABLE t (s TEXT CHARACTER SET utf8mb3, d DATE, n DECIMAL(4, 2));
+        INSERT INTO t VALUES ('ö', '2024-01-02', 1.5), (x'EDA080', '2024-00-00', NULL)""",
+    )
+    (table,) = reader.TablePiece(Database.named(url), "t").batches(cellwise=True)
+    assert (table.frame.height, table.frame.row(0)) == (2, ("ö", "2024-01-02", "1.5"))
 
 
 def test_schemas_partitions_and_inheriting_tables(database):
@@ -225,7 +251,7 @@ def test_schemas_partitions_and_inheriting_tables(database):
 def test_mariadb_says_which_database_is_the_source(database):
     url, other = (database("mysql", "CREATE TABLE t (x INT)") for _ in range(2))
     origin = set(io.read_several(url)["t"].origin)
-    alias = url.replace("mariadb:", "mysql:").replace("127.0.0.1", "2130706433")
+    alias = url.replace("mariadb:", "mysql:").replace("127.0.0.1", "2130706433")  # as one number
     for output, is_source in ((alias, True), (other, False)):
         with Database.named(output).transaction(writes=False) as link:
             assert bool(origin & set(identity.of_destination(link))) == is_source
@@ -273,8 +299,8 @@ def test_excluded_tables(database):
     )
     with pytest.warns(Notice, match="'avatar' of 'users' refers to the excluded 'files'"):
         (users,) = io.read_several(url, exclude=["audit_*", "files"]).values()
-    avatars = stored(users.frame["avatar"], users.layout.sql_types["avatar"], "sqlite")
-    assert avatars.to_list() == [None]
+    write(twin := database("sqlite", "SELECT 1"), {"users": users})
+    assert run(twin, "SELECT * FROM users") == [(1, None)]
     assert list(io.read_several(url, exclude=["audit_[b]"])) == ["audit_a", "files", "users"]
     mistakes = {
         "users": "Keep 'users', or exclude 'audit_a' too",

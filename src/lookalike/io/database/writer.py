@@ -2,7 +2,6 @@
 
 import shutil
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -138,7 +137,7 @@ def _load(
     creation: Creation, renumbering: Renumbering, names: Sequence[str], chunks: Iterable[Chunk]
 ) -> None:
     target = creation.target
-    columns, loaded = target.columns(names), Counter[str]()
+    columns = target.columns(names)
     for chunk in chunks:
         for name in (name for name in chunk if name in columns):
             for batch in map(Table.whole, chunk[name]):
@@ -146,8 +145,7 @@ def _load(
                     columns |= target.columns([name])
                 batch = replace(batch, frame=renumbering.applied(name, batch.frame))
                 if batch.frame.height:
-                    target.load(name, values_for(target, batch, columns[name], loaded[name]))
-                    loaded[name] += batch.frame.height
+                    target.load(name, values_for(target, batch, columns[name]))
 
 
 def _is_the_source(database: Database) -> LookalikeError:
