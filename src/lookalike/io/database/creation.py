@@ -1,10 +1,8 @@
 """Creating the tables that the output lacks: like the source's, or else with generic types."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from lookalike.errors import Notice
 from lookalike.io.database.definitions import Definitions, Statement
 from lookalike.io.database.targets import Target
 from lookalike.io.fingerprints import Fingerprint
@@ -27,6 +25,7 @@ class Creation:
     firsts: Mapping[str, Table]  # the first batch of each new table, parents first
     copied: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
     types: dict[str, dict[str, SqlType]] = field(default_factory=dict)
 
     def create_tables(self) -> None:
@@ -41,7 +40,7 @@ class Creation:
                 target.attempt([f"CREATE SCHEMA {target.names([schema])}"])
             steps = self.definitions.tables.get(name)
             if steps and (cause := target.attempt(steps)):
-                self.left_out.append(f"the definition of {name} ({cause})")
+                self.failures.append(f"the definition of {name} ({cause})")
             if steps and not cause:
                 self.copied.append(name)
                 self.types[name] = dict(table.layout.sql_types)
@@ -64,20 +63,23 @@ class Creation:
         return bool(narrow)
 
     def finish(self) -> None:
-        """Add keys, defaults, checks, indexes and views, and tell what was copied."""
+        """Add keys, defaults, checks, indexes and views."""
+        if not self.firsts:
+            return
         target, generic = self.target, [name for name in self.firsts if name not in self.copied]
         wanted = [own for own in self.definitions.after if own.table in (None, *self.copied)]
-        failures = self._attempt([*wanted, *self._plain_indexes(generic)] if self.firsts else [])
+        self.failures += self._attempt([*wanted, *self._plain_indexes(generic)])
         for name in generic if target.can_add_keys else []:
             for clause in self._foreign_keys(name):
                 target.run(f"ALTER TABLE {target.table(name)} ADD {clause}")
+
+    def notices(self) -> Iterator[str]:
+        """Tell what was copied, and what was not."""
         if self.copied:
-            notice = "The source's definitions were copied, with any constants that they hold."
-            warnings.warn(notice, Notice, stacklevel=2)
-        if left := [*failures, *self.left_out[:MOST_NAMED]]:
+            yield "The source's definitions were copied, with any constants that they hold."
+        if left := [*self.failures, *self.left_out[:MOST_NAMED]]:
             more = len(self.left_out) - MOST_NAMED
-            named = "; ".join(left + [f"and {more} more"] * (more > 0))
-            warnings.warn(f"Not copied: {named}.", Notice, stacklevel=2)
+            yield f"Not copied: {'; '.join(left + [f'and {more} more'] * (more > 0))}."
 
     def _attempt(self, statements: Sequence[Statement]) -> list[str]:
         """Run what can be run, and describe the rest. One statement may need a later one."""
@@ -94,6 +96,8 @@ class Creation:
             own = table.layout.sql_types.get(column.name, SqlType())
             is_loose = own.name and not self.target.enforces_types
             is_special = own.is_json or own.form in ("bytes", "hex")
+            if column.dtype.is_float() and column.has_nulls():  # NaN is read as missing
+                own = own.model_copy(update={"required": False})
             types[column.name] = own if is_loose or is_special else own.fitted(column)
         return types
 

@@ -83,13 +83,12 @@ class DatabaseWriter:
                     creation.finish()
                 triggers = target.triggers(plan.filled)
                 target.advance(written)
+        notices = list(creation.notices())
         if plan.kept:
-            notice = f"{listing(plan.kept)} already had rows, and stayed as they were."
-            warnings.warn(notice, Notice, stacklevel=2)
+            notices.append(f"{listing(plan.kept)} already had rows, and stayed as they were.")
         if triggers:
-            notice = (
-                f"The output's triggers were on, and may have changed rows: {listing(triggers)}."
-            )
+            notices.append(f"The output's triggers may have changed rows: {listing(triggers)}.")
+        for notice in notices:
             warnings.warn(notice, Notice, stacklevel=2)
 
     @property
