@@ -186,6 +186,7 @@ def test_keys_bytes_odd_names_and_conditions(database, engine, monkeypatch):
 
     with (source := Database.named(url)).transaction(writes=False) as link:
         table = reader.described(link, [b.name])[b.name]
+        assert link.scalar(sqlalchemy.func.count().select().select_from(table.clause)) == 4
         some = reader.read_table(source, link, table, [], table.clause.c.id.in_([1, 3]))
     assert some.frame["id"].to_list() == [1, 3]
     with pytest.raises(ll.LookalikeError, match=r"(?i)read.?only"):
@@ -231,6 +232,8 @@ def test_schemas_partitions_and_inheriting_tables(database):
         CREATE TABLE billing.users (id int PRIMARY KEY, event int REFERENCES events);
         CREATE TABLE logs (payer int REFERENCES billing.users);
         CREATE TABLE old_logs () INHERITS (logs);
+        CREATE TABLE errors (code int) INHERITS (logs);
+        INSERT INTO errors VALUES (NULL, 1), (NULL, 2);
         CREATE TABLE owned (x int);
         ALTER EXTENSION plpgsql ADD TABLE owned;
         INSERT INTO events VALUES (1), (9);
@@ -239,6 +242,7 @@ def test_schemas_partitions_and_inheriting_tables(database):
     tables = io.read_several(url)
     assert {name: (own.frame.height, parents(own)) for name, own in tables.items()} == {
         "billing.users": (0, [("event", "events", "id")]),
+        "errors": (2, []),
         "events": (2, [("who", "users", "id")]),
         "logs": (1, [("payer", "billing.users", "id")]),
         "users": (0, []),
@@ -249,7 +253,9 @@ def test_schemas_partitions_and_inheriting_tables(database):
 
 
 def test_mariadb_says_which_database_is_the_source(database):
-    url, other = (database("mysql", "CREATE TABLE t (x INT)") for _ in range(2))
+    url, other = (
+        database("mysql", "CREATE TABLE t (x INT) WITH SYSTEM VERSIONING") for _ in range(2)
+    )
     origin = set(io.read_several(url)["t"].origin)
     alias = url.replace("mariadb:", "mysql:").replace("127.0.0.1", "2130706433")  # as one number
     for output, is_source in ((alias, True), (other, False)):

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import sqlalchemy
-from sqlalchemy import Connection, TableClause
+from sqlalchemy import ColumnElement, Connection, TableClause
+from sqlalchemy.engine import ObjectKind, ObjectScope
 
 from lookalike.errors import LookalikeError
 from lookalike.io.database import identity
@@ -15,13 +16,14 @@ from lookalike.io.fingerprints import Fingerprint
 from lookalike.io.keys import ForeignKey, Keys
 from lookalike.io.sql_types import SqlType
 
-# Each query gives a table's schema and name, why it is left out, and the table it is a part of.
-# The schema is null where the bare name finds the table.
+# Each query gives a table's schema and name, why it is left out, the table that it is a partition or
+# an heir of, and whether it adds columns to that one. The schema is null if the bare name finds it.
 TABLES = {
     "postgresql": """
         WITH named AS (
             SELECT c.oid, c.relnamespace, relname, CASE WHEN NOT pg_table_is_visible(c.oid)
-                THEN nspname END AS schema
+                THEN nspname END AS schema, (SELECT count(*) FROM pg_attribute
+                WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS width
             FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
             WHERE relkind IN ('r', 'p') AND nspname !~ '^pg_' AND nspname <> 'information_schema'
             AND NOT EXISTS (SELECT FROM pg_depend WHERE deptype = 'e' AND (classid, objid) IN (
@@ -29,11 +31,11 @@ TABLES = {
         SELECT t.schema, t.relname, CASE WHEN t.schema IS NOT NULL AND NOT (
                 has_schema_privilege(t.relnamespace, 'USAGE')
                 AND has_any_column_privilege(t.oid, 'SELECT')) THEN 'this user may not read' END,
-            whole.schema, whole.relname
+            whole.schema, whole.relname, t.width > whole.width
         FROM named t LEFT JOIN pg_inherits ON inhrelid = t.oid AND inhseqno = 1
         LEFT JOIN named whole ON whole.oid = inhparent""",
     "mysql": """
-        SELECT NULL, table_name, NULL, NULL, NULL FROM information_schema.tables
+        SELECT NULL, table_name, NULL, NULL, NULL, NULL FROM information_schema.tables
         WHERE table_schema = DATABASE() AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')""",
     "sqlite": r"""
         WITH virtual AS (SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage = 0)
@@ -41,12 +43,14 @@ TABLES = {
                 SELECT 1 FROM virtual v WHERE substr(t.name, 1, length(v.name) + 1) = v.name || '_'
                 AND substr(t.name, length(v.name) + 2) IN ('config', 'content', 'data', 'docsize',
                     'idx', 'node', 'parent', 'rowid', 'segdir', 'segments', 'stat'))
-            THEN 'are virtual, or hold the data of a virtual table' END, NULL, NULL
+            THEN 'are virtual, or hold the data of a virtual table' END, NULL, NULL, NULL
         FROM sqlite_master t WHERE type = 'table' AND name NOT LIKE 'sqlite\_%' ESCAPE '\'""",
     "duckdb": """
-        SELECT nullif(schema_name, 'main'), table_name, NULL, NULL, NULL FROM duckdb_tables()
+        SELECT nullif(schema_name, 'main'), table_name, NULL, NULL, NULL, NULL FROM duckdb_tables()
         WHERE database_name = current_database()""",
 }
+SAME_WIDTH = """tableoid IN (SELECT attrelid FROM pg_attribute
+    WHERE attnum > 0 AND NOT attisdropped GROUP BY attrelid HAVING count(*) = {})"""
 
 
 class Place(NamedTuple):
@@ -70,6 +74,7 @@ class StoredTable:
     keys: Keys  # with every foreign key, whether or not its parent is read
     origin: Sequence[Fingerprint]
     clause: TableClause  # Its columns have no types, so the driver's values are not converted.
+    own_rows: ColumnElement[bool]  # false for the rows of the heirs that are tables of their own
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,7 @@ class Catalog:
     places: dict[str, Place] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)  # with the reason for each
     wholes: dict[Place, Place] = field(default_factory=dict)  # of partitions and inheriting tables
+    extended: set[Place] = field(default_factory=set)  # whose heirs add columns, and so stand apart
 
     @classmethod
     def of(cls, link: Connection) -> Self:
@@ -88,10 +94,14 @@ class Catalog:
         if query := TABLES.get(link.dialect.name):
             rows: Sequence[Any] = link.execute(sqlalchemy.text(query)).all()
         else:
-            rows = [(None, n, None, None, None) for n in sqlalchemy.inspect(link).get_table_names()]
-        for schema, table, reason, *whole in sorted(rows, key=lambda row: Place(*row[:2]).name):
+            rows = [(None, n, *[None] * 4) for n in sqlalchemy.inspect(link).get_table_names()]
+        for schema, table, reason, *whole, adds in sorted(
+            rows, key=lambda row: Place(*row[:2]).name
+        ):
             place = Place(schema, table)
-            if any(whole):
+            if adds:
+                catalog.extended.add(Place(*whole))
+            if any(whole) and not adds:
                 catalog.wholes[place] = Place(*whole)
             elif reason:
                 catalog.left_out[place.name] = reason
@@ -113,7 +123,13 @@ class Catalog:
             found: dict[Any, Any] = {}
             for schema in dict.fromkeys(place.schema for place in wanted):
                 tables = [place.table for place in wanted if place.schema == schema]
-                found |= method(schema=schema, filter_names=tables, **options)
+                found |= method(
+                    schema=schema,
+                    filter_names=tables,
+                    kind=ObjectKind.ANY,
+                    scope=ObjectScope.ANY,
+                    **options,
+                )
             return {Place(*place): own for place, own in found.items()}
 
         with warnings.catch_warnings(action="ignore", category=sqlalchemy.exc.SAWarning):
@@ -174,7 +190,10 @@ class Catalog:
             clause = sqlalchemy.table(
                 place.table, *map(sqlalchemy.column, types), schema=place.schema
             )
-            yield place, StoredTable(place, types, own, origins[place.schema], clause)
+            own_rows: ColumnElement[bool] = sqlalchemy.true()
+            if place in map(self.whole, self.extended):
+                own_rows = sqlalchemy.literal_column(SAME_WIDTH.format(len(types)))
+            yield place, StoredTable(place, types, own, origins[place.schema], clause, own_rows)
 
 
 def _keys(primary: Any, indexes: Sequence[Any], foreign_keys: list[ForeignKey]) -> Keys:

@@ -145,7 +145,9 @@ class _Session:
             self.connection.rollback()
 
     def close(self) -> None:
-        if not self.is_cursor:
+        if self.is_cursor:
+            self.connection.complete()  # an unfinished result would block the next query
+        else:
             self.connection.close()
 
 

@@ -119,7 +119,7 @@ def read_batches(
         "sql_schema": stored.place.schema,
         "json_columns": [column for column, type_ in types.items() if type_.is_json],
     }
-    query = rows.selected(link, source, types)
+    query = rows.selected(link, source, types).where(stored.own_rows)
     query = query.order_by(*(source.c[key] for key in stored.keys.primary_key))
     frames = rows.text_frames if cellwise else rows.typed_frames
     path = database.file and database.file.resolve()
