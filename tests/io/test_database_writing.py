@@ -194,8 +194,9 @@ def test_a_missing_privilege_is_named_before_any_work(database, engine):
 @pytest.mark.parametrize("engine", ["sqlite", *SERVERS])
 def test_a_cycle_of_keys_is_filled_and_stays_as_strict(database, engine):
     key = "FOREIGN KEY (boss) REFERENCES staff (id)"
+    inline = f", {key}" * (engine == "sqlite")
     schema = ";\n".join([
-        f"CREATE TABLE store (id INT PRIMARY KEY, boss INT NOT NULL{f', {key}' * (engine == 'sqlite')})",
+        f"CREATE TABLE store (id INT PRIMARY KEY, boss INT NOT NULL{inline})",
         """CREATE TABLE staff (id INT PRIMARY KEY, store INT NOT NULL,
            FOREIGN KEY (store) REFERENCES store (id) ON DELETE CASCADE)""",
         *[f"ALTER TABLE store ADD {key}"] * (engine != "sqlite"),
@@ -276,7 +277,9 @@ def test_postgresqls_definitions_are_copied_without_its_secrets(database):
     run(real, "ALTER TABLE users ALTER n DROP DEFAULT")
     for query in CATALOGUE:
         assert set(run(made, query)) == set(run(real, query))
-    private = "SELECT nextval('users_id_seq'), obj_description('users'::regclass), to_regtype('unused')"
+    private = (
+        "SELECT nextval('users_id_seq'), obj_description('users'::regclass), to_regtype('unused')"
+    )
     assert run(made, private) == [(2, None, None)]
 
     # The source's other schemas are the source too, and its sequences are not moved.
