@@ -2,7 +2,6 @@
 
 import shutil
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -84,13 +83,12 @@ class DatabaseWriter:
                     creation.finish()
                 triggers = target.triggers(plan.filled)
                 target.advance(written)
+        notices = list(creation.notices())
         if plan.kept:
-            notice = f"{listing(plan.kept)} already had rows, and stayed as they were."
-            warnings.warn(notice, Notice, stacklevel=2)
+            notices.append(f"{listing(plan.kept)} already had rows, and stayed as they were.")
         if triggers:
-            notice = (
-                f"The output's triggers were on, and may have changed rows: {listing(triggers)}."
-            )
+            notices.append(f"The output's triggers may have changed rows: {listing(triggers)}.")
+        for notice in notices:
             warnings.warn(notice, Notice, stacklevel=2)
 
     @property
@@ -138,7 +136,7 @@ def _load(
     creation: Creation, renumbering: Renumbering, names: Sequence[str], chunks: Iterable[Chunk]
 ) -> None:
     target = creation.target
-    columns, loaded = target.columns(names), Counter[str]()
+    columns = target.columns(names)
     for chunk in chunks:
         for name in (name for name in chunk if name in columns):
             for batch in map(Table.whole, chunk[name]):
@@ -146,8 +144,7 @@ def _load(
                     columns |= target.columns([name])
                 batch = replace(batch, frame=renumbering.applied(name, batch.frame))
                 if batch.frame.height:
-                    target.load(name, values_for(target, batch, columns[name], loaded[name]))
-                    loaded[name] += batch.frame.height
+                    target.load(name, values_for(target, batch, columns[name]))
 
 
 def _is_the_source(database: Database) -> LookalikeError:

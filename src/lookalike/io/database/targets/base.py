@@ -12,7 +12,7 @@ from sqlalchemy import Connection, CursorResult, types
 
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.database import identity, sql
-from lookalike.io.database.column_types import sql_type
+from lookalike.io.database.column_types import ColumnTypes
 from lookalike.io.fingerprints import Input
 from lookalike.io.sql_types import SqlType
 
@@ -116,19 +116,16 @@ class Target:
 
     def columns(self, names: Collection[str]) -> dict[str, Columns]:
         """The columns of each of these tables. A view has none."""
+        types_ = ColumnTypes(self.link)
+
+        def column(table: str, own: Mapping[str, Any]) -> TargetColumn:
+            has_default = bool(own["default"] or "identity" in own or own.get("autoincrement"))
+            return TargetColumn(own["name"], types_.of(table, own), "computed" in own, has_default)
+
         return {
-            name: {self.stored(own["name"]): self._column(own) for own in columns}
+            name: {self.stored(own["name"]): column(name, own) for own in columns}
             for name, columns in self.reflected("columns", names).items()
         }
-
-    def _column(self, found: Mapping[str, Any]) -> TargetColumn:
-        engine, required = self.link.dialect.name, not found["nullable"]
-        return TargetColumn(
-            found["name"],
-            sql_type(found["type"], engine, required=required, is_key=False),
-            is_generated="computed" in found,
-            has_default=bool(found["default"] or "identity" in found or found.get("autoincrement")),
-        )
 
     def references(self) -> list[Reference]:
         """Every foreign key within the default schema."""
