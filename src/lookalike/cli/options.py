@@ -25,7 +25,7 @@ AnyOut = Annotated[
     Option("-o", "--output", metavar="OUT", help="A file, a folder, a database, or - for stdout."),
 ]
 Replace = Annotated[
-    bool, Option("--replace", help="Replace files or tables of the same names, but never a source.")
+    bool, Option("--replace", help="Replace files, or the rows of tables, but never a source.")
 ]
 Scale = Annotated[
     float | None, Option(metavar="X", help="The size beside the input's. [default: 1]")
