@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, CursorResult
 
 
-def run(link: Connection, statement: str) -> CursorResult[Any]:
+def run(link: Connection, statement: str) -> "CursorResult[*tuple[Any, ...]]":
     """Run a statement in which no character stands for a parameter."""
     return link.exec_driver_sql(statement, execution_options={"no_parameters": True})
 

@@ -8,7 +8,6 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy
-from sqlalchemy import Row
 
 from lookalike.io.database import sql
 from lookalike.io.database.definitions.base import Definitions, Statement
@@ -154,7 +153,7 @@ def definitions(source: Target, names: Collection[str]) -> Definitions:
     link = source.link
     tables = [sql.quoted(link, source.address(name), ".") for name in names]
 
-    def ask(query: str) -> Sequence[Row[Any]]:
+    def ask(query: str) -> Sequence[Any]:
         given = {"names": list(names), "tables": tables}
         return link.execute(sqlalchemy.text(COMMON + query), given).all()
 

@@ -84,7 +84,7 @@ class Target:
 
     # What the database holds
 
-    def run(self, statement: str) -> CursorResult[Any]:
+    def run(self, statement: str) -> "CursorResult[*tuple[Any, ...]]":
         """Run a statement exactly as it is written."""
         return sql.run(self.link, statement)
 

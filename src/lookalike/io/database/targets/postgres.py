@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 import sqlalchemy
-from sqlalchemy import Row
 
 from lookalike.errors import LookalikeError, Notice, listing
 from lookalike.io.database import sql
@@ -212,12 +211,12 @@ class Postgres(Target):
             for rows in frame.iter_slices(COPY_ROWS):
                 copy.write(rows.write_csv(include_header=False, quote_style="non_numeric").encode())
 
-    def _sequences(self, names: Collection[str]) -> list[Row[Any]]:
+    def _sequences(self, names: Collection[str]) -> list[Any]:
         """List the tables' sequences, other than any that they share with the source."""
         found = self._ask(SEQUENCES, names)
         shared = {name for name in {own.nspname for own in found} if self.is_source([name])}
         return [own for own in found if own.nspname not in shared]
 
-    def _ask(self, query: str, names: Collection[str]) -> Sequence[Row[Any]]:
+    def _ask(self, query: str, names: Collection[str]) -> Sequence[Any]:
         tables = {"names": list(names), "tables": list(map(self.table, names))}
         return self.link.execute(sqlalchemy.text(LISTED + query), tables).all()
