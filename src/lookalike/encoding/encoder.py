@@ -259,9 +259,13 @@ class TableEncoder(Record):
             draw.rng,
         )
 
-    def restored(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Make every rule true of drawn values, beside which the given columns must stand."""
-        return enforce(self.rules, frame, self.given, {own.key: own.fixed for own in self.groups})
+    def restored(self, frame: pl.DataFrame, fixed: Collection[str] = ()) -> pl.DataFrame:
+        """Make every rule true of drawn values, beside which the given columns must stand.
+
+        No repair changes those columns, or the `fixed` ones.
+        """
+        groups = {own.key: own.fixed for own in self.groups}
+        return enforce(self.rules, frame, [*self.given, *fixed], groups)
 
     @property
     def generated_columns(self) -> list[str]:

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.cells import AnyStructure, Placeholders, Structure
+from lookalike.io.constraints import SqlConstraint
 from lookalike.io.dtypes import DType, clipped, from_json, workable
 from lookalike.io.durations import DurationFormat
 from lookalike.io.fingerprints import Fingerprint, Input, of_location
@@ -65,6 +66,7 @@ class Layout(Record):
     keys: Keys = Keys()
     sql_types: dict[str, SqlType] = {}
     sql_schema: str | None = None  # the schema in the table's name, as in billing.invoices
+    constraints: list[SqlConstraint] = Field(default=[], exclude=True)  # may name rare values
     origin: str | None = None  # the source's fingerprint, in a model file without `sources`
     # Frames
     arrow_schema: str | None = None  # serialised, in base64

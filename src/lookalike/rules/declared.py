@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -45,6 +45,8 @@ class ParsedRule:
     text: str
     columns: Collection[str]  # those that it may name
     renamed: Mapping[str, str] = field(default_factory=dict)  # columns that others stand in for
+    # What a database states is a rule only where that is possible, and is otherwise kept later.
+    source: Literal["schema", "generated", "check"] = "schema"
 
     @cached_property
     def expression(self) -> Expression:

@@ -1,6 +1,7 @@
 """Collect declared and discovered rules, in an order in which no rule breaks another."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
@@ -62,6 +63,8 @@ def find_rules(
     A rule that would store values of the `unlisted` columns is not discovered.
     """
     found = _RuleSet(evidence)
+    stated = [rule for rule in declared if rule.source != "schema"]
+    declared = [rule for rule in declared if rule.source == "schema"]
     parsed = [(rule.text, ways) for rule in declared for ways in alternatives_for(rule, evidence)]
     for text, ways in sorted(parsed, key=lambda pair: PRIORITY.index(type(pair[1][0]))):
         if not found.add(ways, is_declared=True):
@@ -72,6 +75,7 @@ def find_rules(
                 f"{': ' * bool(rivals)}{', '.join(rivals)}. Remove one of the rules."
             )
     found.rules = checked_against_rows(_in_order(found.rules), evidence)
+    found.add_if_possible(rule for rule in stated if rule.source == "generated")
     dates = [call("date", *r.expression.args) for r in declared if r.expression.op == "date of"]
     if evidence.schema.find_rules:
         # Search the table's own columns first, so that a relation with another table's column
@@ -81,6 +85,7 @@ def find_rules(
     elif dates:
         found.add_exact_first(functions(evidence, dates, only_dates=True), dates)
         found.add_all(near_times(evidence, dates, found.free_times))
+    found.add_if_possible(rule for rule in stated if rule.source == "check")
     return _in_order(found.rules)
 
 
@@ -185,6 +190,13 @@ class _RuleSet:
         """Add one rule for each relation, if one fits."""
         for ways in relations:
             self.add(ways)
+
+    def add_if_possible(self, stated: Iterable[ParsedRule]) -> None:
+        """Add those of a database's rules that the language can keep beside the other rules."""
+        for rule in stated:
+            with suppress(LookalikeError):
+                for ways in alternatives_for(rule, self.evidence):
+                    self.add(ways[:1] if rule.source == "generated" else ways, is_declared=True)
 
     def add_exact_first(
         self, relations: Iterable[Iterable[Derived]], dates: list[Expression]

@@ -1,7 +1,7 @@
 """All that is settled of each table before training: its derived columns, rules and codecs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
 
@@ -15,6 +15,8 @@ from lookalike.errors import naming
 from lookalike.io import columns_of
 from lookalike.rules.derived import Derived
 from lookalike.schema import Column
+from lookalike.synthesis.constraints.only_children import with_only_children_found
+from lookalike.synthesis.constraints.stated import Stated, with_ids_in_range
 from lookalike.synthesis.relational.references import Distant, Reference, agreeing, depths
 from lookalike.synthesis.relational.spans import exclusive_span
 from lookalike.synthesis.relational.totals import Total
@@ -48,14 +50,18 @@ class TablePlanner:
     is_alone: bool
     given: dict[str, Columns]  # what each table reads of its parents
     encoders: dict[str, TableEncoder]
+    stated: Mapping[str, Stated]  # what each table's database demands of it
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
         """Split and sort the tables, and give each parent its columns on its children."""
-        tables, labels = {}, {}
+        tables, labels, stated = {}, {}, {}
         for name, whole in dataset.tables.items():
             with naming(dataset.label(name)):
+                demands = Stated.of(whole, is_alone=dataset.is_alone)
                 for part in split(whole, dataset.tables):
+                    stated[part.name] = demands
+                    part = replace(part, rules=[*part.rules, *demands.rules(part)])
                     tables[part.name], labels[part.name] = part, dataset.label(name)
         frames, orders = in_sibling_order(tables, {name: own.frame for name, own in tables.items()})
         for name, order in orders.items():
@@ -66,7 +72,7 @@ class TablePlanner:
             on_children[name] = {
                 c.name: _ordered(c, public=tables[name].is_panel_of_few) for c in columns
             }
-        return cls(tables, frames, labels, on_children, dataset.is_alone, {}, {})
+        return cls(tables, frames, labels, on_children, dataset.is_alone, {}, {}, stated)
 
     def plan(self, name: str, rng: np.random.Generator) -> tuple[TableModel, SourceTable]:
         """Plan a table whose parents are planned. Return it untrained, with its training rows."""
@@ -82,6 +88,7 @@ class TablePlanner:
             root=own.root,
             is_personal=own.is_personal,
             unique=_unique(own) if own.links or own.is_head or not self.is_alone else [],
+            constraints=self.stated[name].constraints(own),
             is_sequence=own.schema.is_sequence,
             is_head=own.is_head,
             is_panel_of_few=own.is_panel_of_few,
@@ -116,7 +123,8 @@ class TablePlanner:
         if self.is_alone and len(self.tables) == 1:
             table = table.changed(uniqueness=Uniqueness.of(own, encoder))
         return table.changed(
-            plan=encoder,
+            plan=with_ids_in_range(encoder, table.constraints),
+            constraints=with_only_children_found(table.constraints, own, encoder),
             layout=encoder.layout.keeping(levels),
             references=[_without_ruled_span(reference, encoder) for reference in references],
             given={str(link): list(names) for link, names in offered.items()},

@@ -12,6 +12,7 @@ from lookalike import io
 from lookalike.errors import LookalikeError, whole_number
 from lookalike.models import Progress
 from lookalike.synthesis.conditions import Where, conditions_of
+from lookalike.synthesis.constraints.mending import Mender
 from lookalike.synthesis.row_stream import MOST_TRIES, RowBuffer, WantedShares, strata_of, too_rare
 from lookalike.synthesis.sampler import Sampler
 from lookalike.synthesis.table_model import TableModels, model_columns, user_tables
@@ -116,7 +117,7 @@ class Request:
             if table.uniqueness.combinations:
                 unique = UniqueRows(table, sampler.stream(name), sampler.strata)
                 blocks = unique.blocks(total - self.extra)
-            source = RowBuffer(blocks)
+            source = RowBuffer(map(Mender(table).fit_rows, blocks))
 
             def batch(start: int) -> io.Table:
                 frame = source.take(

@@ -1,26 +1,27 @@
 """Drawing the tables of one sample, parents first."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from lookalike import io
-from lookalike.arrays import Integers
+from lookalike.arrays import Flags, Integers
 from lookalike.columns import Draw
 from lookalike.data.keys import parents_of, with_parent_rows, with_parents_kept
 from lookalike.data.links import Link, as_rows, row_numbers
 from lookalike.models import Progress
 from lookalike.rules.derived import Derived
 from lookalike.synthesis.conditions import Condition, all_hold
+from lookalike.synthesis.constraints.mending import Mender
 from lookalike.synthesis.context import Context, inheritance
 from lookalike.synthesis.relational.references import Reference, counts_in, depths
 from lookalike.synthesis.relational.sizes import adding_up, evened_out
 from lookalike.synthesis.relational.uniqueness import (
     made_unique,
     with_parents_swapped,
-    with_values_swapped,
+    with_rules_kept,
 )
 from lookalike.synthesis.row_stream import RowBuffer, RowStream, Stratum, stratified_blocks
 from lookalike.synthesis.table_model import TableModel, TableModels, user_tables
@@ -99,6 +100,7 @@ class Sampler:
             [c for c in self.conditions if (c.column.holder, c.column.name) not in totals]
         )
         self._set_totals()
+        self._keep_constraints(totals)
         self._drop_failing(self.conditions if totals else [])
         return {name: self._table(name) for name in user_tables(self.tables)}
 
@@ -117,7 +119,7 @@ class Sampler:
         for reference in (own for own in early if not own.is_optional):
             frame = frame.filter(frame[reference.link.row_column].is_not_null())
         if table.plan:
-            frame = table.plan.restored(with_values_swapped(frame, table, rng))
+            frame = with_rules_kept(frame, table, rng)
         for reference in (own for own in early if own.span):
             frame = reference.spread_out(frame, reference.parent(self.frames))
         return made_unique(frame, table)
@@ -211,6 +213,26 @@ class Sampler:
             name: all_hold([c for c in conditions if c.column.table == name], own)
             for name, own in frames.items()
         }
+        self._keep(frames, kept)
+
+    def _keep_constraints(self, totals: Collection[tuple[str, str]]) -> None:
+        """Mend or drop the rows that break a constraint through a total, a late key or a head."""
+        while True:
+            frames = {name: self._with_constants(name) for name in self.tables}
+            kept = {name: np.ones(own.height, dtype=bool) for name, own in frames.items()}
+            for name, table in user_tables(self.tables).items():
+                fixed = [target for parent, target in totals if parent == name]
+                if fixed or table.head or any(link.role == "late" for link in table.links):
+                    mender = Mender(table, is_final=True)
+                    frames[name] = self.frames[name] = mender.with_checks_met(frames[name], fixed)
+                    kept[name] = ~mender.is_unfit(frames[name])
+            if all(own.all() for own in kept.values()):
+                return
+            self._keep(frames, kept)
+            self._set_totals()
+
+    def _keep(self, frames: dict[str, pl.DataFrame], kept: dict[str, Flags]) -> None:
+        """Keep the flagged rows, unless they refer to a row that is not kept."""
         links = {
             name: [k for k in table.links if not k.to_head] for name, table in self.tables.items()
         }

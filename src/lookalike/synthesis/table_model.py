@@ -17,6 +17,7 @@ from lookalike.models import Domain, Method, Outcome, method_named
 from lookalike.private import Guarantee
 from lookalike.records import Record
 from lookalike.summaries import Marginal, Shares
+from lookalike.synthesis.constraints.model import Constraints
 from lookalike.synthesis.relational.references import Reference
 from lookalike.synthesis.relational.totals import Total
 from lookalike.synthesis.temporal.history import History, or_missing
@@ -48,6 +49,7 @@ class TableModel(Record):
     model: Any = Field(default=None, exclude=True)  # the `Model`, which works on arrays
     static_rows: Any = Field(default=None, exclude=True)  # the frame of a table that is not learned
     uniqueness: Uniqueness = Uniqueness()  # of a single table that is not a sequence
+    constraints: Constraints = Constraints()
     # Its place among the other tables
     links: list[Link] = []
     root: str | None = None  # the ancestor whose people its main people are, if not its own

@@ -39,8 +39,10 @@ def matching(pattern: str, count: int, spare: int, rng: np.random.Generator) -> 
             branches = list(map(sequence, argument[1]))
             return lambda: branches[rng.integers(len(branches))]()
         if name.endswith("_REPEAT"):
-            least, most, write = *argument[:2], sequence(argument[2])
-            times = partial(rng.integers, min(least + spare // 2, most), min(least + spare, most) + 1)
+            least, most, write = argument[0], argument[1], sequence(argument[2])
+            times = partial(
+                rng.integers, min(least + spare // 2, most), min(least + spare, most) + 1
+            )
             return lambda: "".join(write() for _ in range(times()))
         if name == "LITERAL":
             return lambda: chr(argument)

@@ -1,5 +1,6 @@
 """Identifiers that end in a number: 1042, P-00317, CA-2016-152156."""
 
+import math
 from typing import Literal, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ class Serial(Record):
     start: int = 1
     stride: int = 1
     shuffled: int = 0  # the first `shuffled` numbers come in a random order
+    limits: tuple[int, int] | None = None  # numbers above the second go on from the first
 
     @classmethod
     def learn(cls, texts: Summary, *, is_sample: bool = False) -> Self | None:
@@ -58,6 +60,13 @@ class Serial(Record):
         among = {"start": low + remainder, "stride": stride, "shuffled": _rounded_down(room)}
         return serial.model_copy(update=among)
 
+    def within(self, low: int, high: int) -> Self:
+        """Return the maker whose numbers leave a range only once they have used it up."""
+        while math.gcd(high - low + 1, self.stride) > 1:  # so that no number comes twice
+            high -= 1
+        shuffled = self.shuffled if self.shuffled <= high - low else 0
+        return self.model_copy(update={"limits": (low, high), "shuffled": shuffled})
+
     def make(self, numbers: Integers, seed: int) -> pl.Series:
         """The identifier of each row number."""
         steps = numbers
@@ -66,7 +75,11 @@ class Serial(Record):
             digits = scrambled(numbers, [10] * places + [self.shuffled // 10**places], seed)
             shuffled = sum(digit * 10**place for place, digit in enumerate(digits))
             steps = np.where(numbers < self.shuffled, shuffled, numbers)
-        text = pl.Series(self.start + self.stride * steps).cast(pl.String).str.zfill(self.width)
+        values = self.start + self.stride * steps
+        if self.limits:
+            low, size = self.limits[0], self.limits[1] - self.limits[0] + 1
+            values = low + np.where(steps < size, (values - low) % size, steps)
+        text = pl.Series(values).cast(pl.String).str.zfill(self.width)
         return self.prefix.make(numbers, seed, distinct=False) + text if self.prefix else text
 
 

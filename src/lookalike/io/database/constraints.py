@@ -25,7 +25,8 @@ WITH RECURSIVE tree AS (
     UNION ALL
     SELECT attname, typbasetype FROM types JOIN pg_type ON oid = id WHERE typtype = 'd'
 )
-SELECT CAST(conname AS text) AS name, CASE contype WHEN 'c' THEN 'check' ELSE 'exclusion' END AS kind,
+SELECT CAST(conname AS text) AS name,
+    CASE contype WHEN 'c' THEN 'check' ELSE 'exclusion' END AS kind,
     array_remove(ARRAY[pg_get_expr(conbin, conrelid)], NULL) AS terms, bounds AS "where",
     CAST(NULL AS text) AS "column", convalidated AS is_validated, true AS nulls_differ
 FROM pg_constraint JOIN tree ON conrelid = id
@@ -33,11 +34,6 @@ WHERE contype IN ('c', 'x') AND (conislocal OR bounds IS NULL)
 UNION ALL
 SELECT conname, 'check', ARRAY[pg_get_expr(conbin, 0)], NULL, attname, convalidated, true
 FROM pg_constraint JOIN types ON contypid = id WHERE contype = 'c'
-UNION ALL
-SELECT format_type(id, NULL), 'check',
-    ARRAY['VALUE IN (' || string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) || ')'],
-    NULL, attname, true, true
-FROM pg_enum JOIN types ON enumtypid = id GROUP BY id, attname
 UNION ALL
 SELECT 'partitions', 'bounds', ARRAY[string_agg('(' || bounds || ')', ' OR ' ORDER BY id)],
     NULL, NULL, true, true
@@ -98,8 +94,10 @@ def read_constraints(link: Connection, schema: str | None, name: str) -> list[Sq
             return [*_in_table(sql, "mysql"), *_mysql_indexes(rows(MYSQL_INDEXES))]
         case "duckdb":
             ((sql,),) = rows(f"SELECT sql FROM duckdb_tables() WHERE {DUCKDB_TABLE}")
-            query = f"SELECT index_name, sql FROM duckdb_indexes() WHERE {DUCKDB_TABLE} AND is_unique"
-            return [*_in_table(sql, "duckdb"), *(_index(*row, "duckdb") for row in rows(query))]
+            query = (
+                f"SELECT index_name, sql FROM duckdb_indexes() WHERE {DUCKDB_TABLE} AND is_unique"
+            )
+            return [*_in_table(sql, "duckdb"), *(_index(row[0], row[1], "duckdb") for row in rows(query))]
     return []
 
 
@@ -137,20 +135,17 @@ def _listed(sql: str, dialect: str) -> list[list[_Piece]]:
 
 
 def _in_table(sql: str, dialect: str) -> Iterator[SqlConstraint]:
-    """Find the checks, enums and generated columns in `CREATE TABLE`."""
+    """Find the checks and generated columns in `CREATE TABLE`."""
     for pieces in _listed(sql, dialect):
         words, column = [piece.sql.upper() for piece in pieces], pieces[0].text
         for at in (at for at in range(1, len(words)) if words[at][0] == "("):
             body = pieces[at].text.strip()
-            found: dict[str, Any] = {"dialect": dialect, "kind": "check", "terms": [body]}
             if words[at - 1] == "CHECK":
                 is_named = at > 2 and words[at - 3] == "CONSTRAINT"
-                yield SqlConstraint(name=pieces[at - 2].text if is_named else body, **found)
+                name = pieces[at - 2].text if is_named else body
+                yield SqlConstraint(name=name, kind="check", dialect=dialect, terms=[body])
             elif words[at - 1] == "AS":
-                yield SqlConstraint(name=column, **found | {"kind": "generated"})
-            elif words[1:at] == ["ENUM"] and dialect != "sqlite" and "[" not in words:
-                found["terms"] = [f"VALUE IN ({body})"]
-                yield SqlConstraint(name=column, column=column, **found)
+                yield SqlConstraint(name=column, kind="generated", dialect=dialect, terms=[body])
 
 
 def _index(name: str, sql: str, dialect: str) -> SqlConstraint:

@@ -11,6 +11,7 @@ from lookalike.errors import LookalikeError, Notice, listing, naming
 from lookalike.io.database import rows
 from lookalike.io.database.catalog import Catalog, StoredTable
 from lookalike.io.database.connection import Database
+from lookalike.io.database.constraints import read_constraints
 from lookalike.io.scan import Scan
 from lookalike.io.table import Table
 
@@ -116,6 +117,9 @@ def read_batches(
     layout = {
         "keys": stored.keys.model_copy(update={"foreign_keys": foreign_keys}),
         "sql_types": types,
+        "constraints": []
+        if cellwise
+        else read_constraints(link, stored.place.schema, stored.place.table),
         "sql_schema": stored.place.schema,
         "json_columns": [column for column, type_ in types.items() if type_.is_json],
     }

@@ -119,6 +119,31 @@ def _cased(method: str, rows: Rows, values: Values) -> Values:
     return rows.values_of(getattr(as_text(rows, values).str, method)())
 
 
+def _length(rows: Rows, values: Values) -> Values:
+    return rows.values_of(as_text(rows, values).str.len_chars().cast(pl.Int64))
+
+
+def _trim(rows: Rows, values: Values) -> Values:
+    return rows.values_of(as_text(rows, values).str.strip_chars(" "))
+
+
+def _substring(rows: Rows, values: Values, *places: Values) -> Values:
+    """Take the characters from a place on, counting from 1: all of them, or so many."""
+    start, *length = (rows.series_of(Values(numbers_in(own), pl.Int64())) for own in places)
+    offset = (start - 1).zip_with(start > 0, start)
+    return rows.values_of(as_text(rows, values).str.slice(offset, *(n.clip(0) for n in length)))
+
+
+def _matches(rows: Rows, values: Values, patterns: Values) -> Values:
+    """Tell whether a regular expression is found in a text. The search takes linear time."""
+    if len(pattern := as_text(rows, patterns).unique().drop_nulls()) != 1:
+        raise LookalikeError("`matches` needs one fixed pattern")
+    try:
+        return rows.values_of(as_text(rows, values).str.contains(pattern[0]))
+    except pl.exceptions.ComputeError:
+        raise LookalikeError(f"the pattern {pattern[0]!r} cannot be read") from None
+
+
 def _band(_: Rows, values: Values, *args: Values) -> Values:
     """`band(x, a, 10, b, 20, c)` is a below 10, b from 10 to below 20, and c from 20."""
     numbers, result = np.round(numbers_in(values), 9), args[0].numbers
@@ -156,6 +181,10 @@ FUNCTIONS = {
     "join": Function(range(1, MANY), _join),
     "lower": Function([1], partial(_cased, "to_lowercase")),
     "upper": Function([1], partial(_cased, "to_uppercase")),
+    "length": Function([1], _length),
+    "trim": Function([1], _trim),
+    "substring": Function([2, 3], _substring),
+    "matches": Function([2], _matches),
     "band": Function(range(4, MANY, 2), _band),
     "lookup": Function(range(3, MANY, 2), _lookup),
 }

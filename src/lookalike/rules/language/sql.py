@@ -43,8 +43,17 @@ def from_sql(sql: str, dialect: str, rows: Rows, value: str | None = None) -> Ex
     >>> print(from_sql("(mail)::text ~~ '%@%' AND age BETWEEN 0 AND 120", "postgres", rows))
     matches(mail, '(?s)^.*@.*$') and (age >= 0 and age <= 120)
     """
+    return _Translator(dialect, rows, value).of(_parsed(sql, dialect))
+
+
+def columns_in(sql: str, dialect: str) -> set[str]:
+    """Name the columns that an expression reads, whether or not it can be translated."""
+    return {node.name for node in _parsed(sql, dialect).find_all(exp.Column)}
+
+
+def _parsed(sql: str, dialect: str) -> Node:
     try:
-        return _Translator(dialect, rows, value).of(sqlglot.parse_one(sql, dialect))
+        return sqlglot.parse_one(sql, dialect)
     except sqlglot.errors.SqlglotError:
         raise LookalikeError("its SQL cannot be parsed") from None
 
@@ -113,7 +122,9 @@ class _Translator:
                 return self._matching(node, "" if self.dialect in ("sqlite", "duckdb") else "\\")
             case exp.Anonymous() if _function(node) in ("num_nulls", "num_nonnulls"):
                 count = chained("+", (call("is", self.of(own), None) for own in node.expressions))
-                return count if node.name == "num_nulls" else call("-", len(node.expressions), count)
+                return (
+                    count if node.name == "num_nulls" else call("-", len(node.expressions), count)
+                )
             case _ if _function(node) in ("satisfies_hash_partition", "json_valid"):
                 return constant(True)  # every row has its partition, and JSON is written as JSON
             case exp.Trim() if node.expression or node.text("position") not in ("", "BOTH"):
@@ -158,7 +169,7 @@ class _Translator:
         )
 
     def _cast(self, value: Expression, to: exp.DataType) -> Expression:
-        """Most casts change nothing. A text constant becomes the number or the time that it says."""
+        """Most casts change nothing. A text constant becomes the number or time that it says."""
         if value.op == "constant" and isinstance(text := value.value, str):
             if to.is_type(*exp.DataType.NUMERIC_TYPES):
                 return constant(_number(text))
@@ -203,7 +214,9 @@ class _Translator:
             pattern = "".join(signs.get(piece) or re.escape(piece[-1]) for piece in pieces)
         elif isinstance(node, exp.Glob):
             pieces, signs = re.findall(r"\[\^?.[^]]*]|.", pattern, re.DOTALL), {"*": ".*", "?": "."}
-            pattern = "".join(own if own[1:] else signs.get(own) or re.escape(own) for own in pieces)
+            pattern = "".join(
+                own if own[1:] else signs.get(own) or re.escape(own) for own in pieces
+            )
         else:
             pattern = re.sub(r"\[:(\w+):]", lambda own: POSIX_CLASSES.get(own[1], own[0]), pattern)
         if isinstance(node, exp.RegexpFullMatch):
@@ -242,7 +255,9 @@ def _number(text: str) -> float:
 
 def _is_interval(node: Node) -> bool:
     node = node.unnest()
-    return isinstance(node, exp.Interval) or (isinstance(node, exp.Cast) and node.is_type("interval"))
+    return isinstance(node, exp.Interval) or (
+        isinstance(node, exp.Cast) and node.is_type("interval")
+    )
 
 
 def _seconds(interval: str) -> float:

@@ -12,7 +12,7 @@ import polars as pl
 
 from lookalike.arrays import Flags
 from lookalike.columns import CategoryCodec, FreshCodec, from_numbers
-from lookalike.errors import Notice, listing
+from lookalike.errors import LookalikeError, Notice, listing
 from lookalike.rules import enforce
 from lookalike.rules.derived import Derived
 from lookalike.rules.grid import Grid
@@ -20,6 +20,7 @@ from lookalike.rules.restriction import Restriction
 from lookalike.synthesis.constraints.model import Check, Distinct, as_stored, broken, recoded
 from lookalike.synthesis.constraints.only_children import with_only_children
 from lookalike.synthesis.constraints.texts import TextFitter
+from lookalike.synthesis.row_stream import FEWEST_ROWS
 from lookalike.synthesis.table_model import TableModel
 
 NOTICED_SHARE = 0.05  # of a table's rows, from which dropping them is worth a notice. A judgement.
@@ -75,7 +76,7 @@ class Mender:
         constraints, texts = self.table.constraints, self._made_up_texts(frame)
         codecs = self.table.plan.codecs if self.table.plan else {}
         for name in self._own:
-            values = frame[name]
+            values = drawn = frame[name]
             if name in constraints.required and values.has_nulls() and name not in texts:
                 values = values.fill_null(strategy="forward").fill_null(strategy="backward")
                 if values.has_nulls() and values.dtype != pl.String:
@@ -83,12 +84,15 @@ class Mender:
             is_id = isinstance(codecs.get(name), FreshCodec) and (name,) in self.table.unique
             if name in constraints.ranges and values.dtype.is_integer() and not is_id:
                 values = values.clip(*constraints.ranges[name])
-            frame = frame if values is frame[name] else frame.with_columns(values)
+            frame = frame if values is drawn else frame.with_columns(values)
         return frame
 
     def with_texts_fitted(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Fit the made-up texts. One that a rule computes from others is computed again first."""
-        constraints, rules = self.table.constraints, self.table.plan.rules if self.table.plan else []
+        constraints, rules = (
+            self.table.constraints,
+            self.table.plan.rules if self.table.plan else [],
+        )
         derived = {own.target: own for own in rules if isinstance(own, Derived)}
         keys = [Distinct.of(n) for n in self.table.unique if {*n} <= {*frame.columns}]
         changed: set[str] = set()
@@ -169,8 +173,13 @@ class Mender:
 
     def _relations(self, frame: pl.DataFrame) -> list[Distinct]:
         """List the partial indexes that no made-up text can keep."""
-        texts = set(self._made_up_texts(frame))
-        return [own for own in self._distinct(frame) if own.where and texts.isdisjoint(own.keys)]
+        codecs, others = (
+            self.table.plan.codecs if self.table.plan else {},
+            recoded(self.table.layout),
+        )
+        texts = {n for n in self._made_up_texts(frame) if n not in codecs or codecs[n].remark}
+        partial = (own for own in self._distinct(frame) if own.where)
+        return [k for k in partial if texts.isdisjoint(k.keys) and others.isdisjoint(k.columns)]
 
     def with_only_children(
         self, frame: pl.DataFrame, among: Collection[str] | None = None
@@ -183,18 +192,24 @@ class Mender:
             for own in self._relations(frame)
             if among is None or (own.where and {*own.where.columns} <= {*among})
         ]
-        # A relation that was found reads a parsed column as it is held, and a stated one as stored.
-        is_held = [own for own in relations if not own.is_stated or not self._reads_recoded(own)]
-        movable = [*self._own, *(name for own in is_held for name in own.columns if name in self.table.layout.spellings)]
-        return with_only_children(frame, is_held, movable, self._rng(frame))
+        return with_only_children(frame, relations, self._own, self._rng(frame))
 
-    def is_unfit(self, frame: pl.DataFrame, name: str) -> Flags:
+    def fit_rows(self, block: pl.DataFrame) -> pl.DataFrame:
+        """Mend a block of a single table's rows, and drop those that resist."""
+        block = self.with_checks_met(self.with_texts_fitted(self.with_types_met(block)))
+        if (is_unfit := self.is_unfit(block)).all() and block.height >= FEWEST_ROWS:
+            raise LookalikeError(
+                "No drawn row meets the table's checks. Describe their columns in the schema."
+            )
+        return block.filter(~is_unfit)
+
+    def is_unfit(self, frame: pl.DataFrame) -> Flags:
         """Flag the rows that the database would refuse, and give notice if they are many."""
         stored = self._stored(frame)
         is_unfit = broken(checks := self._checks(stored), stored)
         if is_unfit.sum() > NOTICED_SHARE * frame.height:
             names = dict.fromkeys(own.name for own in checks if broken([own], stored).any())
-            lost = f"{name}: {is_unfit.mean():.0%} of the drawn rows are left out"
+            lost = f"{is_unfit.mean():.0%} of the rows drawn for a table are left out"
             warnings.warn(f"{lost}, because they break {listing(names)}.", Notice, stacklevel=2)
         for own in self._distinct(stored):
             rows = np.flatnonzero(~is_unfit)

@@ -90,12 +90,14 @@ def broken(checks: Iterable[Check], frame: pl.DataFrame) -> Flags:
 
 def recoded(layout: io.Layout) -> set[str]:
     """Name the columns that are held in another form than the database's: in parts, or parsed."""
+    if layout.source != "sql":
+        return set()
     parsed = (name for name, own in layout.spellings.items() if not isinstance(own, TimeFormat))
     return {*parsed, *(structure.name for structure in layout.structures)}
 
 
 def as_stored(frame: pl.DataFrame, layout: io.Layout, names: Collection[str]) -> pl.DataFrame:
-    """Give some columns the form that they have in the database, or leave out any that lack parts."""
+    """Give some columns their form in the database, and leave out any that lack parts."""
     split = [own.name for own in layout.structures if own.name in names]
     if split and layout.dtypes.keys() <= set(frame.columns):
         whole = io.Table("", io.columns_of(frame, layout.dtypes), layout).whole()

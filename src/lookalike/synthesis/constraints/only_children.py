@@ -15,28 +15,30 @@ from lookalike.data import SourceTable
 from lookalike.encoding import TableEncoder
 from lookalike.rules.evidence import are_typos
 from lookalike.rules.language import call, column
-from lookalike.synthesis.constraints.model import Distinct
+from lookalike.synthesis.constraints.model import Constraints, Distinct, recoded
 
 MOST_LEVELS = 30  # of a category in which such a level is sought. A judgement of time.
 
 
-def only_children(
-    own: SourceTable, encoder: TableEncoder, stated: Sequence[Distinct]
-) -> list[Distinct]:
-    """Return the stated indexes and the relations that are found, and mark the required ones."""
-    if not own.schema.find_rules:
-        return list(stated)
+def with_only_children_found(
+    constraints: Constraints, own: SourceTable, encoder: TableEncoder
+) -> Constraints:
+    """Mark the stated indexes under which each group has one row, and add the relations found."""
+    if not own.schema.find_rules or not own.links:
+        return constraints
     frame, marked = own.frame, []
-    for index in stated:
+    for index in constraints.distinct:
         if index.where and set(index.columns) <= set(frame.columns):
             is_required = _evidence(index.groups(frame), index.is_counted(frame))[1]
             index = index.model_copy(update={"is_required": is_required})
         marked.append(index)
-    return marked + [found for found in _found(own, encoder) if found not in marked]
+    marked += [found for found in _found(own, encoder) if found not in marked]
+    return constraints.model_copy(update={"distinct": marked})
 
 
 def _found(own: SourceTable, encoder: TableEncoder) -> Iterator[Distinct]:
-    keys, names = own.table.layout.keys.distinct, own.table.layout.dtypes
+    keys, names = own.table.layout.keys.distinct, [*own.table.layout.dtypes]
+    names = [name for name in names if name not in recoded(own.table.layout)]
     for link in (link for link in own.links if link.role in ("owner", "reference")):
         parents = own.frame[link.row_column].fill_null(-1).to_numpy()
         for name in names:
@@ -99,7 +101,7 @@ def with_only_children(
 
 
 def _to_promote(groups: Integers, is_counted: Flags, is_plain: Flags) -> Integers:
-    """Choose a row of each group without a counted one: the last if those mostly are, or the first."""
+    """Choose the first row of each group that lacks a counted one, or the last if that is usual."""
     groups_ = pl.Series(groups)
     firsts, lasts = (
         own.to_numpy()[is_counted].sum()

@@ -67,6 +67,10 @@ class Stated:
                 warnings.warn(f"{notice}, because {error}.", Notice, stacklevel=2)
         return stated
 
+    @property
+    def _unread(self) -> set[str]:
+        return {n for n, own in self.own.table.layout.sql_types.items() if own.form == "bytes"}
+
     @cached_property
     def _real(self) -> Rows:
         layout, frame = self.own.table.layout, self.own.frame
@@ -80,8 +84,10 @@ class Stated:
             raise LookalikeError("rules do not compare one row with another")
         read = (sql.columns_in(own, given.dialect) for own in filter(None, given.terms))
         names = {given.column} if given.column else {name for own in read for name in own}
-        if given.kind == "check" and not given.where and self._are_copied(names, given):
+        if given.kind == "check" and given.is_validated and not given.where and self._are_copied(names):
             return
+        if given.kind == "check" and names & self._unread:
+            raise LookalikeError("bytes are not read")
         terms = [sql.from_sql(own, given.dialect, self._real, given.column) for own in given.terms]
         where = sql.from_sql(given.where, given.dialect, self._real) if given.where else None
         for term in filter(None, [*terms, where]):
@@ -93,12 +99,11 @@ class Stated:
         else:
             self._add_check(given, call("if", where, terms[0]) if where else terms[0])
 
-    def _are_copied(self, names: set[str], given: SqlConstraint) -> bool:
+    def _are_copied(self, names: set[str]) -> bool:
         """Whether a check reads one column, of which only values from real rows can come out."""
         (name, *others), own = [*names] or [""], self.own
         return (
             not others
-            and given.is_validated
             and own.role == "learned"
             and name in own.summaries.keys() - {own.name for own in own.table.layout.structures}
             and (described := own.schema.column(name)).kind == "category"
@@ -166,11 +171,16 @@ class Stated:
         layout, frame, checks = own.table.layout, self.own.frame, list(self.checks)
         types = layout.sql_types if layout.source == "sql" and own.role != "public" else {}
         split = {structure.name for structure in layout.structures}
-        required = [n for n in types if types[n].required and n not in split]
-        lengths, ranges = {}, {}
+        required = [n for n in types if types[n].required and n not in split | self._unread]
+        lengths, ranges = dict[str, int](), dict[str, tuple[int, int]]()
         for name, type_ in types.items():
+            if type_.labels and not type_.form and not self._are_copied({name}):
+                is_label = call("in", column(name), *type_.labels, None)
+                checks += [Check(name=name, condition=is_label)] * (name not in recoded(layout))
             if type_.name == "String" and type_.size and name in recoded(layout):
-                check = Check(name=name, condition=call("<=", call("length", column(name)), type_.size))
+                check = Check(
+                    name=name, condition=call("<=", call("length", column(name)), type_.size)
+                )
                 checks += [] if broken([check], self._real.frame).any() else [check]
             elif name in recoded(layout) or name not in frame:
                 continue

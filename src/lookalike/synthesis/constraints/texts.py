@@ -40,7 +40,9 @@ class TextFitter:
     def fitted(self, frame: pl.DataFrame) -> pl.Series:
         """Return the column with as many of its texts fitted as can be."""
         frame = frame.with_columns(self._cut(frame[self.name], self.longest))
-        is_open = ~self._is_valid(frame) & (frame[self.name].is_not_null().to_numpy() | self.is_required)
+        is_open = ~self._is_valid(frame) & (
+            frame[self.name].is_not_null().to_numpy() | self.is_required
+        )
         frame = self._replaced(frame, np.flatnonzero(is_open), is_repeat=False)
         repeats = np.flatnonzero(self._repeats(frame))
         return self._replaced(frame, repeats, is_repeat=True)[self.name]
@@ -113,7 +115,7 @@ class TextFitter:
         patterns = self._texts_in("matches")
         for spare, pattern in product(SPARE_REPEATS, patterns):
             yield pl.Series(matching(pattern, count, spare, self.rng))
-        named = pl.Series(self._texts_in("="), dtype=pl.String)
+        named = pl.Series(self._texts_in("=") + self._texts_in("in"), dtype=pl.String)
         for _ in range(CHOICES * bool(len(named))):
             yield named.gather(self.rng.integers(len(named), size=count))
 

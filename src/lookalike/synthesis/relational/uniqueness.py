@@ -1,4 +1,4 @@
-"""Keeping drawn columns unique, and within their declared lengths."""
+"""Keeping drawn columns unique, and within all else that their table demands."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from lookalike.data.links import row_numbers
 from lookalike.io import columns_of
 from lookalike.schema.keys import parent_rows
 from lookalike.summaries.precision import decimals_of
+from lookalike.synthesis.constraints.mending import Mender
 from lookalike.synthesis.relational.matching import swaps
 from lookalike.synthesis.relational.references import Reference
 from lookalike.synthesis.table_model import TableModel
@@ -47,22 +48,27 @@ def with_values_swapped(
     return frame
 
 
+def with_rules_kept(
+    frame: pl.DataFrame, table: TableModel, rng: np.random.Generator
+) -> pl.DataFrame:
+    """Apply a table's rules, once it is settled which child of each parent is the only one."""
+    frame, mender = with_values_swapped(frame, table, rng), Mender(table)
+    settled = mender.settled_early(frame)
+    return table.encoder.restored(mender.with_only_children(frame, settled), settled)
+
+
 def made_unique(frame: pl.DataFrame, table: TableModel) -> pl.DataFrame:
-    """Cut made-up texts to their declared lengths, and remove every repeat of a unique key."""
-    types = table.layout.sql_types
+    """Mend the rows that repeat a unique key or break a constraint, and drop those that resist."""
     kinds, codecs = (table.plan.kinds, table.plan.codecs) if table.plan else ({}, {})
-    sizes = {name: type_.size for name, type_ in types.items() if type_.name == "String"}
-    for name, size in sizes.items():
-        if size and kinds.get(name) in ("personal", "text") and frame[name].dtype == pl.String:
-            text = frame[name].str  # a mail address keeps its domain
-            frame = frame.with_columns(
-                text.tail(size) if text.contains("@").all() else text.head(size)
-            )
-    for names in filter(set(frame.columns).issuperset, table.unique):
-        if len(names) == 1 and (name := names[0]) in kinds:
-            frame = frame.with_columns(_distinct(frame[name], codecs.get(name), sizes.get(name)))
+    mender, keys = Mender(table), list(filter(set(frame.columns).issuperset, table.unique))
+    frame = mender.with_types_met(frame)
+    for name in (names[0] for names in keys if len(names) == 1 and names[0] in kinds):
+        frame = frame.with_columns(_distinct(frame[name], codecs.get(name)))
+    frame = mender.with_checks_met(mender.with_texts_fitted(frame))
+    for names in keys:
         frame = frame.filter(~repeats_in(frame, names))
-    return frame
+    frame = mender.with_only_children(frame)
+    return frame.filter(~mender.is_unfit(frame))
 
 
 def repeats_in(frame: pl.DataFrame, names: Sequence[str]) -> Flags:
@@ -76,27 +82,16 @@ def combination_codes(frame: pl.DataFrame, names: Sequence[str]) -> Integers:
     return parent_rows(columns_of(frame, names), columns_of(frame, names))
 
 
-def _distinct(values: pl.Series, codec: AnyCodec | None, longest: int | None) -> pl.Series:
-    """Replace each repeat by an unused category, by itself with a number, or by a free value."""
+def _distinct(values: pl.Series, codec: AnyCodec | None) -> pl.Series:
+    """Replace each repeat by an unused category, or by a free number or time."""
     repeats = (~values.is_first_distinct() & values.is_not_null()).arg_true()
     if isinstance(codec, CategoryCodec) and len(repeats):
         unused = codec.examples.filter(~codec.examples.is_in(values.implode()))[: len(repeats)]
         values = values.clone().scatter(repeats[: len(unused)], unused)
         repeats = repeats[len(unused) :]
-    if not len(repeats) or values.dtype == pl.Boolean:
-        return values
-    if values.dtype != pl.String:
-        return _spread(values)
-    marks = pl.select(pl.lit(" ") + pl.lit(repeats + 1).cast(pl.String)).to_series()
-    texts = values.gather(repeats)
-    if texts.str.contains("@").all():
-        return values.clone().scatter(repeats, marks.str.strip_chars() + texts)
-    room = (
-        (longest - marks.str.len_chars().cast(pl.Int64)).clip(0)
-        if longest
-        else texts.str.len_chars()
+    return (
+        _spread(values) if len(repeats) and values.dtype not in (pl.Boolean, pl.String) else values
     )
-    return values.clone().scatter(repeats, texts.str.head(room) + marks)
 
 
 def _spread(values: pl.Series) -> pl.Series:
