@@ -17,9 +17,10 @@ from lookalike.rules import ParsedRule
 from lookalike.schema import Column, Schema, summaries_of
 from lookalike.summaries import People, Summary
 
-# A table is learned, kept as it is, or too short to learn and replaced by counting values.
+# A table is learned, kept as it is, or too short to learn and replaced by made-up rows.
 TableRole = Literal["learned", "public", "made up"]
 MIN_HELD_OUT = 10  # rows, since fewer tell nothing
+ENOUGH_HELD_OUT = 30  # rows, which a verdict needs
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,12 @@ class SourceTable:
     targets: tuple[str, ...] = ()  # the columns that users of the output will predict
     held: Flags | None = None  # the rows of the holdout
     role: TableRole = "learned"
+    is_lookup: bool = False  # whether it is public because it was found to describe no person
+    doubt: str | None = None  # why it is not taken for a lookup, if it might be one
+    replaced: pl.DataFrame | None = None  # the real rows of a made-up table, for the report alone
     # Of a table that is too long for memory, the frame is a sample.
     rows_unseen: int = 0
+    aside: Flags | None = None  # the rows that are in it only because others refer to them
     counted: Mapping[str, Summary] = field(default_factory=dict)  # over more rows than the frame's
     # Its place among the other tables
     links: Sequence[Link] = ()
@@ -85,6 +90,27 @@ class SourceTable:
         """For each row, whether it belongs to the holdout."""
         return np.zeros(self.frame.height, dtype=bool) if self.held is None else self.held
 
+    @property
+    def is_aside(self) -> Flags:
+        """For each row, whether it is outside the random sample, and so is never learned."""
+        return np.zeros(self.frame.height, dtype=bool) if self.aside is None else self.aside
+
+    @property
+    def is_trained_on(self) -> Flags:
+        """For each row, whether a model learns it."""
+        return ~self.is_held & ~self.is_aside
+
+    @property
+    def rows_without_parent(self) -> int:
+        """The number of rows that no row of the owner has."""
+        owner = self.owner
+        return self.estimated(self.frame[owner.row_column].is_null().to_numpy()) if owner else 0
+
+    def estimated(self, is_counted: Flags) -> int:
+        """Estimate how many of all rows are like the flagged ones. Without a sample it is exact."""
+        in_sample = is_counted[~self.is_aside]
+        return round(int(in_sample.sum()) * self.rows / max(len(in_sample), 1))
+
     def with_schema(self, **changed: Any) -> Self:
         """Return the table with some fields of its schema changed."""
         return replace(self, schema=self.schema.model_copy(update=changed))
@@ -102,7 +128,8 @@ class SourceTable:
     def selected(self, rows: Flags | Integers) -> Self:
         """Return some of the rows, or all of them in another order. Summaries are not updated."""
         frame = self.frame.filter(rows) if rows.dtype == bool else self.frame[rows]
-        return replace(self.with_frame(frame), people=self.people[rows], held=self.is_held[rows])
+        held, aside = self.is_held[rows], self.is_aside[rows]
+        return replace(self.with_frame(frame), people=self.people[rows], held=held, aside=aside)
 
     @cached_property
     def training(self) -> Self:
@@ -111,11 +138,11 @@ class SourceTable:
         The holdout's identifiers stay counted, so that no new identifier equals one of them.
         """
         own = self.with_frame(io.columns_of(self.frame, self.schema.columns))
-        if self.is_held.any():
+        if not self.is_trained_on.all():
             identifiers = [c for c in own.frame if own.schema.column(c.name).kind == "identifier"]
             counted = summaries_of(pl.DataFrame(identifiers), own.schema, own.people)
             own = replace(
-                own.selected(~self.is_held), summaries={}, counted={**counted, **own.counted}
+                own.selected(self.is_trained_on), summaries={}, counted={**counted, **own.counted}
             )
         lacking = pl.DataFrame([column for column in own.frame if column.name not in own.summaries])
         summaries = {**own.summaries, **summaries_of(lacking, own.schema, own.people)}
@@ -199,6 +226,13 @@ class Dataset:
         return {name: own.table.layout for name, own in self.tables.items()}
 
     @property
+    def known_rows(self) -> dict[str, pl.DataFrame]:
+        """The rows of the tables that come out as they went in: the public and the empty ones."""
+        return {
+            n: own.frame for n, own in self.tables.items() if own.role == "public" or not own.rows
+        }
+
+    @property
     def needs_context(self) -> bool:
         """Whether rows may be drawn given other rows, which not every method can do."""
         return not self.is_alone or self.only.schema.is_sequence
@@ -220,9 +254,9 @@ class Dataset:
                 root = tables[own.root]
                 held = np.isin(own.person_ids, root.person_ids[root.is_held])
             elif own.role == "learned" and rows >= fewest:
-                held = own.choose(min(int(rows * share), most), rng)
+                held = own.choose(min(max(int(rows * share), ENOUGH_HELD_OUT), most), rng)
                 held &= held.sum() >= MIN_HELD_OUT
-            tables[name] = replace(own, held=held)
+            tables[name] = replace(own, held=held & ~own.is_aside)
         return replace(self, tables=tables)
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -15,10 +16,13 @@ from lookalike.data import parts
 from lookalike.data.dataset import Dataset, SourceTable, column_addresses
 from lookalike.data.keys import joined_rows, settled_keys, with_key_types, with_parent_rows
 from lookalike.data.links import links_of
+from lookalike.data.lookups import Choices, choose_lookups
 from lookalike.data.ordering import found_sequence
 from lookalike.data.ownership import source_table
+from lookalike.data.sampled_database import as_parts_of_whole, never_public, with_meanings
 from lookalike.data.streaming import is_long, sample_long_table
 from lookalike.errors import LookalikeError, as_list, check_columns, listing, naming
+from lookalike.io.database.families import Sampled
 from lookalike.models import Workers
 from lookalike.private import Budget
 from lookalike.schema import Column, Schema, SchemaSource, load_related, load_schema, sources_of
@@ -76,12 +80,17 @@ class Source:
     def load(self, workers: Workers | None = None) -> Dataset:
         """Read the data, and infer whatever the schema leaves out.
 
-        Given workers, a single table that is too long for memory is sampled.
+        Given workers, a single table or a database that is too large for memory is sampled.
         """
         if not self.is_alone:
-            given = io.read_several(self.data, as_list(self.tables), as_list(self.exclude))
+            chosen = self.data, as_list(self.tables), as_list(self.exclude)
+            given, samples = (
+                io.sample_several(*chosen, partial(with_meanings, schema=self.schema))
+                if workers
+                else (io.read_several(*chosen), {})
+            )
             declared = load_related(self.schema, {n: own.frame.columns for n, own in given.items()})
-            return self._understood(given, declared, is_alone=False)
+            return self._understood(given, declared, is_alone=False, samples=samples)
         data = self.one_of(self.data)
         if workers and (scan := io.Scan.of(data)) and is_long(scan):
             table = sample_long_table(scan, workers, self._load_part)
@@ -154,6 +163,7 @@ class Source:
         whose: Mapping[str, parts.Whose] = MappingProxyType({}),
         *,
         is_alone: bool,
+        samples: Mapping[str, Sampled] = MappingProxyType({}),
     ) -> Dataset:
         """Type the cells, settle the keys, and describe each table after its parents.
 
@@ -174,6 +184,14 @@ class Source:
             keys = settled_keys(typed, declared)
             declared = self._with_sequence(declared, frames, keys)
         links = links_of(keys, frames)
+        choices = Choices({}, {})
+        if not is_alone:
+            choices = choose_lookups(given, frames, keys, links, never_public(declared, samples))
+        for name, lookup in choices.lookups.items():
+            parted[name], typed[name], frames[name] = lookup, lookup.table, lookup.table.frame
+            declared = declared.model_copy(
+                update={"tables": declared.tables | {name: lookup.schema}}
+            )
         joined = joined_rows(links, frames, {name for name in typed if declared.table(name).public})
         frames = with_parent_rows(
             {n: frame.filter(joined[n]) for n, frame in frames.items()}, links
@@ -185,13 +203,15 @@ class Source:
             table = replace(typed[name], frame=frames[name], layout=layout)
             text = parted[name].text.filter(joined[name])
             with naming(labels[name]):
-                found = source_table(table, text, own_links, tables, declared, is_alone=is_alone)
+                locale = self.locale or declared.table(name).locale or declared.locale
+                locale = locale and checked_locale(locale)
+                describe = partial(source_table, table, text, own_links, tables, locale=locale)
+                found = describe(declared, is_alone=is_alone)
                 if order := found_sequence(found, declared.table(name)):
                     ordered = {name: declared.table(name).model_copy(update=order)}
                     whole = declared.model_copy(update={"tables": declared.tables | ordered})
-                    found = source_table(table, text, own_links, tables, whole, is_alone=is_alone)
-                locale = self.locale or found.schema.locale or declared.locale
-                tables[name] = found.with_schema(locale=locale and checked_locale(locale))
+                    found = describe(whole, is_alone=is_alone)
+            tables[name] = choices.noted(found.with_schema(locale=locale))
         known = {
             name: parts.Whose(own.people, joined[name])
             for name, own in tables.items()
@@ -201,7 +221,8 @@ class Source:
             parts.typed(given[n], stated.table(n), own).table.layout != typed[n].layout
             for n, own in known.items()
         ):
-            return self._understood(given, stated, known, is_alone=is_alone)
+            return self._understood(given, stated, known, is_alone=is_alone, samples=samples)
+        tables = as_parts_of_whole(tables, samples, joined)
         with naming(next(iter(labels.values())) if is_alone else None):
             return Dataset(_with_targets(tables, as_list(self.target)), declared, is_alone)
 

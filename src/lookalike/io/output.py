@@ -4,14 +4,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Self
+
+import polars as pl
 
 from lookalike.errors import LookalikeError, listing
 from lookalike.io.atomic import check_writable
+from lookalike.io.chunks import Chunk, by_table
 from lookalike.io.database import Database
 from lookalike.io.fingerprints import Input, Place, is_among
-from lookalike.io.table import Layout, Table
+from lookalike.io.table import Layout
 from lookalike.io.writer import check_file, file_for, written
+
+if TYPE_CHECKING:
+    from lookalike.io.database.writer import DatabaseWriter
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,7 @@ class Output:
     files: Mapping[str, Path]
     inputs: Sequence[Input] = ()
     replace: bool = False
+    writer: "DatabaseWriter | None" = None
 
     @classmethod
     def of(
@@ -31,17 +39,23 @@ class Output:
         inputs: Iterable[Input] = (),
         *,
         replace: bool = False,
+        known: Mapping[str, pl.DataFrame] = MappingProxyType({}),
+        source: object = None,
     ) -> Self:
         """Choose the destination for these tables, and refuse one that would overwrite an input.
 
-        A file in a folder and a table in a database are overwritten only with `replace`.
+        A file in a folder and the rows of a table in a database are replaced only with `replace`.
+        `known` has the rows of the tables that come out as they went in. If the `source` of the
+        tables is a database, its definitions are copied to a database that lacks them.
         """
         inputs = list(inputs)
         if database := Database.named(out):
-            from lookalike.io.database.writer import check_free
+            from lookalike.io.database.writer import DatabaseWriter
 
-            check_free(database, layouts, inputs, replace=replace)
-            return cls(database, {}, inputs, replace)
+            writer = DatabaseWriter(database, inputs, replace, known)
+            return cls(
+                database, {}, writer=writer.prepared(layouts, Database.named(source)), inputs=inputs
+            )
         files = {name: file_for(Path(out), name, layout) for name, layout in layouts.items()}
         if len(set(map(_canonical, files.values()))) < len(files):
             raise LookalikeError(
@@ -61,16 +75,19 @@ class Output:
         if _canonical(path) in map(_canonical, filter(None, own)):
             raise LookalikeError(f"{path} and {self} cannot share a file. Use another name.")
 
-    def write(self, tables: Mapping[str, Iterable[Table]]) -> None:
+    def write(self, tables: Chunk) -> None:
         """Write each table's batches. Every table needs a batch, and parents must come first."""
-        if isinstance(self.place, Database):
-            from lookalike.io.database.writer import write_tables
+        self.write_chunks([tables])
 
-            write_tables(self.place, tables, self.inputs, replace=self.replace)
+    def write_chunks(self, chunks: Iterable[Chunk]) -> None:
+        """Write successive parts of a sample in flat memory, and keep all of them or none."""
+        if isinstance(self.place, Database):
+            assert self.writer
+            self.writer.write(chunks)
             return
         self._check_files(self.place)  # a file may have appeared during a long fit
         with ExitStack() as finished:
-            for name, batches in tables.items():
+            for name, batches in by_table(chunks, self.place):
                 finished.enter_context(written(batches, self.files[name]))
 
     def _check_files(self, out: Path) -> None:
