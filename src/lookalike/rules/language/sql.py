@@ -43,8 +43,17 @@ def from_sql(sql: str, dialect: str, rows: Rows, value: str | None = None) -> Ex
     >>> print(from_sql("(mail)::text ~~ '%@%' AND age BETWEEN 0 AND 120", "postgres", rows))
     matches(mail, '(?s)^.*@.*$') and (age >= 0 and age <= 120)
     """
+    return _Translator(dialect, rows, value).of(_parsed(sql, dialect))
+
+
+def columns_in(sql: str, dialect: str) -> set[str]:
+    """Name the columns that an expression reads, whether or not it can be translated."""
+    return {node.name for node in _parsed(sql, dialect).find_all(exp.Column)}
+
+
+def _parsed(sql: str, dialect: str) -> Node:
     try:
-        return _Translator(dialect, rows, value).of(sqlglot.parse_one(sql, dialect))
+        return sqlglot.parse_one(sql, dialect)
     except sqlglot.errors.SqlglotError:
         raise LookalikeError("its SQL cannot be parsed") from None
 
@@ -160,7 +169,7 @@ class _Translator:
         )
 
     def _cast(self, value: Expression, to: exp.DataType) -> Expression:
-        """Most casts change nothing. A text constant becomes the number or the time that it says."""
+        """Most casts change nothing. A text constant becomes the number or time that it says."""
         if value.op == "constant" and isinstance(text := value.value, str):
             if to.is_type(*exp.DataType.NUMERIC_TYPES):
                 return constant(_number(text))

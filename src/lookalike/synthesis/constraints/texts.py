@@ -115,7 +115,7 @@ class TextFitter:
         patterns = self._texts_in("matches")
         for spare, pattern in product(SPARE_REPEATS, patterns):
             yield pl.Series(matching(pattern, count, spare, self.rng))
-        named = pl.Series(self._texts_in("="), dtype=pl.String)
+        named = pl.Series(self._texts_in("=") + self._texts_in("in"), dtype=pl.String)
         for _ in range(CHOICES * bool(len(named))):
             yield named.gather(self.rng.integers(len(named), size=count))
 
