@@ -16,7 +16,7 @@ from lookalike.io.fingerprints import Fingerprint
 from lookalike.io.keys import ForeignKey, Keys
 from lookalike.io.sql_types import SqlType
 
-# Each query gives a table's schema and name, why it is left out, the table that it is a partition or
+# Each query gives a table's schema and name, why it is left out, the table it is a partition or
 # an heir of, and whether it adds columns to that one. The schema is null if the bare name finds it.
 TABLES = {
     "postgresql": """
