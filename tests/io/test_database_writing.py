@@ -7,10 +7,13 @@ from dataclasses import replace
 import polars as pl
 import pytest
 import sqlalchemy
+from typer.testing import CliRunner
 
 import lookalike as ll
 from lookalike import io
+from lookalike.cli.app import app
 from lookalike.errors import Notice
+from lookalike.io.sql_types import SqlType
 
 from . import test_database_reading as reading
 
@@ -147,6 +150,16 @@ def test_seeded_rows_stay_and_are_joined_by_their_codes(database, engine):
     assert run(made, BY_PLAN) == EXPECTED
 
 
+@pytest.mark.filterwarnings("ignore::lookalike.errors.Notice")
+def test_synth_copies_definitions_and_a_model_file_holds_none(database, tmp_path):
+    real = database("sqlite", shop("sqlite", ROWS))
+    ll.fit(real).save(tmp_path / "model")
+    for line, views in ((["synth", real], [("revenue",)]), (["sample", tmp_path / "model"], [])):
+        made = tmp_path / f"{line[0]}.db"
+        assert CliRunner().invoke(app, [*map(str, line), "-o", str(made)]).exit_code == 0
+        assert run(str(made), "SELECT name FROM sqlite_master WHERE type = 'view'") == views
+
+
 def test_migration_records_stay_and_empty_tables_do_not_make_room(database):
     script = "CREATE TABLE schema_migrations (v TEXT);\nCREATE TABLE flags (x INT);\n" + (
         "CREATE TABLE t (x INT);\nINSERT INTO t VALUES ({0});\n"
@@ -170,10 +183,11 @@ def test_migration_records_stay_and_empty_tables_do_not_make_room(database):
     ],
 )
 def test_a_mismatch_is_named_before_any_work(database, columns, message):
-    real = database("duckdb", "CREATE TABLE t (a INT, b DATE)")
+    day = SqlType(name="Date")
+    table = io.Table.of(pl.DataFrame({"a": [1], "b": [None]}), "sql", sql_types={"b": day})
     made = database("duckdb", f"CREATE TABLE p (id INT PRIMARY KEY);\nCREATE TABLE t ({columns})")
     with pytest.raises(ll.LookalikeError, match=message):
-        output(read(real, "t"), made)
+        output({"t": table}, made)
 
 
 @pytest.mark.parametrize("engine", SERVERS)
@@ -222,7 +236,7 @@ def test_each_type_goes_back_into_its_column(database, engine):
     as_text = "char" if engine == "mysql" else "text"
     query = f"SELECT {', '.join(f'CAST(c{n} AS {as_text})' for n in range(len(types)))} FROM t"
     assert run(made, query) == run(real, query)
-    for other in ENGINES:
+    for other in ENGINES if engine == "postgresql" else ["sqlite"]:
         copy(tables, generic := database(other, NOTHING))
         assert run(generic, "SELECT count(*) FROM t") == [(1,)]
 

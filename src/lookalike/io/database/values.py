@@ -54,7 +54,8 @@ def _made_up_bytes(frame: pl.DataFrame, size: int | None) -> pl.Series:
 def _is_read_as_missing(own: SqlType, type_: SqlType) -> bool:
     """Whether a missing value in this column can only have been NaN or infinity."""
     is_float = own.name in ("Float", "Double", "Numeric")
-    return is_float and own.required and own.engine in WITH_NAN and type_.engine in WITH_NAN
+    takes_nan = type_.engine in WITH_NAN and (type_.engine, type_.name) != ("duckdb", "Numeric")
+    return is_float and own.required and own.engine in WITH_NAN and takes_nan
 
 
 def _plain(column: pl.Series) -> pl.Series:

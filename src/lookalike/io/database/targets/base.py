@@ -129,6 +129,8 @@ class Target:
 
     def references(self) -> list[Reference]:
         """Every foreign key within the default schema."""
+        with warnings.catch_warnings(action="ignore", category=sqlalchemy.exc.SAWarning):
+            found = sqlalchemy.inspect(self.link).get_multi_foreign_keys()
         return [
             Reference(
                 self.key(table),
@@ -136,7 +138,7 @@ class Target:
                 self.key(own["referred_table"]),
                 own["referred_columns"],
             )
-            for (_, table), keys in sqlalchemy.inspect(self.link).get_multi_foreign_keys().items()
+            for (_, table), keys in found.items()
             for own in keys
             if not own["referred_schema"]
         ]

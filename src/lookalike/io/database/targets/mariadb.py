@@ -79,8 +79,11 @@ class MariaDb(Target):
                     raise LookalikeError(f"{error.orig.args[1]}. Grant that.") from None
 
     def check_names(self, names: Collection[str]) -> None:
-        if long := [name for name in names if len(name) > MAX_NAME]:
-            raise LookalikeError(f"{listing(long)}: a name has at most {MAX_NAME} characters.")
+        """SQLAlchemy cannot look up a column whose name has a backtick."""
+        if unfit := [name for name in names if len(name) > MAX_NAME or "`" in name]:
+            raise LookalikeError(
+                f"A name has up to {MAX_NAME} characters, and no backtick. Rename {listing(unfit)}."
+            )
 
     def type_name(self, type_: SqlType, *, is_key: bool = False) -> str:
         """Text and bytes need a length in a key, and a DECIMAL without one has no decimals."""
