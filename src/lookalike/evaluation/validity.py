@@ -129,8 +129,10 @@ def broken_rules(model: Synthesizer, train: Split, synthetic: Split) -> dict[str
     broken: dict[str, set[str]] = {}
     for name, table in user_tables(model.tables).items():
         parts = [model.tables[table.head.table], table] if table.head else [table]
-        rows, real = (own.table(name).hstack(own.of_parents(name)) for own in (synthetic, train))
         broken[name] = {own.text for own in table.totals if wrong_totals(own, synthetic).any()}
+        if not table.plan:  # a table that is not learned has no rules
+            continue
+        rows, real = (own.table(name).hstack(own.of_parents(name)) for own in (synthetic, train))
         for rule in (rule for part in parts if part.plan for rule in part.encoder.rules):
             with suppress(UndefinedError):  # the rule involves a derived column
                 if violations(rule, rows, real).any():

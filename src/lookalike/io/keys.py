@@ -9,14 +9,21 @@ from lookalike.records import Record
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda names: (names,) if isinstance(names, str) else names)
 ]
+Condition = tuple[str, Annotated[str, BeforeValidator(str)]]  # a column, and its value as text
 
 
 class ForeignKey(Record):
-    """Columns that refer to a row of `table`: to its columns `to`, or else to its primary key."""
+    """Columns that refer to a row of `table`: to its columns `to`, or else to its primary key.
+
+    A key that is not `enforced` may have orphans, and is never written as a constraint. Nor is a
+    polymorphic key, which holds only `when` another column has a given value.
+    """
 
     columns: Names
     table: str
     to: Names = ()
+    when: Condition | None = None
+    enforced: bool = True
 
 
 class Keys(Record):

@@ -64,6 +64,7 @@ class Layout(Record):
     has_extended_missing: bool = False  # whether numbers stand for .a to .z
     # Databases
     keys: Keys = Keys()
+    enforced_keys: Keys | None = None  # if not all of `keys` are to be written as constraints
     sql_types: dict[str, SqlType] = {}
     sql_schema: str | None = None  # the schema in the table's name, as in billing.invoices
     constraints: list[SqlConstraint] = Field(default=[], exclude=True)  # may name rare values
@@ -86,6 +87,11 @@ class Layout(Record):
         for structure in reversed(self.structures):
             names = names - set(structure.parts) | {structure.name}
         return names
+
+    @property
+    def written_keys(self) -> Keys:
+        """The keys that a new database gets as constraints."""
+        return self.enforced_keys or self.keys
 
     @property
     def forms(self) -> set[str]:

@@ -102,7 +102,7 @@ class Creation:
         return types
 
     def _generic_table(self, name: str) -> str:
-        target, keys = self.target, self.firsts[name].layout.keys
+        target, keys = self.target, self.firsts[name].layout.written_keys
         in_keys = {own for names in [*keys.distinct, keys.referring] for own in names}
         parts = []
         for column, type_ in self.types[name].items():
@@ -120,7 +120,7 @@ class Creation:
     def _foreign_keys(self, name: str) -> Iterator[str]:
         """Yield the clauses of a table's keys. One within a cycle is checked only at a commit."""
         target = self.target
-        for key in self.firsts[name].layout.keys.foreign_keys:
+        for key in self.firsts[name].layout.written_keys.foreign_keys:
             if not target.can_refer(name, key.table):
                 self.left_out.append(f"the key from {name} to {key.table}, though its rows join")
                 continue

@@ -39,9 +39,11 @@ class Renumbering:
         for key in self.layouts[name].keys.foreign_keys:
             if key.table in self.kept and key.table != name and not frame.is_empty():
                 column, changes = frame[key.columns[0]], self._changes(name, key)
-                frame = frame.with_columns(
-                    column.cast(pl.String).replace(changes).cast(column.dtype)
-                )
+                new = column.cast(pl.String).replace(changes).cast(column.dtype)
+                if key.when:  # a polymorphic key, which in other rows refers to another table
+                    applies = frame[key.when[0]].cast(pl.String).eq_missing(key.when[1])
+                    new = new.zip_with(applies, column)
+                frame = frame.with_columns(new)
         return frame
 
     def _changes(self, child: str, key: ForeignKey) -> dict[str, str]:
