@@ -84,11 +84,12 @@ def shop(rows: int) -> tuple[str, str]:
 def small_tables(count: int) -> tuple[str, str]:
     """Return the SQL that defines so many tables, and the SQL that gives each 30 to 500 rows."""
     rows = [30 + n % CHAIN * 100 + n * 37 % 71 for n in range(count)]
+    parents = [rows[n - 1] if n % CHAIN else 1 for n in range(count)]
     references = [f"references table_{n - 1}" * bool(n % CHAIN) for n in range(count)]
     return (
         "".join(SMALL.format(n=n, references=own) for n, own in enumerate(references)),
         "select setseed(0);"
-        + "".join(SMALL_ROWS.format(n=n, rows=rows[n], parents=rows[n - 1]) for n in range(count)),
+        + "".join(SMALL_ROWS.format(n=n, rows=rows[n], parents=parents[n]) for n in range(count)),
     )
 
 

@@ -104,7 +104,7 @@ def evaluate_dataset(
 
 
 def _skimmed(real: Dataset) -> list[str]:
-    """List the short tables beyond `MOST_SHORT`. People's tables, and then longer ones, go first."""
+    """List the short tables beyond `MOST_SHORT`. People's tables and longer ones are judged."""
     short = [t for t in real.tables.values() if t.role == "learned" and t.rows <= SHORT_ROWS]
     short.sort(key=lambda table: (not table.is_personal, bool(table.root), -table.rows))
     return [table.name for table in short[MOST_SHORT:]]
@@ -153,7 +153,8 @@ def _of_set(
     joins, relations = join_results(train, synthetic), relations_across(train, synthetic, holdout)
     unlearned = [name for name, table in real.items() if table.role != "learned"]
     kept = [n for n in unlearned if real[n].role == "public" and is_unchanged(n, synthetic)]
-    of_keys = [*joins.items(), *((link, own) for link, found in links.items() for own in found)]
+    of_keys = [*((link, own) for link, found in links.items() for own in found), *joins.items()]
+    of_keys.sort(key=lambda pair: pair[1].name != "key_validity")
     broken = [MetricResult(*RELATION_WORDS, own.score) for own in relations]
     faults: dict[str, list[Fault]] = {
         "fidelity": [

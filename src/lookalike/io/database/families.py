@@ -47,7 +47,7 @@ class Sampled(NamedTuple):
 
     rows: int  # in the database
     chosen: int  # The first so many were chosen at random. Other rows refer to the later ones.
-    # By a foreign key's columns and parent, the real number of children of each parent that was read
+    # By a foreign key's columns and table, the real number of children of each parent in the sample
     children: Mapping[tuple[tuple[str, ...], str], Integers]
 
 

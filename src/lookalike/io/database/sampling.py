@@ -10,7 +10,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -33,7 +32,9 @@ from lookalike.io.table import Table, columns_of
 KEYS_AT_ONCE = 1_000
 # Chains of references are followed for so many steps, and up to so many times the sample's cells.
 MOST_STEPS, MOST_REFERRED = 30, 2
-Wanted = list[tuple[str, Condition, ForeignKey | None]]  # rows, and a key that needs no following
+Wanted = Sequence[
+    tuple[str, Condition, ForeignKey | None]
+]  # rows, and a key that needs no following
 
 
 def read_sample(
@@ -125,11 +126,13 @@ class _Sample:
             return [self._is_in_share(name)]
         ours = self._columns(name, key.columns)
         theirs = [self._select(key.table, key.to, own) for own in self._chosen(key.table)]
-        conditions = [_as_one(ours).in_(sqlalchemy.union_all(*theirs) if theirs[1:] else theirs[0])]
+        conditions: list[Condition] = [
+            _as_one(ours).in_(sqlalchemy.union_all(*theirs) if theirs[1:] else theirs[0])
+        ]
         if not all(self.stored[name].types[column].required for column in key.columns):
             has_none = sqlalchemy.or_(*(column.is_(None) for column in ours))
             return [*conditions, has_none & self._is_in_share(name)]
-        return [*conditions]
+        return conditions
 
     def _is_in_share(self, name: str) -> Condition:
         """Hash a row's person, or else its key, or else all its values."""
@@ -141,8 +144,10 @@ class _Sample:
         def text(columns: Sequence[str]) -> list[ColumnElement[str]]:
             return [sqlalchemy.cast(c, sqlalchemy.String) for c in self._columns(name, columns)]
 
-        parts = (func.coalesce(part, "") for part in text(own.keys.primary_key or own.columns))
-        hashed = reduce(lambda left, right: left.concat(" ").concat(right), parts)
+        key = (func.coalesce(part, "") for part in text(own.keys.primary_key or own.columns))
+        hashed: ColumnElement[str] = next(key)
+        for part in key:
+            hashed = hashed.concat(" ").concat(part)
         hashed = func.coalesce(*text(whose), hashed) if whose else hashed
         return func.md5(hashed) < f"{int(self.choices[name].share * 16**8):08x}"
 
