@@ -95,7 +95,7 @@ VALUES = {
         ("time", "'10:00:00.5'", time(10, 0, 0, 500_000)),
         ("timetz", "'10:00+05:30'", "10:00:00+05:30"),
         ("timestamptz", "'2024-01-02 03:00+01'", datetime(2024, 1, 2, 2, tzinfo=UTC)),
-        ("interval", "'-1 day 00:00:01.5'", timedelta(days=-1, seconds=1.5)),
+        ("interval", "'-25:00:01.5'", -timedelta(hours=25, seconds=1.5)),
         ("timestamptz", "'infinity'", datetime(9998, 12, 31, tzinfo=UTC)),
         ("date", "'-infinity'", EARLY),
         ("numeric(4, 2) NOT NULL", "'NaN'", None),
@@ -186,6 +186,7 @@ def test_keys_bytes_odd_names_and_conditions(database, engine, monkeypatch):
 
     with (source := Database.named(url)).transaction(writes=False) as link:
         table = reader.described(link, [b.name])[b.name]
+        assert link.scalar(sqlalchemy.func.count().select().select_from(table.clause)) == 4
         some = reader.read_table(source, link, table, [], table.clause.c.id.in_([1, 3]))
     assert some.frame["id"].to_list() == [1, 3]
     with pytest.raises(ll.LookalikeError, match=r"(?i)read.?only"):
@@ -193,18 +194,19 @@ def test_keys_bytes_odd_names_and_conditions(database, engine, monkeypatch):
 
 
 def test_new_values_are_valid_for_their_types(database):
+    script = """CREATE DOMAIN code AS varchar(5);
+        CREATE TABLE t (code code, bits bit(12), net cidr, place point, spans int4multirange)"""
     url = database(
         "postgresql",
-        """CREATE DOMAIN code AS varchar(5);
-        CREATE TABLE t AS SELECT CAST('c' || i % 3 AS code) AS code,
-            CAST(i * 37 AS bit(12)) AS bits,
-            CAST('10.' || i || '.16.0/20' AS cidr) AS net, point(i, random()) AS place,
-            int4multirange(int4range(i, i + 3)) AS spans FROM generate_series(1, 100) i""",
+        f"""{script};
+        INSERT INTO t SELECT 'c' || i % 3, CAST(i * 37 AS bit(12)),
+            CAST('10.' || i || '.16.0/20' AS cidr), point(i, random()),
+            int4multirange(int4range(i, i + 3)) FROM generate_series(1, 100) i""",
     )
     model = ll.fit(url, "copula", tables="t", seed=0)
-    model.write(twin := database("postgresql", "SELECT 1"), seed=0)
+    model.write(twin := database("postgresql", script), seed=0)
     assert model.layouts["t"].sql_types["code"].size == 5
-    assert run(twin, "SELECT count(net), min(pg_typeof(bits)::text) FROM t") == [(100, "bit")]
+    assert run(twin, "SELECT count(net), count(bits) FROM t") == [(100, 100)]
 
 
 def test_no_cell_of_mariadb_fails_a_private_read(database):
@@ -230,6 +232,8 @@ def test_schemas_partitions_and_inheriting_tables(database):
         CREATE TABLE billing.users (id int PRIMARY KEY, event int REFERENCES events);
         CREATE TABLE logs (payer int REFERENCES billing.users);
         CREATE TABLE old_logs () INHERITS (logs);
+        CREATE TABLE errors (code int) INHERITS (logs);
+        INSERT INTO errors VALUES (NULL, 1), (NULL, 2);
         CREATE TABLE owned (x int);
         ALTER EXTENSION plpgsql ADD TABLE owned;
         INSERT INTO events VALUES (1), (9);
@@ -238,6 +242,7 @@ def test_schemas_partitions_and_inheriting_tables(database):
     tables = io.read_several(url)
     assert {name: (own.frame.height, parents(own)) for name, own in tables.items()} == {
         "billing.users": (0, [("event", "events", "id")]),
+        "errors": (2, []),
         "events": (2, [("who", "users", "id")]),
         "logs": (1, [("payer", "billing.users", "id")]),
         "users": (0, []),
@@ -248,7 +253,9 @@ def test_schemas_partitions_and_inheriting_tables(database):
 
 
 def test_mariadb_says_which_database_is_the_source(database):
-    url, other = (database("mysql", "CREATE TABLE t (x INT)") for _ in range(2))
+    url, other = (
+        database("mysql", "CREATE TABLE t (x INT) WITH SYSTEM VERSIONING") for _ in range(2)
+    )
     origin = set(io.read_several(url)["t"].origin)
     alias = url.replace("mariadb:", "mysql:").replace("127.0.0.1", "2130706433")  # as one number
     for output, is_source in ((alias, True), (other, False)):
