@@ -54,7 +54,7 @@ def _with_meaning(
         ),
         lists_people=name == declared.person or Header.of(name).names_a_person,
         person=stated.person or stated.sequence_key or next(people, None),
-        is_public=bool(stated.public),
+        is_whole=bool(stated.public),
     )
 
 

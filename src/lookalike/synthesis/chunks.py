@@ -43,13 +43,14 @@ def draw_chunks(sampler: Sampler, progress: Progress) -> Iterator[dict[str, io.T
         def report(share: float, number: int = number) -> None:
             progress((number + share) / count)
 
-        chunk = _Chunk(sampler.tables, sampler.key, sampler.scale, sampler.length, state=state)
-        tables = replace(chunk, key=sampler.key + number, number=number).drawn(report)
+        key, scale = sampler.key + number, sampler.scale
+        chunk = _Chunk(sampler.tables, key, scale, sampler.length, state=state, number=number)
+        tables = chunk.drawn(report)
         yield {
             name: replace(own, frame=own.frame.clear()) if number and name not in divided else own
             for name, own in tables.items()
         }
-        del tables  # before the next chunk is drawn
+        del chunk, tables  # before the next chunk is drawn
 
 
 def division(sampler: Sampler) -> tuple[int, list[str]]:

@@ -6,7 +6,7 @@ sample takes a share of the rows at a family's top, with all their descendants i
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from lookalike.arrays import Integers
@@ -17,6 +17,7 @@ SAMPLE_CELLS = 2_000_000
 TABLE_CELLS = 100_000  # that a family may have for each of its tables, whatever the others need
 SMALL_ROWS = 10_000  # up to which a table is read whole
 FEWEST_PEOPLE = 500  # up to which a table of people at the top is read whole
+FEWEST_CHOSEN = 30  # people. If fewer would fit, all are read, with a share of each one's rows.
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Outline:
     keys: Keys
     lists_people: bool = False
     person: str | None = None  # the column in which one person's rows agree, if it is no key
-    is_public: bool = False
+    is_whole: bool = False  # whether all its rows must be read
 
 
 Outlines = Mapping[str, Outline]
@@ -63,6 +64,10 @@ def choices_for(outlines: Mapping[str, Outline]) -> dict[str, Choice]:
         top: max(SAMPLE_CELLS / cells.total(), TABLE_CELLS * members[top] / size)
         for top, size in cells.items()
     }
+    if few := [top for top, share in shares.items() if share * outlines[top].rows < FEWEST_CHOSEN]:
+        return choices_for(
+            {**outlines, **{top: replace(outlines[top], is_whole=True) for top in few}}
+        )
     return {
         n: own._replace(share=shares[own.top]) for n, own in choices.items() if shares[own.top] < 1
     }
@@ -76,7 +81,7 @@ def _choose(
     It follows the parent that leads to people, or else the one with the most rows.
     """
     own = outlines[name]
-    if name in choices or name in below or own.is_public:
+    if name in choices or name in below or own.is_whole:
         return name in choices
     if own.rows <= (FEWEST_PEOPLE if own.lists_people else SMALL_ROWS):
         return False

@@ -10,6 +10,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,11 +60,9 @@ def read_sample(
 
 
 def _outline(link: Connection, stored: StoredTable, among: Sequence[str]) -> Outline:
-    count = link.scalar(func.count().select().select_from(stored.clause))
+    ((count,),) = link.execute(func.count().select().select_from(stored.clause)).all()
     keys = [key for key in stored.keys.foreign_keys if key.table in among]
-    return Outline(
-        count or 0, (*stored.types,), stored.keys.model_copy(update={"foreign_keys": keys})
-    )
+    return Outline(count, (*stored.types,), stored.keys.model_copy(update={"foreign_keys": keys}))
 
 
 def _md5(text: str) -> str:
@@ -134,12 +133,21 @@ class _Sample:
             return [*conditions, has_none & self._is_in_share(name)]
         return conditions
 
+    @cached_property
+    def _people(self) -> dict[str, list[str]]:
+        """The column of each sampled table's people, if it has one with enough to choose among."""
+        found: dict[str, list[str]] = {name: [] for name in self.choices}
+        for name, choice in self.choices.items():
+            own = self.outlines[name]
+            if own.person and own.person in own.columns and not (choice.parent or own.lists_people):
+                (column,) = self._columns(name, [own.person])
+                ((count,),) = self.link.execute(func.count(column.distinct()).select()).all()
+                found[name] += [own.person] * (count * choice.share >= families.FEWEST_CHOSEN)
+        return found
+
     def _is_in_share(self, name: str) -> Condition:
         """Hash a row's person, or else its key, or else all its values."""
-        own, is_top = self.outlines[name], not self.choices[name].parent
-        whose = (
-            [own.person] if own.person in own.columns and is_top and not own.lists_people else []
-        )
+        own, whose = self.outlines[name], self._people[name]
 
         def text(columns: Sequence[str]) -> list[ColumnElement[str]]:
             return [sqlalchemy.cast(c, sqlalchemy.String) for c in self._columns(name, columns)]
@@ -197,7 +205,8 @@ class _Sample:
     ) -> Iterator[tuple[str, Condition, None]]:
         """Yield conditions for the rows whose keys a query gives, unless they were asked for."""
         asked = self.asked[name, key]
-        new = [v for v in map(tuple, self.link.execute(query)) if None not in v and v not in asked]
+        found = map(tuple, self.link.execute(query).all())
+        new = [v for v in found if None not in v and v not in asked]
         asked.update(new)
         values = new if key[1:] else [value for (value,) in new]
         ours = _as_one([sqlalchemy.type_coerce(c, _AsGiven()) for c in self._columns(name, key)])
