@@ -276,7 +276,9 @@ def test_postgresqls_definitions_are_copied_without_its_secrets(database):
     run(real, "ALTER TABLE users ALTER n DROP DEFAULT")
     for query in CATALOGUE:
         assert set(run(made, query)) == set(run(real, query))
-    private = "SELECT nextval('users_id_seq'), obj_description('users'::regclass), to_regtype('unused')"
+    private = (
+        "SELECT nextval('users_id_seq'), obj_description('users'::regclass), to_regtype('unused')"
+    )
     assert run(made, private) == [(2, None, None)]
 
     # The source's other schemas are the source too, and its sequences are not moved.

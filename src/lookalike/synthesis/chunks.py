@@ -7,6 +7,7 @@ families, such as lookups and products, are drawn with the first chunk and share
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -51,6 +52,16 @@ def draw_chunks(sampler: Sampler, progress: Progress) -> Iterator[dict[str, io.T
             for name, own in tables.items()
         }
         del chunk, tables  # before the next chunk is drawn
+
+
+def drawn_ahead(chunks: Iterator[dict[str, io.Table]]) -> Iterator[dict[str, io.Table]]:
+    """After the first chunk, draw each one on another thread while the one before it is written."""
+    yield next(chunks)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, chunks, None)
+        while chunk := coming.result():
+            coming = pool.submit(next, chunks, None)
+            yield chunk
 
 
 def division(sampler: Sampler) -> tuple[int, list[str]]:

@@ -13,7 +13,7 @@ import polars as pl
 from lookalike import io
 from lookalike.errors import LookalikeError, whole_number
 from lookalike.models import Progress
-from lookalike.synthesis.chunks import division, draw_chunks
+from lookalike.synthesis.chunks import division, draw_chunks, drawn_ahead
 from lookalike.synthesis.conditions import Where, conditions_of
 from lookalike.synthesis.row_stream import MOST_TRIES, RowBuffer, WantedShares, strata_of, too_rare
 from lookalike.synthesis.sampler import Sampler
@@ -151,7 +151,8 @@ class Request:
             round(min(rows, MOST_WRITTEN_ROWS + 1)), "The number of rows", MOST_WRITTEN_ROWS
         )
         check_fits_in_memory(rows / count)
-        return map(partial(_in_batches, size=_checked(size)), draw_chunks(sampler, progress))
+        chunks = drawn_ahead(draw_chunks(sampler, progress))
+        return map(partial(_in_batches, size=_checked(size)), chunks)
 
     def divided(self, tables: TableModels) -> list[str]:
         """List the tables whose rows lie in more than one chunk."""
