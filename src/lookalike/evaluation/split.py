@@ -38,7 +38,7 @@ class Split:
     @classmethod
     def of_real(cls, real: Dataset, *, held: bool) -> Self:
         """Count the real rows that are held out, or those that are not."""
-        frames = {name: table.frame for name, table in real.tables.items()}
+        frames = {name: table.real_rows for name, table in real.tables.items()}
         counted = {n: own.is_held if held else own.is_trained_on for n, own in real.tables.items()}
         return cls(real, frames, counted)
 
@@ -126,7 +126,7 @@ class Split:
         return own.training
 
     def lacks_children(self, link: Link) -> bool:
-        """Whether these rows, or a sample of the real ones, have only some of a parent's children."""
+        """Whether these rows, or the sampled real ones, lack some children of each parent."""
         is_thinned = link.count_column in self.real.tables[link.table].frame
         return is_thinned or (link.child in self.partial and link.table not in self.partial)
 

@@ -7,6 +7,7 @@ families, such as lookups and products, are drawn with the first chunk and share
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -43,13 +44,24 @@ def draw_chunks(sampler: Sampler, progress: Progress) -> Iterator[dict[str, io.T
         def report(share: float, number: int = number) -> None:
             progress((number + share) / count)
 
-        chunk = _Chunk(sampler.tables, sampler.key, sampler.scale, sampler.length, state=state)
-        tables = replace(chunk, key=sampler.key + number, number=number).drawn(report)
+        key, scale = sampler.key + number, sampler.scale
+        chunk = _Chunk(sampler.tables, key, scale, sampler.length, state=state, number=number)
+        tables = chunk.drawn(report)
         yield {
             name: replace(own, frame=own.frame.clear()) if number and name not in divided else own
             for name, own in tables.items()
         }
-        del tables  # before the next chunk is drawn
+        del chunk, tables  # before the next chunk is drawn
+
+
+def drawn_ahead(chunks: Iterator[dict[str, io.Table]]) -> Iterator[dict[str, io.Table]]:
+    """After the first chunk, draw each one on another thread while the one before it is written."""
+    yield next(chunks)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, chunks, None)
+        while chunk := coming.result():
+            coming = pool.submit(next, chunks, None)
+            yield chunk
 
 
 def division(sampler: Sampler) -> tuple[int, list[str]]:

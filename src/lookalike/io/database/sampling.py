@@ -10,7 +10,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,9 @@ from lookalike.io.table import Table, columns_of
 KEYS_AT_ONCE = 1_000
 # Chains of references are followed for so many steps, and up to so many times the sample's cells.
 MOST_STEPS, MOST_REFERRED = 30, 2
-Wanted = list[tuple[str, Condition, ForeignKey | None]]  # rows, and a key that needs no following
+Wanted = Sequence[
+    tuple[str, Condition, ForeignKey | None]
+]  # rows, and a key that needs no following
 
 
 def read_sample(
@@ -58,11 +60,9 @@ def read_sample(
 
 
 def _outline(link: Connection, stored: StoredTable, among: Sequence[str]) -> Outline:
-    count = link.scalar(func.count().select().select_from(stored.clause))
+    ((count,),) = link.execute(func.count().select().select_from(stored.clause)).all()
     keys = [key for key in stored.keys.foreign_keys if key.table in among]
-    return Outline(
-        count or 0, (*stored.types,), stored.keys.model_copy(update={"foreign_keys": keys})
-    )
+    return Outline(count, (*stored.types,), stored.keys.model_copy(update={"foreign_keys": keys}))
 
 
 def _md5(text: str) -> str:
@@ -125,24 +125,37 @@ class _Sample:
             return [self._is_in_share(name)]
         ours = self._columns(name, key.columns)
         theirs = [self._select(key.table, key.to, own) for own in self._chosen(key.table)]
-        conditions = [_as_one(ours).in_(sqlalchemy.union_all(*theirs) if theirs[1:] else theirs[0])]
+        conditions: list[Condition] = [
+            _as_one(ours).in_(sqlalchemy.union_all(*theirs) if theirs[1:] else theirs[0])
+        ]
         if not all(self.stored[name].types[column].required for column in key.columns):
             has_none = sqlalchemy.or_(*(column.is_(None) for column in ours))
             return [*conditions, has_none & self._is_in_share(name)]
-        return [*conditions]
+        return conditions
+
+    @cached_property
+    def _people(self) -> dict[str, list[str]]:
+        """The column of each sampled table's people, if it has one with enough to choose among."""
+        found: dict[str, list[str]] = {name: [] for name in self.choices}
+        for name, choice in self.choices.items():
+            own = self.outlines[name]
+            if own.person and own.person in own.columns and not (choice.parent or own.lists_people):
+                (column,) = self._columns(name, [own.person])
+                ((count,),) = self.link.execute(func.count(column.distinct()).select()).all()
+                found[name] += [own.person] * (count * choice.share >= families.FEWEST_CHOSEN)
+        return found
 
     def _is_in_share(self, name: str) -> Condition:
         """Hash a row's person, or else its key, or else all its values."""
-        own, is_top = self.outlines[name], not self.choices[name].parent
-        whose = (
-            [own.person] if own.person in own.columns and is_top and not own.lists_people else []
-        )
+        own, whose = self.outlines[name], self._people[name]
 
         def text(columns: Sequence[str]) -> list[ColumnElement[str]]:
             return [sqlalchemy.cast(c, sqlalchemy.String) for c in self._columns(name, columns)]
 
-        parts = (func.coalesce(part, "") for part in text(own.keys.primary_key or own.columns))
-        hashed = reduce(lambda left, right: left.concat(" ").concat(right), parts)
+        key = (func.coalesce(part, "") for part in text(own.keys.primary_key or own.columns))
+        hashed: ColumnElement[str] = next(key)
+        for part in key:
+            hashed = hashed.concat(" ").concat(part)
         hashed = func.coalesce(*text(whose), hashed) if whose else hashed
         return func.md5(hashed) < f"{int(self.choices[name].share * 16**8):08x}"
 
@@ -192,7 +205,8 @@ class _Sample:
     ) -> Iterator[tuple[str, Condition, None]]:
         """Yield conditions for the rows whose keys a query gives, unless they were asked for."""
         asked = self.asked[name, key]
-        new = [v for v in map(tuple, self.link.execute(query)) if None not in v and v not in asked]
+        found = map(tuple, self.link.execute(query).all())
+        new = [v for v in found if None not in v and v not in asked]
         asked.update(new)
         values = new if key[1:] else [value for (value,) in new]
         ours = _as_one([sqlalchemy.type_coerce(c, _AsGiven()) for c in self._columns(name, key)])
