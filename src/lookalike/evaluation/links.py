@@ -43,12 +43,12 @@ def link_results(
 
     def validity() -> Score:
         def is_valid(rows: Split) -> Flags:
-            found = rows.parents[link]
+            found = rows.parents[link][link.applies_to(rows.frames[link.child])]
             return (found >= 0) | ((found == NO_PARENT) & (train.parents[link] == NO_PARENT).any())
 
         valid = is_valid(synthetic)
         if (train.parents[link] == ORPHAN).any():
-            return joined_score(is_valid(train), valid, columns_of(child.frame, link.columns))
+            return joined_score(is_valid(train), valid, columns_of(child.real_rows, link.columns))
         return Score(valid.mean() if len(valid) else 1, 1, float((~valid).sum()))
 
     def sizes(rows: Split | None) -> Integers:
@@ -78,8 +78,10 @@ def link_results(
         reference = NAN
         if holdout and holdout.counted[link.child].any():
             reference = np.abs(ours - associations(holdout)[0]).max()
-        names = (train.learned(name).columns for name in (link.table, link.child))
-        score = worst_trend(np.abs(ours - theirs), 1 / count + 1 / other_count, *names)
+        both = [train.learned(name) for name in (link.table, link.child)]
+        present = np.outer(*([column.count() / len(column) for column in own] for own in both))
+        variances = (1 / count + 1 / other_count) / present
+        score = worst_trend(np.abs(ours - theirs), variances, *(own.columns for own in both))
         return score._replace(reference=reference)
 
     def steps(rows: Split) -> Frame:

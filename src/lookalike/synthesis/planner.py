@@ -17,6 +17,7 @@ from lookalike.rules.derived import Derived
 from lookalike.schema import Column
 from lookalike.synthesis.constraints.only_children import with_only_children_found
 from lookalike.synthesis.constraints.stated import Stated, with_ids_in_range
+from lookalike.synthesis.relational.loose_keys import LooseKey
 from lookalike.synthesis.relational.references import Distant, Reference, agreeing, depths
 from lookalike.synthesis.relational.spans import exclusive_span
 from lookalike.synthesis.relational.totals import Total
@@ -88,6 +89,7 @@ class TablePlanner:
             doubt=own.doubt,
             is_alone=self.is_alone,
             links=list(own.links),
+            loose_keys=list(LooseKey.all_of(own)),
             root=own.root,
             is_personal=own.is_personal,
             unique=_unique(own) if own.links or own.is_head or not self.is_alone else [],
@@ -115,10 +117,14 @@ class TablePlanner:
 
         kinds = {column.name: kind for column, kind in derived}
         training = own.with_columns(frame, given | self.on_children[name] | kinds).training
+        # A total is set after its children are drawn, so no rule may bend them to its first value.
+        totals = list(self._totals(own, frame))
+        unsettled = [total.link.prefix + total.target for total in totals]
+        unsettled = [n for n in unsettled if not any(n in rule.text for rule in own.rules)]
         encoder = self.encoders[name] = TableEncoder.of(
             training,
             given=[*given, *([timeline.index] if timeline else [])],
-            unruled=[*kinds, *(n for n, column in given.items() if column is KEY)],
+            unruled=[*kinds, *unsettled, *(n for n, column in given.items() if column is KEY)],
             unlisted=given.keys() - self._listable(own, links),
         )
         own_names = {*encoder.kinds, own.sequence_index}
@@ -131,7 +137,7 @@ class TablePlanner:
             layout=encoder.layout.keeping(levels),
             references=[_without_ruled_span(reference, encoder) for reference in references],
             given={str(link): list(names) for link, names in offered.items()},
-            totals=list(self._totals(own, frame)),
+            totals=totals,
             rows_without_parent=own.rows_without_parent,
             timeline=timeline,
         ), training
