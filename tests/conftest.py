@@ -1,12 +1,18 @@
+import os
+import uuid
 import zlib
 
 import numpy as np
 import polars as pl
 import pytest
+import sqlalchemy
 from hypothesis import settings
 from numpy.random import default_rng
 
 import lookalike as ll
+from lookalike.io.database import Database
+
+SERVERS = {"postgresql": "LOOKALIKE_TEST_POSTGRES", "mysql": "LOOKALIKE_TEST_MARIADB"}
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -85,3 +91,33 @@ def shuffled():
         return pl.DataFrame([column[rng.permutation(len(column))] for column in table])
 
     return make
+
+
+@pytest.fixture
+def database(tmp_path):
+    """Makes a database from a script."""
+    made = []
+
+    def make(engine, script):
+        name = f"t{uuid.uuid4().hex}"
+        url = str(tmp_path / f"{name}.{engine}")
+        if variable := SERVERS.get(engine):
+            if variable not in os.environ:
+                pytest.skip(f"needs a server: set {variable} to its URL")
+            server = sqlalchemy.create_engine(
+                Database.named(os.environ[variable]).url, isolation_level="AUTOCOMMIT"
+            )
+            with server.connect() as link:
+                link.exec_driver_sql(f"CREATE DATABASE {name}")
+            made.append((server, name))
+            url = f"{os.environ[variable].rpartition('/')[0]}/{name}"
+        with Database.named(url).transaction(writes=True) as link:
+            for statement in script.split(";\n"):
+                link.exec_driver_sql(statement, execution_options={"no_parameters": True})
+        return url
+
+    yield make
+    for server, name in made:
+        with server.connect() as link:
+            link.exec_driver_sql(f"DROP DATABASE {name}")
+        server.dispose()

@@ -1,7 +1,6 @@
 """What is read of each engine's tables and types. Each value is written back, and compared there."""
 
 import json
-import os
 import sqlite3
 import uuid
 from contextlib import closing
@@ -30,34 +29,6 @@ def run(url, script, *, writes=True):
         for statement in script.split(";\n"):
             result = link.exec_driver_sql(statement, execution_options={"no_parameters": True})
         return result.all() if result.returns_rows else None
-
-
-@pytest.fixture
-def database(tmp_path):
-    """Makes a database from a script."""
-    made = []
-
-    def make(engine, script):
-        name = f"t{uuid.uuid4().hex}"
-        url = str(tmp_path / f"{name}.{engine}")
-        if variable := SERVERS.get(engine):
-            if variable not in os.environ:
-                pytest.skip(f"needs a server: set {variable} to its URL")
-            server = sqlalchemy.create_engine(
-                Database.named(os.environ[variable]).url, isolation_level="AUTOCOMMIT"
-            )
-            with server.connect() as link:
-                link.exec_driver_sql(f"CREATE DATABASE {name}")
-            made.append((server, name))
-            url = f"{os.environ[variable].rpartition('/')[0]}/{name}"
-        run(url, script)
-        return url
-
-    yield make
-    for server, name in made:
-        with server.connect() as link:
-            link.exec_driver_sql(f"DROP DATABASE {name}")
-        server.dispose()
 
 
 def parents(table):

@@ -97,7 +97,10 @@ def read_constraints(link: Connection, schema: str | None, name: str) -> list[Sq
             query = (
                 f"SELECT index_name, sql FROM duckdb_indexes() WHERE {DUCKDB_TABLE} AND is_unique"
             )
-            return [*_in_table(sql, "duckdb"), *(_index(row[0], row[1], "duckdb") for row in rows(query))]
+            return [
+                *_in_table(sql, "duckdb"),
+                *(_index(row[0], row[1], "duckdb") for row in rows(query)),
+            ]
     return []
 
 

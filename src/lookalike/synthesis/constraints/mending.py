@@ -18,7 +18,7 @@ from lookalike.rules.derived import Derived
 from lookalike.rules.grid import Grid
 from lookalike.rules.restriction import Restriction
 from lookalike.synthesis.constraints.model import Check, Distinct, as_stored, broken, recoded
-from lookalike.synthesis.constraints.only_children import with_only_children
+from lookalike.synthesis.constraints.only_children import Served, with_only_children
 from lookalike.synthesis.constraints.texts import TextFitter
 from lookalike.synthesis.row_stream import FEWEST_ROWS
 from lookalike.synthesis.table_model import TableModel
@@ -182,7 +182,10 @@ class Mender:
         return [k for k in partial if texts.isdisjoint(k.keys) and others.isdisjoint(k.columns)]
 
     def with_only_children(
-        self, frame: pl.DataFrame, among: Collection[str] | None = None
+        self,
+        frame: pl.DataFrame,
+        among: Collection[str] | None = None,
+        is_served: Served | None = None,
     ) -> pl.DataFrame:
         """Keep the relations whose `where` reads only some columns, or else all of them."""
         if not any(own.where for own in self.table.constraints.distinct):
@@ -192,7 +195,7 @@ class Mender:
             for own in self._relations(frame)
             if among is None or (own.where and {*own.where.columns} <= {*among})
         ]
-        return with_only_children(frame, relations, self._own, self._rng(frame))
+        return with_only_children(frame, relations, self._own, self._rng(frame), is_served)
 
     def fit_rows(self, block: pl.DataFrame) -> pl.DataFrame:
         """Mend a block of a single table's rows, and drop those that resist."""

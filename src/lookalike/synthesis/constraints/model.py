@@ -47,15 +47,19 @@ class Distinct(Record):
         """All the columns that it reads."""
         return call("", *self.terms, self.where).columns
 
-    def groups(self, frame: pl.DataFrame) -> Integers:
-        """Number each row's terms by their first row, or below zero if one is missing."""
+    def values(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Compute the terms."""
         rows = Rows(frame)
         values = (
             frame[term.name] if term.name else rows.series_of(evaluate(term, rows))
             for term in self.terms
         )
-        terms = pl.DataFrame({str(place): own for place, own in enumerate(values)})
-        return parent_rows(terms, terms)
+        return pl.DataFrame({str(place): own for place, own in enumerate(values)})
+
+    def groups(self, frame: pl.DataFrame) -> Integers:
+        """Number each row's terms by their first row, or below zero if one is missing."""
+        values = self.values(frame)
+        return parent_rows(values, values)
 
     def is_counted(self, frame: pl.DataFrame) -> Flags:
         """Flag the rows for which `where` is true."""

@@ -4,7 +4,7 @@ Such a relation is found in the real rows, or stated by a partial unique index. 
 nearly all of it from a row's earlier siblings, and the few rows that break it are changed.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -13,11 +13,14 @@ from lookalike.arrays import Flags, Integers
 from lookalike.columns import CategoryCodec
 from lookalike.data import SourceTable
 from lookalike.encoding import TableEncoder
+from lookalike.hashing import hashed
 from lookalike.rules.evidence import are_typos
 from lookalike.rules.language import call, column
+from lookalike.schema.keys import parent_rows
 from lookalike.synthesis.constraints.model import Constraints, Distinct, recoded
 
 MOST_LEVELS = 30  # of a category in which such a level is sought. A judgement of time.
+Served = Callable[[Distinct, pl.DataFrame], Flags]
 
 
 def with_only_children_found(
@@ -74,13 +77,35 @@ def _evidence(groups: Integers, is_counted: Flags) -> tuple[bool, bool]:
     )
 
 
+def with_every_parent(parents: Integers, strata: Integers, wanting: Integers) -> Integers:
+    """Move children who have siblings to the childless parents of the same stratum.
+
+    `wanting` has the stratum of each parent that must have a child, and is below zero for others.
+    """
+    childless = np.flatnonzero((wanting >= 0) & ~np.isin(np.arange(len(wanting)), parents))
+    spare = np.flatnonzero((parents >= 0) & ~pl.Series(parents).is_first_distinct().to_numpy())
+    spare = spare[np.argsort(hashed(spare, 0))]
+
+    def queued(cells: Integers) -> pl.DataFrame:
+        return pl.DataFrame({"cell": cells}).with_columns(turn=pl.int_range(pl.len()).over("cell"))
+
+    found = parent_rows(queued(wanting[childless]), queued(strata[spare]))
+    parents = parents.copy()
+    parents[spare[found[found >= 0]]] = childless[found >= 0]
+    return parents
+
+
 def with_only_children(
     frame: pl.DataFrame,
     relations: Sequence[Distinct],
     movable: Collection[str],
     rng: np.random.Generator,
+    is_served: Served | None = None,
 ) -> pl.DataFrame:
-    """Give each surplus or lacking child the values of a row that is of the kind it should be."""
+    """Give each surplus or lacking child the values of a row that is of the kind it should be.
+
+    `is_served` flags the rows whose group has its one child already, outside the frame.
+    """
     for relation in relations:
         names = [n for n in (relation.where.columns if relation.where else []) if n in movable]
         if not names or not frame.height:
@@ -91,10 +116,13 @@ def with_only_children(
             if other.where and not {*names}.isdisjoint(other.where.columns):
                 is_plain &= ~other.is_counted(frame)
         sources, donors = np.arange(frame.height), np.flatnonzero(is_plain)
-        if len(donors) and (is_surplus := relation.repeats(frame)).any():
+        served = is_served(relation, frame) if is_served else np.zeros_like(is_counted)
+        if len(donors) and (is_surplus := relation.repeats(frame) | (is_counted & served)).any():
             sources[is_surplus] = rng.choice(donors, is_surplus.sum())
         if relation.is_required and is_counted.any():
-            lacking = _to_promote(relation.groups(frame), is_counted, is_plain)
+            lacking = _to_promote(
+                np.where(served, -1, relation.groups(frame)), is_counted, is_plain
+            )
             sources[lacking] = rng.choice(np.flatnonzero(is_counted), len(lacking))
         frame = frame.with_columns(frame[name].gather(sources) for name in names)
     return frame

@@ -84,7 +84,12 @@ class Stated:
             raise LookalikeError("rules do not compare one row with another")
         read = (sql.columns_in(own, given.dialect) for own in filter(None, given.terms))
         names = {given.column} if given.column else {name for own in read for name in own}
-        if given.kind == "check" and given.is_validated and not given.where and self._are_copied(names):
+        if (
+            given.kind == "check"
+            and given.is_validated
+            and not given.where
+            and self._are_copied(names)
+        ):
             return
         if given.kind == "check" and names & self._unread:
             raise LookalikeError("bytes are not read")

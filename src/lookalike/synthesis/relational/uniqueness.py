@@ -7,13 +7,14 @@ import polars as pl
 
 from lookalike.arrays import Flags, Integers
 from lookalike.columns import AnyCodec, CategoryCodec, from_numbers, to_numbers
-from lookalike.data.links import row_numbers
+from lookalike.data.links import as_rows, row_numbers
 from lookalike.io import columns_of
 from lookalike.schema.keys import parent_rows
 from lookalike.summaries.precision import decimals_of
 from lookalike.synthesis.constraints.mending import Mender
+from lookalike.synthesis.constraints.only_children import with_every_parent
 from lookalike.synthesis.relational.matching import swaps
-from lookalike.synthesis.relational.references import Reference
+from lookalike.synthesis.relational.references import Reference, counts_in
 from lookalike.synthesis.table_model import TableModel
 
 
@@ -24,8 +25,16 @@ def with_parents_swapped(
     table: TableModel,
     rng: np.random.Generator,
 ) -> pl.DataFrame:
-    """Let rows exchange parents where they would repeat a combination that must be unique."""
+    """Let rows exchange parents where they would repeat a combination that must be unique.
+
+    If each parent has exactly one child of some kind, none that drew children is left without.
+    """
     link = reference.link
+    if any(own.is_required and own.keys == [*link.columns] for own in table.constraints.distinct):
+        ours, theirs = reference.strata(frame, parent)
+        wanting = np.where(counts_in(parent, link.count_column, 0) > 0, theirs, -1)
+        rows = with_every_parent(row_numbers(frame, link), ours, wanting)
+        frame = frame.with_columns(as_rows(link.row_column, rows))
     for names in table.unique:
         others = [name for name in names if name not in link.columns]
         if 0 < len(others) < len(names) and set(others) <= set(frame.columns):

@@ -11,6 +11,7 @@ from lookalike.arrays import Flags
 from lookalike.columns import FreshCodec, from_numbers, to_numbers
 from lookalike.columns.makers import Serial
 from lookalike.io import columns_of
+from lookalike.synthesis.constraints.used_indexes import UsedIndexes
 from lookalike.synthesis.relational.uniqueness import made_unique
 from lookalike.synthesis.table_model import TableModel
 
@@ -25,6 +26,7 @@ class UsedValues:
 
     table: TableModel
     hashes: dict[tuple[str, ...], np.ndarray]  # in ascending order
+    indexes: UsedIndexes
     highest: dict[str, pl.Series] = field(default_factory=dict)  # of each unique number or time
     rows: int = 0
 
@@ -38,7 +40,8 @@ class UsedValues:
             if isinstance(codec, FreshCodec) and isinstance(codec.maker, Serial) and not codec.pool
         ]
         shared = [names for names in table.unique if not any(own <= {*names} for own in apart)]
-        return cls(table, dict.fromkeys(shared, np.zeros(0, dtype=np.uint64)))
+        hashes = dict.fromkeys(shared, np.zeros(0, dtype=np.uint64))
+        return cls(table, hashes, UsedIndexes.of(table, apart))
 
     def without_repeats(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Change a used value of a single column, drop any other repeat, and note what is left."""
@@ -50,6 +53,7 @@ class UsedValues:
                 frame = made_unique(frame, self.table)
         for names in combinations:
             frame = frame.filter(~self._is_used(frame, names))
+        frame = self.indexes.without_repeats(frame)
         for names in combinations:
             new = columns_of(frame, names).drop_nulls().hash_rows().sort().to_numpy()
             used = self.hashes[names]
