@@ -33,7 +33,7 @@ INSERT INTO teams {SERIES.format(40)} 32700 + i,
     substr('qwertyuiopasdfghjklzxcvbnm', 1 + i % 20, 4) || '-'
     || substr('mnbvcxzlkjhgfdsapoiuytrewq', 1 + i % 23, 3) FROM n;
 INSERT INTO users (id, team_id, email, role, mentor_id, price, units, joined, paid)
-    {SERIES.format(160)} i, 32701 + i % 40, 'u' || i || '@x' || i % 50 || '.test',
+    {SERIES.format(160)} i, 32701 + i % 40, 'u' || i || '@x' || (i % 50) || '.test',
     CASE WHEN i <= 40 THEN 'owner' ELSE 'member' END, nullif(i / 2, 0), 0.25 + i * 37 % 79,
     1 + i * 7 % 5, {{day}}, CASE WHEN i <= 40 OR i % 3 = 0 THEN {{later}} END FROM n;
 INSERT INTO friends {SERIES.format(150)} i, i + 1 + i * 7 % 10 FROM n"""

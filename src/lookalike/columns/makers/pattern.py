@@ -48,7 +48,7 @@ def matching(pattern: str, count: int, spare: int, rng: np.random.Generator) -> 
             return lambda: chr(argument)
         if name not in ("IN", "ANY", "NOT_LITERAL"):
             return str
-        allowed = _compiler.compile(_parser.SubPattern(tree.state, [(op, argument)])).findall
+        allowed = _compiler.compile(_parser.SubPattern(_parser.State(), [(op, argument)])).findall
         signs = max(map(allowed, ALPHABETS), key=len) or allowed(OTHERS) or [""]
         return lambda: signs[rng.integers(len(signs))]
 

@@ -53,7 +53,7 @@ def columns_in(sql: str, dialect: str) -> set[str]:
 
 def _parsed(sql: str, dialect: str) -> Node:
     try:
-        return sqlglot.parse_one(sql, dialect)
+        return sqlglot.parse_one(sql, dialect, into=exp.Condition)
     except sqlglot.errors.SqlglotError:
         raise LookalikeError("its SQL cannot be parsed") from None
 
@@ -81,8 +81,6 @@ class _Translator:
                 return constant(-_number(this.name))
             case exp.CurrentDate() | exp.CurrentTimestamp():
                 return constant(f"{datetime.now(UTC):%F}")
-            case exp.Collate() if node.expression.name.upper() == "NOCASE":
-                return call("lower", self.of(this))
             case exp.Paren() | exp.Collate() | exp.TsOrDsToDate():
                 return self.of(this)
             case exp.Cast():
@@ -151,6 +149,9 @@ class _Translator:
 
     def _call(self, node: Node) -> Expression:
         op, args = SAME[type(node)], self._args(node)
+        collations = (own for own in node.iter_expressions() if isinstance(own, exp.Collate))
+        if any(own.expression.name.upper() == "NOCASE" for own in collations):
+            args = [call("lower", arg) for arg in args]
         if op == "/" and node.args.get("typed") and self._is_whole(node):
             op = "//"
         if op in ("+", "-") and _is_interval(node.expression) and self._dtype(args[0]) == pl.Date:
