@@ -45,7 +45,7 @@ UNION ALL
 SELECT relname, 'unique',
     ARRAY(
         SELECT format(
-            CASE WHEN typname = 'citext' THEN 'lower(%s)' ELSE '%s' END,
+            CASE typname WHEN 'citext' THEN 'lower(%s)' WHEN 'bpchar' THEN 'trim(%s)' ELSE '%s' END,
             pg_get_indexdef(indexrelid, attnum, false)
         )
         FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
@@ -177,12 +177,13 @@ def _sqlite_indexes(rows: list[Any]) -> Iterator[SqlConstraint]:
 
 
 def _mysql_indexes(rows: list[Any]) -> Iterator[SqlConstraint]:
-    """Read the indexes, which may cover only the start of a text, and usually ignore its case."""
+    """Read the indexes, which may cover only a text's start, and ignore its case and padding."""
     for name, keys in groupby(rows, key=lambda row: row[0]):
         terms = []
         for _, column, length, collation in keys:
             term = _quoted(column, "mysql")
             term = f"left({term}, {length})" if length else term
+            term = f"trim({term})" if collation and "nopad" not in collation else term
             terms.append(f"lower({term})" if str(collation).endswith("_ci") else term)
         yield SqlConstraint(name=name, kind="unique", dialect="mysql", terms=terms)
 

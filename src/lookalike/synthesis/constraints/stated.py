@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from lookalike.arrays import Flags
 from lookalike.columns import FreshCodec
 from lookalike.columns.makers import Serial
 from lookalike.data import SourceTable
@@ -98,11 +99,16 @@ class Stated:
         for term in filter(None, [*terms, where]):
             evaluate(term, self._real)
         if given.kind == "generated":
-            self._add_formula(given.name, terms[0].substituted(self.formulas))
+            self._add_formula(given, terms[0].substituted(self.formulas))
         elif given.kind == "unique":
             self._add_index(given, terms, where)
         else:
             self._add_check(given, call("if", where, terms[0]) if where else terms[0])
+
+    def _try(self, given: SqlConstraint, is_broken: Flags) -> None:
+        """Refuse a translation that real rows break. Those of a made-up table are not real."""
+        if given.is_validated and self.own.role == "learned" and is_broken.mean() > TYPO_SHARE:
+            raise LookalikeError("the real rows break it as it is read here")
 
     def _are_copied(self, names: set[str]) -> bool:
         """Whether a check reads one column, of which only values from real rows can come out."""
@@ -117,8 +123,8 @@ class Stated:
             and not described.levels
         )
 
-    def _add_formula(self, name: str, formula: Expression) -> None:
-        if name not in self._real.frame:
+    def _add_formula(self, given: SqlConstraint, formula: Expression) -> None:
+        if (name := given.name) not in self._real.frame:
             return
         # The column's type may round what the formula gives.
         places = self.own.table.layout.sql_types[name].scale
@@ -126,8 +132,7 @@ class Stated:
         is_rounded = places is not None and evaluate(formula, self._real).dtype.is_float()
         stored = call("round", formula, places) if is_rounded else formula
         check = Check(name=name, condition=call("=", column(name), stored))
-        if broken([check], self._real.frame).mean() > TYPO_SHARE:
-            raise _misread()
+        self._try(given, broken([check], self._real.frame))
         self.formulas[name] = formula
         self.distinct += [
             Distinct(terms=[column(own).substituted(self.formulas) for own in names])
@@ -143,21 +148,21 @@ class Stated:
         keys = map(set, self.own.table.layout.keys.distinct)
         if not where and {term.name for term in terms} in list(keys):
             return
-        if self.is_alone:
-            raise LookalikeError("the table is taken alone. List the columns under `unique`")
         index = Distinct(
             terms=[term.substituted(self.formulas) for term in terms],
             where=where and where.substituted(self.formulas),
         )
-        if given.is_validated and index.repeats(self._real.frame).any():
-            raise _misread()
+        if self.is_alone and (*index.columns,) == self.own.table.layout.keys.primary_key:
+            return
+        if self.is_alone:
+            raise LookalikeError("the table is taken alone. List the columns under `unique`")
+        self._try(given, index.repeats(self._real.frame))
         self.distinct.append(index)
 
     def _add_check(self, given: SqlConstraint, condition: Expression) -> None:
         parts = [own for own in _conjuncts(condition) if own.columns]
         checks = [Check(name=given.name, condition=own.substituted(self.formulas)) for own in parts]
-        if given.is_validated and broken(checks, self._real.frame).mean() > TYPO_SHARE:
-            raise _misread()
+        self._try(given, broken(checks, self._real.frame))
         self.checks += checks
         self.conditions += parts if given.kind == "check" else []
 
@@ -256,7 +261,3 @@ def _conjuncts(condition: Expression) -> list[Expression]:
     if condition.op != "and":
         return [condition]
     return [part for arg in condition.args for part in _conjuncts(arg)]
-
-
-def _misread() -> LookalikeError:
-    return LookalikeError("the real rows break it as it is read here")
