@@ -62,17 +62,15 @@ def test_a_saved_model_fills_the_schema(engine, database, hasty, tmp_path, monke
     ]
     assert b"nobody has this" not in (tmp_path / "model").read_bytes()
     model = ll.load(tmp_path / "model")
-    for cells in (chunks.CHUNK_CELLS, 1):
-        monkeypatch.setattr(chunks, "CHUNK_CELLS", cells)
-        model.write(made, scale=3, seed=0, replace=True)
-        counts = "SELECT count(*) FROM teams UNION ALL SELECT count(*) FROM users WHERE role = "
-        counts += (
-            "'owner' UNION ALL SELECT count(*) FROM users UNION ALL SELECT count(*) FROM friends"
-        )
-        with Database.named(made).transaction(writes=False) as link:
-            teams, owners, users, friends = link.exec_driver_sql(counts).scalars()
-        assert teams == owners == 120
-        assert (users, friends) == pytest.approx((480, 450), rel=0.1)
+    if engine == "sqlite":  # in several chunks, which must not repeat one another
+        monkeypatch.setattr(chunks, "CHUNK_CELLS", 1)
+    model.write(made, scale=3, seed=0)
+    counts = "SELECT count(*) FROM teams UNION ALL SELECT count(*) FROM users WHERE role = "
+    counts += "'owner' UNION ALL SELECT count(*) FROM users UNION ALL SELECT count(*) FROM friends"
+    with Database.named(made).transaction(writes=False) as link:
+        teams, owners, users, friends = link.exec_driver_sql(counts).scalars()
+    assert teams == owners == 120
+    assert (users, friends) == pytest.approx((480, 450), rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -77,8 +77,8 @@ DUCKDB_TABLE = (
 
 def read_constraints(link: Connection, schema: str | None, name: str) -> list[SqlConstraint]:
     """List the constraints of a table. A database of an unknown make has none."""
-    preparer = link.dialect.identifier_preparer
-    table = ".".join(map(preparer.quote_identifier, filter(None, (schema, name))))
+    dialect = "mysql" if link.dialect.name in ("mysql", "mariadb") else "postgres"
+    table = ".".join(_quoted(own, dialect) for own in (schema, name) if own)
 
     def rows(query: str) -> list[Any]:
         return list(link.execute(text(query), {"schema": schema, "name": name, "table": table}))
@@ -90,7 +90,8 @@ def read_constraints(link: Connection, schema: str | None, name: str) -> list[Sq
             ((sql,),) = rows("SELECT sql FROM sqlite_master WHERE name = :name AND type = 'table'")
             return [*_in_table(sql, "sqlite"), *_sqlite_indexes(rows(SQLITE_INDEXES))]
         case "mysql" | "mariadb":
-            sql = link.exec_driver_sql(f"SHOW CREATE TABLE {table}").one()[1]
+            query, verbatim = f"SHOW CREATE TABLE {table}", {"no_parameters": True}
+            sql = link.exec_driver_sql(query, execution_options=verbatim).one()[1]
             return [*_in_table(sql, "mysql"), *_mysql_indexes(rows(MYSQL_INDEXES))]
         case "duckdb":
             ((sql,),) = rows(f"SELECT sql FROM duckdb_tables() WHERE {DUCKDB_TABLE}")
