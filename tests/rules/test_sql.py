@@ -61,6 +61,7 @@ def test_a_translation_means_what_the_database_means(dialect):
         ("at + '1 day 01:00:00'::interval > '2024-01-02 11:00:00+00'::timestamptz", [0, 1]),
         ("day + '2 days'::interval > '2024-01-03'::date AND day <= CURRENT_DATE", [0, 1]),
         ("num_nonnulls(s, NULLIF(n, 3)) = 1", [0, 1]),
+        ("octet_length(s || 'é') = 3", [1, 1]),
         ("s !~* '^A'", [0, 1]),
     ],
 )

@@ -134,7 +134,8 @@ def _pieces(sql: str, dialect: str) -> list[_Piece]:
 def _listed(sql: str, dialect: str) -> list[list[_Piece]]:
     """Split the first bracketed list of a statement at its commas."""
     inner = next((piece.text for piece in _pieces(sql, dialect) if piece.sql[0] == "("), "")
-    runs = groupby(_pieces(inner, dialect), key=lambda piece: piece.sql == ",")
+    # After the leading comma, a first word such as REPLACE is not taken for a statement.
+    runs = groupby(_pieces(f",{inner}", dialect), key=lambda piece: piece.sql == ",")
     return [list(run) for is_comma, run in runs if not is_comma]
 
 

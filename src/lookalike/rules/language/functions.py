@@ -119,8 +119,8 @@ def _cased(method: str, rows: Rows, values: Values) -> Values:
     return rows.values_of(getattr(as_text(rows, values).str, method)())
 
 
-def _length(rows: Rows, values: Values) -> Values:
-    return rows.values_of(as_text(rows, values).str.len_chars().cast(pl.Int64))
+def _length(method: str, rows: Rows, values: Values) -> Values:
+    return rows.values_of(getattr(as_text(rows, values).str, method)().cast(pl.Int64))
 
 
 def _trim(rows: Rows, values: Values) -> Values:
@@ -181,7 +181,8 @@ FUNCTIONS = {
     "join": Function(range(1, MANY), _join),
     "lower": Function([1], partial(_cased, "to_lowercase")),
     "upper": Function([1], partial(_cased, "to_uppercase")),
-    "length": Function([1], _length),
+    "length": Function([1], partial(_length, "len_chars")),
+    "byte_length": Function([1], partial(_length, "len_bytes")),
     "trim": Function([1], _trim),
     "substring": Function([2, 3], _substring),
     "matches": Function([2], _matches),

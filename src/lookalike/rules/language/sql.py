@@ -53,7 +53,7 @@ def columns_in(sql: str, dialect: str) -> set[str]:
 
 def _parsed(sql: str, dialect: str) -> Node:
     try:
-        return sqlglot.parse_one(sql, dialect, into=exp.Condition)
+        return sqlglot.parse_one(f"({sql}\n)", dialect)  # or REPLACE would start a statement
     except sqlglot.errors.SqlglotError:
         raise LookalikeError("its SQL cannot be parsed") from None
 
@@ -125,6 +125,8 @@ class _Translator:
                 )
             case _ if _function(node) in ("satisfies_hash_partition", "json_valid"):
                 return constant(True)  # every row has its partition, and JSON is written as JSON
+            case exp.Anonymous() if _function(node) == "octet_length":
+                return call("byte_length", self.of(node.expressions[0]))
             case exp.Trim() if node.expression or node.text("position") not in ("", "BOTH"):
                 pass
             case _ if type(node) in SAME:

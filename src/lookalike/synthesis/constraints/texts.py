@@ -122,7 +122,7 @@ class TextFitter:
     @cached_property
     def _sizes(self) -> list[int]:
         """The lengths at and beside those that the checks name."""
-        compared = (p for p in self._parts if any(arg.op == "length" for arg in p.args))
+        compared = (p for p in self._parts if any(arg.op.endswith("length") for arg in p.args))
         named = (a.value for part in compared for a in part.args if isinstance(a.value, int))
         sizes = dict.fromkeys(size + step for size in named for step in (0, -1, 1))
         return [size for size in sizes if 0 < size <= LONGEST_PADDING]
