@@ -45,7 +45,7 @@ UNION ALL
 SELECT relname, 'unique',
     ARRAY(
         SELECT format(
-            CASE WHEN typname = 'citext' THEN 'lower(%s)' ELSE '%s' END,
+            CASE typname WHEN 'citext' THEN 'lower(%s)' WHEN 'bpchar' THEN 'trim(%s)' ELSE '%s' END,
             pg_get_indexdef(indexrelid, attnum, false)
         )
         FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
@@ -77,8 +77,8 @@ DUCKDB_TABLE = (
 
 def read_constraints(link: Connection, schema: str | None, name: str) -> list[SqlConstraint]:
     """List the constraints of a table. A database of an unknown make has none."""
-    preparer = link.dialect.identifier_preparer
-    table = ".".join(map(preparer.quote_identifier, filter(None, (schema, name))))
+    dialect = "mysql" if link.dialect.name in ("mysql", "mariadb") else "postgres"
+    table = ".".join(_quoted(own, dialect) for own in (schema, name) if own)
 
     def rows(query: str) -> list[Any]:
         return list(link.execute(text(query), {"schema": schema, "name": name, "table": table}))
@@ -90,14 +90,18 @@ def read_constraints(link: Connection, schema: str | None, name: str) -> list[Sq
             ((sql,),) = rows("SELECT sql FROM sqlite_master WHERE name = :name AND type = 'table'")
             return [*_in_table(sql, "sqlite"), *_sqlite_indexes(rows(SQLITE_INDEXES))]
         case "mysql" | "mariadb":
-            sql = link.exec_driver_sql(f"SHOW CREATE TABLE {table}").one()[1]
+            query, verbatim = f"SHOW CREATE TABLE {table}", {"no_parameters": True}
+            sql = link.exec_driver_sql(query, execution_options=verbatim).one()[1]
             return [*_in_table(sql, "mysql"), *_mysql_indexes(rows(MYSQL_INDEXES))]
         case "duckdb":
             ((sql,),) = rows(f"SELECT sql FROM duckdb_tables() WHERE {DUCKDB_TABLE}")
             query = (
                 f"SELECT index_name, sql FROM duckdb_indexes() WHERE {DUCKDB_TABLE} AND is_unique"
             )
-            return [*_in_table(sql, "duckdb"), *(_index(row[0], row[1], "duckdb") for row in rows(query))]
+            return [
+                *_in_table(sql, "duckdb"),
+                *(_index(row[0], row[1], "duckdb") for row in rows(query)),
+            ]
     return []
 
 
@@ -130,7 +134,8 @@ def _pieces(sql: str, dialect: str) -> list[_Piece]:
 def _listed(sql: str, dialect: str) -> list[list[_Piece]]:
     """Split the first bracketed list of a statement at its commas."""
     inner = next((piece.text for piece in _pieces(sql, dialect) if piece.sql[0] == "("), "")
-    runs = groupby(_pieces(inner, dialect), key=lambda piece: piece.sql == ",")
+    # After the leading comma, a first word such as REPLACE is not taken for a statement.
+    runs = groupby(_pieces(f",{inner}", dialect), key=lambda piece: piece.sql == ",")
     return [list(run) for is_comma, run in runs if not is_comma]
 
 
@@ -174,12 +179,13 @@ def _sqlite_indexes(rows: list[Any]) -> Iterator[SqlConstraint]:
 
 
 def _mysql_indexes(rows: list[Any]) -> Iterator[SqlConstraint]:
-    """Read the indexes, which may cover only the start of a text, and usually ignore its case."""
+    """Read the indexes, which may cover only a text's start, and ignore its case and padding."""
     for name, keys in groupby(rows, key=lambda row: row[0]):
         terms = []
         for _, column, length, collation in keys:
             term = _quoted(column, "mysql")
             term = f"left({term}, {length})" if length else term
+            term = f"trim({term})" if collation and "nopad" not in collation else term
             terms.append(f"lower({term})" if str(collation).endswith("_ci") else term)
         yield SqlConstraint(name=name, kind="unique", dialect="mysql", terms=terms)
 

@@ -53,7 +53,7 @@ def columns_in(sql: str, dialect: str) -> set[str]:
 
 def _parsed(sql: str, dialect: str) -> Node:
     try:
-        return sqlglot.parse_one(sql, dialect)
+        return sqlglot.parse_one(f"({sql}\n)", dialect)  # or REPLACE would start a statement
     except sqlglot.errors.SqlglotError:
         raise LookalikeError("its SQL cannot be parsed") from None
 
@@ -81,8 +81,6 @@ class _Translator:
                 return constant(-_number(this.name))
             case exp.CurrentDate() | exp.CurrentTimestamp():
                 return constant(f"{datetime.now(UTC):%F}")
-            case exp.Collate() if node.expression.name.upper() == "NOCASE":
-                return call("lower", self.of(this))
             case exp.Paren() | exp.Collate() | exp.TsOrDsToDate():
                 return self.of(this)
             case exp.Cast():
@@ -127,6 +125,8 @@ class _Translator:
                 )
             case _ if _function(node) in ("satisfies_hash_partition", "json_valid"):
                 return constant(True)  # every row has its partition, and JSON is written as JSON
+            case exp.Anonymous() if _function(node) == "octet_length":
+                return call("byte_length", self.of(node.expressions[0]))
             case exp.Trim() if node.expression or node.text("position") not in ("", "BOTH"):
                 pass
             case _ if type(node) in SAME:
@@ -151,6 +151,9 @@ class _Translator:
 
     def _call(self, node: Node) -> Expression:
         op, args = SAME[type(node)], self._args(node)
+        collations = (own for own in node.iter_expressions() if isinstance(own, exp.Collate))
+        if any(own.expression.name.upper() == "NOCASE" for own in collations):
+            args = [call("lower", arg) for arg in args]
         if op == "/" and node.args.get("typed") and self._is_whole(node):
             op = "//"
         if op in ("+", "-") and _is_interval(node.expression) and self._dtype(args[0]) == pl.Date:
