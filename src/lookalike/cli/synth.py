@@ -42,7 +42,7 @@ def synth(
         from lookalike import io, report, synthesis
         from lookalike.api.fit import running
         from lookalike.api.synth import synthesise
-        from lookalike.data import Source
+        from lookalike.data import Dataset, Source
         from lookalike.evaluation import Depth
 
         changes = options.pairs("--set", settings)
@@ -57,13 +57,22 @@ def synth(
         with running(chosen, seed, time_limit, device, ray) as run:
             real = source.open(budget, run.workers)
             request.check(len(real.layouts))
-            output = io.Output.of(out, real.layouts, [*inputs, *real.sources], replace=replace)
+            # A single table keeps no keys, and a private one must take nothing more of its source.
+            related = real if isinstance(real, Dataset) and not real.is_alone else None
+            output = io.Output.of(
+                out,
+                real.layouts,
+                [*inputs, *real.sources],
+                replace=replace,
+                known=related.known_rows if related else {},
+                source=related and data,
+            )
             if report_file:
                 output.check_apart(report_file)
             depth = Depth.USUAL if report_file else Depth.BRIEF
             made = synthesise(real, chosen, run, request, depth, stage, analysis or ())
         stage("Writing")
-        done = write(output, made.tables)
+        done = write(output, made.chunks)
         if report_file and made.report:
             made.report.save(report_file)
     also = f" The report is {report_file}." if report_file else ""

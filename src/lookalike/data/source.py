@@ -25,8 +25,10 @@ from lookalike.data.links import links_of
 from lookalike.data.lookups import Choices, choose_lookups
 from lookalike.data.ordering import found_sequence
 from lookalike.data.ownership import source_table
+from lookalike.data.sampled_database import as_parts_of_whole, never_public, with_meanings
 from lookalike.data.streaming import is_long, sample_long_table
 from lookalike.errors import LookalikeError, as_list, check_columns, listing, naming
+from lookalike.io.database.families import Sampled
 from lookalike.models import Workers
 from lookalike.private import Budget
 from lookalike.schema import Column, Schema, SchemaSource, load_related, load_schema, sources_of
@@ -84,12 +86,17 @@ class Source:
     def load(self, workers: Workers | None = None) -> Dataset:
         """Read the data, and infer whatever the schema leaves out.
 
-        Given workers, a single table that is too long for memory is sampled.
+        Given workers, a single table or a database that is too large for memory is sampled.
         """
         if not self.is_alone:
-            given = io.read_several(self.data, as_list(self.tables), as_list(self.exclude))
+            chosen = self.data, as_list(self.tables), as_list(self.exclude)
+            given, samples = (
+                io.sample_several(*chosen, partial(with_meanings, schema=self.schema))
+                if workers
+                else (io.read_several(*chosen), {})
+            )
             declared = load_related(self.schema, {n: own.frame.columns for n, own in given.items()})
-            return self._understood(given, declared, is_alone=False)
+            return self._understood(given, declared, is_alone=False, samples=samples)
         data = self.one_of(self.data)
         if workers and (scan := io.Scan.of(data)) and is_long(scan):
             table = sample_long_table(scan, workers, self._load_part)
@@ -162,6 +169,7 @@ class Source:
         whose: Mapping[str, parts.Whose] = MappingProxyType({}),
         *,
         is_alone: bool,
+        samples: Mapping[str, Sampled] = MappingProxyType({}),
     ) -> Dataset:
         """Type the cells, settle the keys, and describe each table after its parents.
 
@@ -185,9 +193,8 @@ class Source:
         choices, enforced = Choices({}, {}), keys
         if not is_alone:
             enforced = enforced_keys(typed, declared, keys)
-            choices = choose_lookups(
-                given, frames, keys, links, self._with_sequence(stated, frames, keys)
-            )
+            asked = never_public(self._with_sequence(stated, frames, keys), samples)
+            choices = choose_lookups(given, frames, keys, links, asked)
         for name, lookup in choices.lookups.items():
             parted[name], typed[name], frames[name] = lookup, lookup.table, lookup.table.frame
             declared = declared.model_copy(
@@ -224,7 +231,8 @@ class Source:
             parts.typed(given[n], stated.table(n), own).table.layout != typed[n].layout
             for n, own in known.items()
         ):
-            return self._understood(given, stated, known, is_alone=is_alone)
+            return self._understood(given, stated, known, is_alone=is_alone, samples=samples)
+        tables = as_parts_of_whole(tables, samples, joined)
         with naming(next(iter(labels.values())) if is_alone else None):
             return Dataset(_with_targets(tables, as_list(self.target)), declared, is_alone)
 

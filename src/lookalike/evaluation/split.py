@@ -1,6 +1,6 @@
 """The three parts that are compared: the training rows, the synthetic rows and the holdout."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -27,6 +27,7 @@ class Split:
     real: Dataset
     frames: Frames
     counted: Mapping[str, Flags]
+    partial: Collection[str] = ()  # the tables of which these rows are only the first chunk
 
     @classmethod
     def of(cls, real: Dataset, frames: Frames) -> Self:
@@ -38,7 +39,8 @@ class Split:
     def of_real(cls, real: Dataset, *, held: bool) -> Self:
         """Count the real rows that are held out, or those that are not."""
         frames = {name: table.real_rows for name, table in real.tables.items()}
-        return cls(real, frames, {name: own.is_held == held for name, own in real.tables.items()})
+        counted = {n: own.is_held if held else own.is_trained_on for n, own in real.tables.items()}
+        return cls(real, frames, counted)
 
     @classmethod
     def read(cls, real: Dataset, data: object) -> Self:
@@ -122,6 +124,11 @@ class Split:
             own = replace(own, people=replace(own.people, main=main))
             own = own.with_schema(person=people.name)
         return own.training
+
+    def lacks_children(self, link: Link) -> bool:
+        """Whether these rows, or the sampled real ones, lack some children of each parent."""
+        is_thinned = link.count_column in self.real.tables[link.table].frame
+        return is_thinned or (link.child in self.partial and link.table not in self.partial)
 
     def _people(self, name: str) -> list[pl.Series]:
         """Return a column that names each row's person, if those are counted in another table."""

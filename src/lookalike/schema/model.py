@@ -181,11 +181,11 @@ class Schema(Keys):
 
     def table(self, name: str) -> "Schema":
         """Return what is known of one of several tables."""
-        return self.tables.get(name, Schema())
+        return self.tables.get(name) or Schema()
 
     def column(self, name: str) -> Column:
         """What is known of a column."""
-        return self.columns.get(name, Column())
+        return self.columns.get(name) or Column()
 
     @property
     def is_sequence(self) -> bool:

@@ -1,7 +1,7 @@
 """All that is settled of each table before training: its derived columns, rules and codecs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
 
@@ -15,6 +15,8 @@ from lookalike.errors import naming
 from lookalike.io import columns_of
 from lookalike.rules.derived import Derived
 from lookalike.schema import Column
+from lookalike.synthesis.constraints.only_children import with_only_children_found
+from lookalike.synthesis.constraints.stated import Stated, with_ids_in_range
 from lookalike.synthesis.relational.loose_keys import LooseKey
 from lookalike.synthesis.relational.references import Distant, Reference, agreeing, depths
 from lookalike.synthesis.relational.spans import exclusive_span
@@ -49,14 +51,18 @@ class TablePlanner:
     is_alone: bool
     given: dict[str, Columns]  # what each table reads of its parents
     encoders: dict[str, TableEncoder]
+    stated: Mapping[str, Stated]  # what each table's database demands of it
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
         """Split and sort the tables, and give each parent its columns on its children."""
-        tables, labels = {}, {}
+        tables, labels, stated = {}, {}, {}
         for name, whole in dataset.tables.items():
             with naming(dataset.label(name)):
+                demands = Stated.of(whole, is_alone=dataset.is_alone)
                 for part in split(whole, dataset.tables):
+                    stated[part.name] = demands
+                    part = replace(part, rules=[*part.rules, *demands.rules(part)])
                     tables[part.name], labels[part.name] = part, dataset.label(name)
         frames, orders = in_sibling_order(tables, {name: own.frame for name, own in tables.items()})
         for name, order in orders.items():
@@ -67,7 +73,7 @@ class TablePlanner:
             on_children[name] = {
                 c.name: _ordered(c, public=tables[name].is_panel_of_few) for c in columns
             }
-        return cls(tables, frames, labels, on_children, dataset.is_alone, {}, {})
+        return cls(tables, frames, labels, on_children, dataset.is_alone, {}, {}, stated)
 
     def plan(self, name: str, rng: np.random.Generator) -> tuple[TableModel, SourceTable]:
         """Plan a table whose parents are planned. Return it untrained, with its training rows."""
@@ -76,6 +82,7 @@ class TablePlanner:
         table = TableModel(
             layout=own.table.layout,
             rows=own.rows,
+            rows_unseen=own.rows_unseen,
             dtypes={column: own.frame[column].dtype for column in own.table.layout.dtypes},
             role=own.role,
             is_lookup=own.is_lookup,
@@ -86,6 +93,7 @@ class TablePlanner:
             root=own.root,
             is_personal=own.is_personal,
             unique=_unique(own) if own.links or own.is_head or not self.is_alone else [],
+            constraints=self.stated[name].constraints(own),
             is_sequence=own.schema.is_sequence,
             is_head=own.is_head,
             is_panel_of_few=own.is_panel_of_few,
@@ -124,12 +132,13 @@ class TablePlanner:
         if self.is_alone and len(self.tables) == 1:
             table = table.changed(uniqueness=Uniqueness.of(own, encoder))
         return table.changed(
-            plan=encoder,
+            plan=with_ids_in_range(encoder, table.constraints),
+            constraints=with_only_children_found(table.constraints, own, encoder),
             layout=encoder.layout.keeping(levels),
             references=[_without_ruled_span(reference, encoder) for reference in references],
             given={str(link): list(names) for link, names in offered.items()},
             totals=totals,
-            rows_without_parent=frame[own.owner.row_column].null_count() if own.owner else 0,
+            rows_without_parent=own.rows_without_parent,
             timeline=timeline,
         ), training
 
@@ -280,7 +289,10 @@ class TablePlanner:
                 for table in (own, self.tables[owner.table])
             )
             targets = [name for name in theirs if name not in computed]
-            yield from Total.find(owner, frame, self.frames[owner.table], ours, targets)
+            # A row that is in a sample only because others refer to it lacks its children.
+            parent, is_aside = self.frames[owner.table], self.tables[owner.table].is_aside
+            parent = parent.with_columns(parent[n].set(pl.Series(is_aside), None) for n in targets)
+            yield from Total.find(owner, frame.filter(~own.is_aside), parent, ours, targets)
 
 
 def _without_ruled_span(reference: Reference, encoder: TableEncoder) -> Reference:

@@ -1,26 +1,27 @@
 """Drawing the tables of one sample, parents first."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from lookalike import io
-from lookalike.arrays import Integers
+from lookalike.arrays import Flags, Integers
 from lookalike.columns import Draw
 from lookalike.data.keys import parents_of, with_parent_rows, with_parents_kept
 from lookalike.data.links import Link, as_rows, row_numbers
 from lookalike.models import Progress
 from lookalike.rules.derived import Derived
 from lookalike.synthesis.conditions import Condition, all_hold
+from lookalike.synthesis.constraints.mending import Mender
 from lookalike.synthesis.context import Context, inheritance
 from lookalike.synthesis.relational.references import Reference, counts_in, depths
 from lookalike.synthesis.relational.sizes import adding_up, evened_out
 from lookalike.synthesis.relational.uniqueness import (
     made_unique,
     with_parents_swapped,
-    with_values_swapped,
+    with_rules_kept,
 )
 from lookalike.synthesis.row_stream import RowBuffer, RowStream, Stratum, stratified_blocks
 from lookalike.synthesis.table_model import TableModel, TableModels, user_tables
@@ -99,6 +100,7 @@ class Sampler:
             [c for c in self.conditions if (c.column.holder, c.column.name) not in totals]
         )
         self._set_totals()
+        self._keep_constraints(totals)
         self._drop_failing(self.conditions if totals else [])
         return {name: self._table(name, rng) for name in user_tables(self.tables)}
 
@@ -117,7 +119,7 @@ class Sampler:
         for reference in (own for own in early if not own.is_optional):
             frame = frame.filter(frame[reference.link.row_column].is_not_null())
         if table.plan:
-            frame = table.plan.restored(with_values_swapped(frame, table, rng))
+            frame = with_rules_kept(frame, table, rng)
         for reference in (own for own in early if own.span):
             frame = reference.spread_out(frame, reference.parent(self.frames))
         return made_unique(self._aimed(table, frame, rng), table)
@@ -138,7 +140,7 @@ class Sampler:
             frame = self._children(table, table.owner, rng)
         else:
             rows = table.rows if table.is_panel_of_few else max(round(table.rows * self.scale), 1)
-            frame = RowBuffer(self.blocks(name, applies_rules=False)).take(rows)
+            frame = self._stream_of(name).take(self._part_of(name, rows))
         if self.conditions or self.strata:  # these may rightly change the numbers of children
             return frame
         counts = {link.count_column for own in self.tables.values() for link in own.links}
@@ -147,7 +149,8 @@ class Sampler:
     def _children(self, table: TableModel, owner: Link, rng: np.random.Generator) -> pl.DataFrame:
         parent = self.frames[owner.table]
         parents = np.repeat(np.arange(parent.height), self._sizes(table, owner, rng))
-        parents = np.append(parents, np.full(round(table.rows_without_parent * self.scale), -1))
+        unowned = self._part_of(owner.child, round(table.rows_without_parent * self.scale))
+        parents = np.append(parents, np.full(unowned, -1))
         frame = owner.filled(as_rows(owner.row_column, parents).to_frame(), parent)
         frame = frame.with_columns(owner.gathered(frame, parent, table.given[str(owner)]))
         siblings, cursor = SiblingGroups.of(parents), None
@@ -163,12 +166,22 @@ class Sampler:
             history.turns(),
             rng,
         )
-        draw = Draw(np.arange(frame.height), int(rng.integers(2**62)), rng)
+        draw = self._draw(owner.child, frame.height, rng)
         frame = frame.with_columns(table.encoder.values(history.block, draw, in_order=True))
         if cursor is None:
             return frame
         times, is_in_time = cursor.times(frame, rng)
         return frame.with_columns(times).filter(is_in_time)
+
+    def _part_of(self, name: str, rows: int) -> int:
+        """Return how many of so many rows of a table to draw, which is fewer only in a chunk."""
+        return rows
+
+    def _stream_of(self, name: str) -> RowBuffer:
+        return RowBuffer(self.blocks(name, applies_rules=False))
+
+    def _draw(self, name: str, rows: int, rng: np.random.Generator) -> Draw:
+        return Draw(np.arange(rows), int(rng.integers(2**62)), rng)
 
     def _sizes(self, table: TableModel, owner: Link, rng: np.random.Generator) -> Integers:
         """Settle how many children each of the owner's rows gets."""
@@ -218,6 +231,26 @@ class Sampler:
             name: all_hold([c for c in conditions if c.column.table == name], own)
             for name, own in frames.items()
         }
+        self._keep(frames, kept)
+
+    def _keep_constraints(self, totals: Collection[tuple[str, str]]) -> None:
+        """Mend or drop the rows that break a constraint through a total, a late key or a head."""
+        while True:
+            frames = {name: self._with_constants(name) for name in self.tables}
+            kept = {name: np.ones(own.height, dtype=bool) for name, own in frames.items()}
+            for name, table in user_tables(self.tables).items():
+                fixed = [target for parent, target in totals if parent == name]
+                if fixed or table.head or any(link.role == "late" for link in table.links):
+                    mender = Mender(table, is_final=True)
+                    frames[name] = self.frames[name] = mender.with_checks_met(frames[name], fixed)
+                    kept[name] = ~mender.is_unfit(frames[name])
+            if all(own.all() for own in kept.values()):
+                return
+            self._keep(frames, kept)
+            self._set_totals()
+
+    def _keep(self, frames: dict[str, pl.DataFrame], kept: dict[str, Flags]) -> None:
+        """Keep the flagged rows, unless they refer to a row that is not kept."""
         links = {
             name: [k for k in table.links if not k.to_head] for name, table in self.tables.items()
         }

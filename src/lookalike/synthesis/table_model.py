@@ -17,6 +17,7 @@ from lookalike.models import Domain, Method, Outcome, method_named
 from lookalike.private import Guarantee
 from lookalike.records import Record
 from lookalike.summaries import Marginal, Shares
+from lookalike.synthesis.constraints.model import Constraints
 from lookalike.synthesis.relational.loose_keys import LooseKey
 from lookalike.synthesis.relational.references import Reference
 from lookalike.synthesis.relational.totals import Total
@@ -38,6 +39,7 @@ class TableModel(Record):
 
     layout: io.Layout
     rows: int
+    rows_unseen: int = 0  # of those, how many the fit's sample left out
     dtypes: dict[str, DType]  # the working dtypes of the user's columns
     role: TableRole = "learned"
     is_lookup: bool = False  # whether it is public because it was found to describe no person
@@ -51,6 +53,7 @@ class TableModel(Record):
     model: Any = Field(default=None, exclude=True)  # the `Model`, which works on arrays
     static_rows: Any = Field(default=None, exclude=True)  # the frame of a table that is not learned
     uniqueness: Uniqueness = Uniqueness()  # of a single table that is not a sequence
+    constraints: Constraints = Constraints()
     # Its place among the other tables
     links: list[Link] = []
     root: str | None = None  # the ancestor whose people its main people are, if not its own

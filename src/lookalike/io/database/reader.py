@@ -11,6 +11,7 @@ from lookalike.errors import LookalikeError, Notice, listing, naming
 from lookalike.io.database import rows
 from lookalike.io.database.catalog import Catalog, StoredTable
 from lookalike.io.database.connection import Database
+from lookalike.io.database.constraints import read_constraints
 from lookalike.io.scan import Scan
 from lookalike.io.table import Table
 
@@ -116,10 +117,13 @@ def read_batches(
     layout = {
         "keys": stored.keys.model_copy(update={"foreign_keys": foreign_keys}),
         "sql_types": types,
+        "constraints": []
+        if cellwise
+        else read_constraints(link, stored.place.schema, stored.place.table),
         "sql_schema": stored.place.schema,
         "json_columns": [column for column, type_ in types.items() if type_.is_json],
     }
-    query = rows.selected(link, source, types)
+    query = rows.selected(link, source, types).where(stored.own_rows)
     query = query.order_by(*(source.c[key] for key in stored.keys.primary_key))
     frames = rows.text_frames if cellwise else rows.typed_frames
     path = database.file and database.file.resolve()
