@@ -79,8 +79,8 @@ def link_results(
         if holdout and holdout.counted[link.child].any():
             reference = np.abs(ours - associations(holdout)[0]).max()
         both = [train.learned(name) for name in (link.table, link.child)]
-        present = np.outer(*([column.count() / len(column) for column in own] for own in both))
-        variances = (1 / count + 1 / other_count) / present
+        of_parent, of_child = ([c.count() / len(c) for c in own] for own in both)  # present shares
+        variances = (1 / count + 1 / other_count) / np.outer(of_parent, of_child)
         score = worst_trend(np.abs(ours - theirs), variances, *(own.columns for own in both))
         return score._replace(reference=reference)
 
