@@ -111,6 +111,11 @@ def test_values_alone_tell_a_key_from_a_measure(parent, child, is_key):
     assert found(tables) == ({"t2.c3 t1.c1"} if is_key else set())
 
 
+def test_zero_stands_for_no_parent():
+    tables = {"users": {"id": ids(50)}, "tasks": {"x": 0.5, "assignee": [*ids(50), *[0] * 70]}}
+    assert found(tables) == {"tasks.assignee users.id"}
+
+
 def test_a_key_may_point_to_any_unique_column():
     mails = [f"u{i}@example.org" for i in range(50)]
     tables = {"users": {"id": ids(50), "email": mails}, "mails": {"sender": mails[:9] * 3}}

@@ -25,6 +25,7 @@ LEAST_SHARE, NEARLY_ALL = 0.5, 0.98  # of the rows that join, with strong eviden
 CODE_EVIDENCE, NUMBER_EVIDENCE = 6, 12  # nats
 LONGEST_SCALE = 100  # a measure such as a percentage may end at a round number up to this
 MOST_LUCK = {"none": 0.02, "key": 0.1}  # with which a column ends so near the last id
+NOBODY = (0, -1)  # the numbers that applications write in place of a missing key
 CODE = r"^\S*[\d@]\S*$|^[A-Z]{2,}$"
 
 
@@ -122,7 +123,9 @@ class Targets:
             return 0
         values, rows = child.probes
         is_found = parent.holds(values)
-        share = float(rows[is_found].sum() / rows.sum())
+        if hint in ("table", "certain"):
+            rows = rows * (is_found | ~np.isin(values, NOBODY))
+        share = float(rows[is_found].sum() / max(rows.sum(), 1))
         if share < (NEARLY_ALL if child.is_unique else LEAST_SHARE):
             return 0
         if child.is_text:
@@ -132,7 +135,8 @@ class Targets:
         chance = (beside.sum() + 1) / (len(beside) + 2)
         if not parent.is_run and _evidence(is_found, chance) >= NUMBER_EVIDENCE:
             return share
-        return share * (share >= 0.9 and self._fills(child, parent, hint, is_found))
+        least = 0.75 if hint == "table" else 0.9
+        return share * (share >= least and self._fills(child, parent, hint, is_found))
 
     def _fills(self, child: Values, parent: Values, hint: Hint, is_found: Flags) -> bool:
         """Whether numbers spread over a parent's ids as a key does, and as no quantity would."""

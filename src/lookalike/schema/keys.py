@@ -109,8 +109,9 @@ class _Table:
 
     @cached_property
     def full_names(self) -> tuple[str, ...]:
-        """Those of `names_for_rows` that end as a key does."""
-        return tuple(n for n in self.names_for_rows if n.endswith(("id", "key", "code")))
+        """Those of `names_for_rows` that end as a key does, and are too long to match by chance."""
+        keys = (name for name in self.names_for_rows if name.endswith(("id", "key", "code")))
+        return tuple(name for name in keys if len(name) > 4)
 
     @cached_property
     def header(self) -> Header:

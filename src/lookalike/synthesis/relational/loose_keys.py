@@ -16,9 +16,8 @@ from lookalike.data.links import Frames, Link, as_rows, row_numbers
 from lookalike.io import cast_like
 from lookalike.records import Record
 from lookalike.schema import Column
+from lookalike.schema.inclusion import NOBODY
 from lookalike.summaries import summarise
-
-NOBODY = (0, -1)  # the numbers that applications write in place of a missing key
 
 
 class LooseKey(Record):
@@ -26,7 +25,7 @@ class LooseKey(Record):
 
     name: str
     links: list[Link]  # one, or one for each target of a polymorphic key
-    unjoined: float  # of a polymorphic key's rows of known types, the share without a parent
+    unjoined: list[float]  # for each link, the share of its rows that have no parent
     orphans: float  # of the rows without a parent, the share that have a value
     rows_per_orphan: int = 1
     nobody: int | None = None  # the value of all orphans, if it is one of `NOBODY`
@@ -39,12 +38,12 @@ class LooseKey(Record):
         for name in dict.fromkeys(link.columns[0] for link in loose if table.role != "public"):
             links, column = [k for k in loose if k.columns == (name,)], table.frame[name]
             is_joined = np.any([row_numbers(table.frame, link) >= 0 for link in links], axis=0)
-            is_typed = np.any([link.applies_to(table.frame) for link in links], axis=0)
+            typed = [link.applies_to(table.frame) for link in links]
             orphans = column.filter(~is_joined).drop_nulls()
             found = cls(
                 name=name,
                 links=links,
-                unjoined=(is_typed & ~is_joined).sum() / max(is_typed.sum(), 1),
+                unjoined=[(rows & ~is_joined).sum() / max(rows.sum(), 1) for rows in typed],
                 orphans=len(orphans) / max((~is_joined).sum(), 1),
             )
             if len(orphans):
@@ -84,10 +83,10 @@ class LooseKey(Record):
     ) -> pl.DataFrame:
         """Give the real share of the rows without a parent a value that no parent has."""
         values = frame[self.name]
-        if self.links[0].when:
-            values = values.clone().scatter(
-                np.flatnonzero(rng.random(len(values)) < self.unjoined), None
-            )
+        for link, share in zip(self.links, self.unjoined, strict=True):
+            if link.when:
+                is_lost = link.applies_to(frame) & (rng.random(frame.height) < share)
+                values = values.clone().scatter(np.flatnonzero(is_lost), None)
         rows = np.flatnonzero(
             values.is_null().to_numpy() & (rng.random(len(values)) < self.orphans)
         )
