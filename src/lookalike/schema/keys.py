@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import combinations
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -114,13 +115,14 @@ class _Table:
         return tuple(name for name in keys if len(name) > 4)
 
     @cached_property
-    def header(self) -> Header:
-        return Header.of(self.name)
+    def noun(self) -> str:
+        """The last word of the table's name."""
+        return "".join(Header.of(self.name).words[-1:])
 
     @cached_property
     def lists_people(self) -> bool:
         details = (Header.of(name).detail for name in self.frame.columns)
-        return self.header.names_a_person or any(own == "last_name" for own in details)
+        return Header.of(self.name).names_a_person or any(own == "last_name" for own in details)
 
     @cached_property
     def values(self) -> dict[str, Values]:
@@ -234,10 +236,10 @@ def _inclusions(
 ) -> list[ForeignKey]:
     """List the keys that some values of a table could be, with the likeliest first."""
     name, ranked = values.column.name, []
-    header = Header.of(re.sub(r"(?i)(?<=[a-z]{3})(key|id|qty|price|cost)$", r"_\1", name))
+    wording = _Wording.of(name)
     for target in targets.around(values):
         parent, to = tables[target.table], target.column.name
-        hint = _hint(header, table, parent, name)
+        hint = wording.hint(table, parent)
         if parent is table and (to != table.key or name == to):
             continue
         if values.is_unique and not _may_be_one_to_one(table, values, parent, target):
@@ -258,23 +260,43 @@ def _may_be_one_to_one(child: _Table, values: Values, parent: _Table, target: Va
     return is_shorter and (not target.is_text or (target.are_codes and target.density < 1e-6))
 
 
-def _hint(header: Header, child: _Table, parent: _Table, name: str) -> Hint:
-    """Tell what a column's name says about its being a key to a given table."""
-    if not (words := header.words):
-        return "none"
-    is_pointer = words[-1] in POINTERS or words[0] == "id"
-    if header.has(QUANTITIES) and words[-1] not in POINTERS - {"to"}:
-        return "measure"
-    if child is parent and header.has(SUPERIORS) and (is_pointer or words[-1] in SUPERIORS):
-        return "certain" if child.frame[name].has_nulls() else "table"
-    if child is parent:
-        return "key" if is_pointer else "none"
-    noun = next((word for word in reversed(words) if word not in POINTERS), "")
-    if parent.lists_people and (noun in ROLES or words[-1] == "by"):
-        return "certain" if words[-1] == "by" else "table"
-    if len(noun) >= 4 and any(word.startswith(noun) for word in parent.header.words[-1:]):
-        return "table"
-    return "table" if noun in parent.names_for_rows else "key" if is_pointer else "none"
+class _Wording(NamedTuple):
+    """What a column's name says about its being a key."""
+
+    name: str
+    noun: str  # the last word that is not among `POINTERS`
+    is_pointer: bool
+    is_measure: bool
+    names_superior: bool
+    names_actor: bool  # as created_by does
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        header = Header.of(re.sub(r"(?i)(?<=[a-z]{3})(key|id|qty|price|cost)$", r"_\1", name))
+        words = header.words or ("",)
+        is_pointer = words[-1] in POINTERS or words[0] == "id"
+        return cls(
+            name=name,
+            noun=next((word for word in reversed(words) if word not in POINTERS), ""),
+            is_pointer=is_pointer,
+            is_measure=header.has(QUANTITIES) and words[-1] not in POINTERS - {"to"},
+            names_superior=header.has(SUPERIORS) and (is_pointer or words[-1] in SUPERIORS),
+            names_actor=words[-1] == "by",
+        )
+
+    def hint(self, child: _Table, parent: _Table) -> Hint:
+        """Tell how much the name points to a given table."""
+        noun = self.noun
+        if self.is_measure:
+            return "measure"
+        if child is parent:
+            if self.names_superior:
+                return "certain" if child.frame[self.name].has_nulls() else "table"
+        elif parent.lists_people and (noun in ROLES or self.names_actor):
+            return "certain" if self.names_actor else "table"
+        elif noun in parent.names_for_rows or (len(noun) >= 4 and parent.noun.startswith(noun)):
+            return "table"
+        return "key" if self.is_pointer else "none"
 
 
 def _is_copy(
@@ -382,7 +404,8 @@ def _with_pairs(table: _Table, keys: Keys, tables: list[_Table]) -> Keys:
 
     pairs = list(combinations(referring[:6], 2))
     pairs += [(a, b) for a in referring[:6] for b in frame.columns[:6] if a != b and counts(b)]
-    pairs += filter(is_shared, combinations(frame.columns[:3], 2))
+    firsts = combinations(() if primary_key else frame.columns[:3], 2)
+    pairs += (pair for pair in firsts if table.is_distinct(*pair) and is_shared(pair))
     for names in [*((name,) for name in referring), *pairs]:
         is_known = any(set(known) <= set(names) for known in (primary_key, *unique) if known)
         if is_known or not table.is_distinct(*names):
