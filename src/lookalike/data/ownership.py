@@ -22,6 +22,7 @@ from lookalike.schema.repeats import Repeats
 from lookalike.summaries import MIN_PEOPLE, Grouping, People, summarise
 
 # Both limits are judgements, not tuned.
+NEARLY_ALL = 0.95
 FEWEST_OWNERS = 30  # parents, below which too little is learned of them to draw their children
 MOST_MADE_UP = 50  # rows of a table that has too few people to be learned
 Tables = Mapping[str, SourceTable]
@@ -126,9 +127,10 @@ def _inferred(own: SourceTable, fewest: int) -> SourceTable:
 def _with_owner(own: SourceTable, earlier: Tables, declared: Schema) -> SourceTable:
     """Choose the owning parent, for each of whose rows the table's rows are drawn.
 
-    It is the parent that the sequence key points to, or else a table of people, or else the parent
-    with the most referenced rows. A table with its own column of people is never owned by mere
-    things, since that would split those people up.
+    It is the parent that the sequence key points to, or else a table of people, or else a parent
+    that never lacks such rows, as an invoice never lacks lines, or else the parent with the most
+    referenced rows. A table with its own column of people is never owned by mere things, since that
+    would split those people up.
     """
     person, ranked = own.schema.person, []
     has_people = person and (
@@ -142,7 +144,8 @@ def _with_owner(own: SourceTable, earlier: Tables, declared: Schema) -> SourceTa
             parents, is_usual = rows.drop_nulls().n_unique(), rows.count() > len(rows) / 2
             is_bound = is_key or (earlier[link.table].is_personal and is_usual)
             if parents >= MIN_PEOPLE if is_bound else parents >= FEWEST_OWNERS and not has_people:
-                ranked.append(((is_key, is_bound, is_usual, parents), link))
+                is_needed = parents > NEARLY_ALL * earlier[link.table].frame.height
+                ranked.append(((is_key, is_bound, is_usual, is_needed, parents), link))
     if not ranked:
         return own
     return replace(own, links=with_role(own.links, max(ranked, key=lambda p: p[0])[1], "owner"))

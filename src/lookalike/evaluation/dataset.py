@@ -176,6 +176,9 @@ def _of_set(
     skimming = f"Of {len(skimmed)} short tables, only the keys and personal details were checked."
     limits = [f"{skimming} A full report judges them all."] * bool(skimmed)
     verdicts = {section: _verdict(section, parts, faults[section]) for section in PASSING}
+    if skimmed:  # what was not tested cannot pass
+        unknown = Verdict("unknown", ["The tables that were judged pass."])
+        verdicts = {s: unknown if own.level == "pass" else own for s, own in verdicts.items()}
     return Evaluation(
         rows={part: rows[part] for part in ("real", "synthetic", "holdout")},
         verdicts={s: Verdict(own.level, [*own.reasons, *limits]) for s, own in verdicts.items()},

@@ -156,6 +156,10 @@ def _of_table(name: str, tables: TableModels, broken: Collection[str]) -> list[s
     for part in parts:
         for column in filter(table.dtypes.__contains__, part.encoder.generated_columns):
             remarks[str(part.encoder.codecs[column].remark).capitalize()].append(column)
+    if index := table.sequence_index:
+        key = table.owner.columns if table.owner else ()
+        within = f" for each {', '.join(key)}" * set(key).issubset(table.dtypes)
+        lines.append(f"Rows follow one another by {index}{within}.")
     if table.head:
         head = parts[0].encoder
         constant = [n for n in head.kinds if n in table.dtypes and n not in head.generated_columns]

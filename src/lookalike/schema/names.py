@@ -139,6 +139,8 @@ def _are_logins(words: list[list[str]], is_expected: bool) -> bool:
     scores = np.array([_login_score(own) for own in words])
     is_plain = len(words) >= 2 and np.mean(scores == 2) >= 0.5
     required = _required_share(len(words), is_expected)
+    if len(words) < MANY_VALUES:  # among a few words, some hold a name by chance, as "cart" does
+        required = max(required, 0.45)
     return bool(is_plain or (len(words) >= 4 and np.mean(scores > 0) > required))
 
 

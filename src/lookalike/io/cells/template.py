@@ -20,7 +20,6 @@ from lookalike.io.text_format import BLANK_WORDS, commonest, sample_of, without_
 
 SLOT = "#"  # stands for a number in a form
 LIMIT = r"^[<>≤≥]"
-DOTTED = r"\.\d{1,2}\.|\.\d+\.\d{1,2}$"  # no number has such dots, but 10.1.0.0 has
 _NUMBER = r"[-+]?[0-9]+(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]+)?"
 _BEFORE = rf"(?:[<>≤≥~≈=±*(\[]{{1,2}} ?|(?i:ca\.?|approx\.?) ?|POINT ?\()?(?:{CURRENCY})?"
 _BETWEEN = r" ?[-\u2013/x\u00d7±;] ?|, ?| |['\u2032] ?| ?\p{L}{1,4} "
@@ -65,7 +64,7 @@ class Template(Structure):
             or rare_share(pieces["form"]) > 0.1
             or (counts >= MIN_REPEATS).sum() > MOST_FORMS
             or _are_codes(numbered)
-            or numbered["first"].str.contains(DOTTED).sum() > numbered.height / 20
+            or not all(map(_are_numbers, numbered.select("first", "second")))
             or survey.are_personal(pieces.filter(pl.col("first").is_null())["text"])
         ):
             return None
@@ -160,6 +159,13 @@ def _unread(cells: pl.Series, sample: pl.Series) -> pl.Series:
     odd = without_blanks(cells.filter(cells.cast(pl.Float64, strict=False).is_null())).drop_nulls()
     formats = [NumberFormat.find(sample, mark) for mark in (".", ",")] if len(odd) else []
     return min((odd.filter(f.read(odd).is_null()) for f in formats if f), key=len, default=odd)
+
+
+def _are_numbers(texts: pl.Series) -> bool:
+    """Whether nearly all runs of digits and marks read as numbers, which 10.1.0.0 does not."""
+    sample = sample_of(texts)
+    formats = [NumberFormat.find(sample, mark) for mark in (".", ",")] if len(sample) else []
+    return max((f.read(sample).count() for f in formats if f), default=0) >= 0.95 * len(sample)
 
 
 def _are_codes(pieces: pl.DataFrame) -> bool:

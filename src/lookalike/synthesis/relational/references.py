@@ -27,6 +27,7 @@ from lookalike.synthesis.relational.spans import without_overlaps
 MOST_TRAITS = 4
 GRADES = 16
 MOST_BY_ROW = 256
+MOST_TILT = 1.3  # of a parent's drawn number of children
 CLASS_PARENTS = 100  # among which a span can choose, on average
 NONE, NEW, SAME = 0, 1, 2  # no parent, one to be found, or that of the row before
 
@@ -164,8 +165,15 @@ class Reference(Record):
         ]
         offered = [quantile_bins(parent[trait], GRADES) for trait in self.traits]
         weights = self._weights(parent, rng)
-        if self.popularity or not (self.once or self.within or self.is_tree):
+        if self.popularity:
             weights = matching.raked(weights, wanted, offered)
+        elif wanted and not (self.once or self.within or self.is_tree):
+            # A short parent's mix differs by chance, which the chief trait should not follow.
+            factors = matching.raked(weights, wanted[:1], offered[:1]) / (weights + 1e-3)
+            is_count = self.traits[0] == self.link.count_column
+            weights *= (
+                1 if is_count else (factors / np.median(factors)).clip(1 / MOST_TILT, MOST_TILT)
+            )
         parents = matching.allocate_parents(
             strata[leaders], parent_strata, weights, rng, once=self.once
         )
