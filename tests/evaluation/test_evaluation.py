@@ -225,7 +225,7 @@ def test_synth_holds_out_at_most_a_tenth_and_never_trains_on_it(rows, held, peop
     is_held = real.with_holdout(0.1, 2000, 2000, run.generator("holdout")).only.is_held
     assert (made.report.evaluation.rows["holdout"], is_held.sum()) == (held, held)
     assert set(made.model.plan.codecs["row"].levels) == set(table["row"].filter(~is_held))
-    assert [table.frame.height for table in made.tables["table"]] == [7]
+    assert [table.frame.height for chunk in made.chunks for table in chunk["table"]] == [7]
 
 
 def test_synth_passes_the_default_method_and_fails_a_leaky_one():

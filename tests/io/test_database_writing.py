@@ -17,7 +17,7 @@ from lookalike.io.sql_types import SqlType
 
 from . import test_database_reading as reading
 
-ENGINES, SERVERS, database, run = reading.ENGINES, reading.SERVERS, reading.database, reading.run
+ENGINES, SERVERS, run = reading.ENGINES, reading.SERVERS, reading.run
 KEY = {
     "sqlite": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "postgresql": "INT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",

@@ -391,7 +391,7 @@ def test_the_command_from_folder_to_database_to_report(tmp_path, monkeypatch):
     for name, frame in ll.example_tables(300).items():
         frame.write_csv(f"shop/{name}.csv")
     result = run("synth", "shop", "-o", "fake.db", "--scale", 2, "--report", "r.json", "--seed", 0)
-    assert "order_lines(order_id) -> orders" in result.stderr
+    assert "keys and other joins pass" in result.stderr
     assert ask("fake.db", "PRAGMA foreign_key_check") == []
     assert ask("fake.db", "SELECT count(*) FROM customers") == [(600,)]
     assert '"key_validity"' in run("evaluate", "shop", "fake.db", "-o", "-").stdout

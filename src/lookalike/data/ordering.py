@@ -44,8 +44,10 @@ def found_sequence(table: SourceTable, declared: Schema) -> dict[str, str] | Non
         rows = np.lexsort((codes_of(index), groups))
         rows = rows[np.bincount(groups)[groups[rows]] > 1][:MOST_ROWS]
         gain = _gain([own[rows] for own in values], groups[rows]) if len(rows) else 0
-        if gain > max(most, MIN_GAIN) and gain * len(rows) >= MIN_EVIDENCE:
-            best, most = {"sequence_index": index.name, **key}, gain
+        # Visits in a row make a sequence too, but only an identifier's own sequence keeps it whole.
+        score = gain * (2 if key else 1)
+        if gain > MIN_GAIN and gain * len(rows) >= MIN_EVIDENCE and score > most:
+            best, most = {"sequence_index": index.name, **key}, score
     return best
 
 

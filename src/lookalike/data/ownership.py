@@ -129,7 +129,7 @@ def _with_owner(own: SourceTable, earlier: Tables, declared: Schema) -> SourceTa
 
     It is the parent that the sequence key points to, or else a table of people, or else a parent
     that never lacks such rows, as an invoice never lacks lines, or else the parent with the most
-    referenced rows. A table with its own column of people is never owned by mere things, since that
+    referenced rows. A table with its own column of people is not owned by mere things if that
     would split those people up.
     """
     person, ranked = own.schema.person, []
@@ -142,13 +142,24 @@ def _with_owner(own: SourceTable, earlier: Tables, declared: Schema) -> SourceTa
         if link.role == "reference" and earlier[link.table].role == "learned":
             rows, is_key = own.frame[link.row_column], link.columns == (declared.sequence_key,)
             parents, is_usual = rows.drop_nulls().n_unique(), rows.count() > len(rows) / 2
+            splits_people = has_people and _share_split(own.person_ids, rows) > 1 - NEARLY_ALL
             is_bound = is_key or (earlier[link.table].is_personal and is_usual)
-            if parents >= MIN_PEOPLE if is_bound else parents >= FEWEST_OWNERS and not has_people:
+            if (
+                parents >= MIN_PEOPLE
+                if is_bound
+                else parents >= FEWEST_OWNERS and not splits_people
+            ):
                 is_needed = parents > NEARLY_ALL * earlier[link.table].frame.height
                 ranked.append(((is_key, is_bound, is_usual, is_needed, parents), link))
     if not ranked:
         return own
     return replace(own, links=with_role(own.links, max(ranked, key=lambda p: p[0])[1], "owner"))
+
+
+def _share_split(people: Integers, parents: pl.Series) -> float:
+    """Return the share of rows whose person has rows under several parents."""
+    rows = pl.DataFrame({"person": people, "parent": parents})
+    return rows.select((pl.col("parent").n_unique().over("person") > 1).mean()).item()
 
 
 def _with_people(own: SourceTable, earlier: Tables, whole: Schema) -> SourceTable:

@@ -52,7 +52,8 @@ class Reference(Record):
     The row draws a grade, which is a quantile bin, for each of the parent's `traits`. It then gets
     a parent that has those grades.
 
-    A short table that is kept as it is needs no matching: the row draws its parent `by_row`.
+    A table that is kept as it is, and of which few rows are used, needs no matching:
+    the row draws its parent `by_row`.
     """
 
     link: Link
@@ -92,7 +93,7 @@ class Reference(Record):
             for what in ("state", "depth")
         }
         if link.count_column not in parent:
-            is_free = not plain.once and not plain.within and parent.height <= MOST_BY_ROW
+            is_free = not plain.once and not plain.within and numbers.n_unique() <= MOST_BY_ROW
             if is_free and summarise(numbers, people).rare_share < 0.1:
                 fields = {"by_row": True, "grade_columns": grades[:1], "distant": {}, "span": None}
                 return plain.model_copy(update=fields)
