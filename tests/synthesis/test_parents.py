@@ -8,6 +8,7 @@ import pytest
 
 import lookalike as ll
 from lookalike.data import Source
+from lookalike.synthesis.planner import TablePlanner
 from lookalike.synthesis.relational.spans import overlaps, without_overlaps
 
 START = datetime(2024, 1, 1)
@@ -98,6 +99,18 @@ def test_ordered_children_are_found_to_be_sequences(is_ordered, stated, found, r
     source = Source(visits(rng, is_ordered=is_ordered), {"tables": {"events": stated}})
     schema = source.load().tables["events"].schema
     assert (schema.sequence_key, schema.sequence_index) == found
+
+
+def test_a_sequence_starts_with_its_own_owner_however_that_is_sorted(rng):
+    tables = visits(rng, is_ordered=True)
+    starts = tables["events"].group_by(id="user_id").agg(joined=pl.min("at"))
+    tables["users"] = (
+        tables["users"].join(starts, on="id").with_columns(org_id=pl.col("id") * 7 % 40)
+    )
+    tables["orgs"] = pl.DataFrame({"id": np.arange(40), "seats": rng.integers(99, size=40)})
+    schema = {"tables": {"events": {"sequence_index": "at"}}}
+    users = TablePlanner.of(Source(tables, schema).load()).frames["users"]
+    assert users["first of events(user_id) -> users"].equals(users["joined"])
 
 
 def test_the_visits_of_an_undeclared_log_are_well_formed(rng):

@@ -12,6 +12,7 @@ from lookalike.data.dataset import SourceTable
 from lookalike.data.links import row_numbers
 from lookalike.models.information import mutual_information
 from lookalike.schema import Schema
+from lookalike.schema.infer import names_people
 from lookalike.summaries.people import codes_of, lies_within
 
 # These are judgements.
@@ -29,7 +30,8 @@ def found_sequence(table: SourceTable, declared: Schema) -> dict[str, str] | Non
     is_stated = (
         declared.is_sequence or {"sequence_key", "sequence_index"} & declared.model_fields_set
     )
-    if is_stated or not table.owner or table.role != "learned":
+    lists_people = not table.root and names_people(table.name, table.schema.columns)
+    if is_stated or lists_people or not table.owner or table.role != "learned":
         return None
     frame, kinds = table.frame, {name: own.kind for name, own in table.schema.columns.items()}
     times = [
@@ -57,7 +59,11 @@ def _groupings(table: SourceTable) -> Iterator[tuple[dict[str, str], Integers]]:
     if (owners < 0).any():
         return
     yield {}, owners
-    identifiers = [n for n, own in table.schema.columns.items() if own.kind == "identifier"]
+    identifiers = [
+        n
+        for n, own in table.schema.columns.items()
+        if own.kind == "identifier" or own.detail == "code"
+    ]
     for column in (table.frame[name] for name in identifiers[:MOST_CANDIDATES]):
         groups = codes_of(column)
         if (

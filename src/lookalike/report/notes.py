@@ -95,7 +95,13 @@ def made_anew_lines(table: str, parts: Sequence[TableModel]) -> list[str]:
     for part in parts:
         for name in filter(parts[-1].dtypes.__contains__, part.encoder.generated_columns):
             codec = part.encoder.codecs[name]
-            if isinstance(codec, FreshCodec) and codec.reads_as and codec.missing < 1:
+            is_key = name in parts[-1].layout.keys.primary_key and not parts[-1].is_alone
+            if (
+                isinstance(codec, FreshCodec)
+                and codec.reads_as
+                and codec.missing < 1
+                and not is_key
+            ):
                 taken = TAKEN_FOR.get(part.encoder.kinds[name], "codes that few people share")
                 are = "Mostly " + codec.reads_as if codec.dtype == pl.String else "Numbers"
                 kind = "number" if codec.reads_as == "numbers" else "time"

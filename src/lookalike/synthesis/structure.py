@@ -7,7 +7,7 @@ import polars as pl
 
 from lookalike.arrays import Integers
 from lookalike.data import SourceTable
-from lookalike.data.links import Frames, Link, row_numbers
+from lookalike.data.links import Frames, Link, as_rows, row_numbers
 from lookalike.synthesis.relational.references import children_of
 from lookalike.synthesis.table_model import TableModel
 from lookalike.synthesis.temporal.history import SiblingGroups
@@ -82,5 +82,9 @@ def _start_times(
 ) -> pl.Series:
     child = child.filter(child[link.row_column].is_not_null())
     rows = row_numbers(child, link)
-    firsts = first_times(child[index], SiblingGroups.of(rows), blurred=blurred)
-    return firsts.clear(parents).scatter(np.unique(rows), firsts).alias(link.first_column)
+    siblings = SiblingGroups.of(rows)
+    firsts = first_times(child[index], siblings, blurred=blurred)
+    # Siblings stand together, but not in their parents' order if those were sorted too.
+    places = np.full(parents, -1)
+    places[rows[siblings.positions == 0]] = np.arange(len(firsts))
+    return firsts.gather(as_rows("", places)).alias(link.first_column)
