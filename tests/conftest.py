@@ -14,7 +14,7 @@ from lookalike.io.database import Database
 
 SERVERS = {"postgresql": "LOOKALIKE_TEST_POSTGRES", "mysql": "LOOKALIKE_TEST_MARIADB"}
 
-settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
 

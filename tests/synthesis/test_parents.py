@@ -62,6 +62,18 @@ def test_a_copy_is_rented_by_one_customer_at_a_time(rented):
     assert rows.select(is_early.sum()).item() <= 5
 
 
+def test_nobody_writes_to_themselves(hasty, rng):
+    senders = rng.integers(30, size=600)
+    tables = {
+        "users": pl.DataFrame({"id": np.arange(30), "age": np.arange(30) + 20}),
+        "letters": pl.DataFrame(
+            {"user_id": senders, "to_user_id": (senders + rng.integers(1, 4, 600)) % 30}
+        ),
+    }
+    letters = ll.fit(tables, hasty, seed=0).sample(seed=0)["letters"]
+    assert (letters["user_id"] != letters["to_user_id"]).all()
+
+
 def test_scheduling_needs_no_more_parents_than_spans_at_once(rng):
     starts = rng.uniform(0, 100, 300)
     ends = starts + rng.uniform(0, 9, 300)

@@ -267,6 +267,14 @@ class TablePlanner:
         return Reference(
             link=link,
             within=agreeing(frame, self.frames[link.table], link, pairs),
+            unlike=[
+                k.row_column
+                for k in earlier
+                if k.table == link.table
+                and k.role in ("owner", "reference")
+                and link.role != "late"
+                if not (frame[k.row_column] == frame[link.row_column]).any()
+            ],
             once=any(set(names) <= set(link.columns) for names in keys.distinct),
             is_optional=bool((rows < 0).any()),
             is_tree=link.table == link.child and depths(rows) is not None,

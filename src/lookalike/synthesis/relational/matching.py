@@ -11,7 +11,7 @@ import polars as pl
 from lookalike.arrays import Floats, Integers
 
 SWAP_ROUNDS = 100
-RAKING_ROUNDS = 10
+RAKING_ROUNDS = LENDING_ROUNDS = 10
 
 
 def allocate_parents(
@@ -70,6 +70,19 @@ def matched(
         givers = rows[np.argsort(strata[rows] * size + trait[parents[rows]], kind="stable")]
         parents[takers], strata = parents[givers], np.unique(keys, return_inverse=True)[1]
         rows = rng.permutation(rows)
+    return parents
+
+
+def unlike(
+    parents: Integers, others: Integers, strata: Integers, rng: np.random.Generator
+) -> Integers:
+    """Give a child whose parent is its other parent that of a random child of the same stratum."""
+    parents, order = parents.copy(), np.argsort(strata)
+    first, last = (np.searchsorted(strata[order], strata, side) for side in ("left", "right"))
+    for _ in range(LENDING_ROUNDS):
+        rows = np.flatnonzero((parents == others) & (parents >= 0))
+        lent = parents[order[rng.integers(first[rows], last[rows])]]
+        parents[rows] = np.where(lent >= 0, lent, parents[rows])
     return parents
 
 

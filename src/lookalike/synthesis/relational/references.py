@@ -62,6 +62,7 @@ class Reference(Record):
     span: tuple[str, str] | None = None  # a start and an end, between which a parent has one child
     by_row: bool = False
     within: list[tuple[str, str]] = []  # columns in which child and parent must agree
+    unlike: list[str] = []  # the row columns of other keys, which never lead to the same parent
     once: bool = False  # no parent has two children
     is_optional: bool = False
     is_tree: bool = False  # into its own table, without circles
@@ -183,6 +184,8 @@ class Reference(Record):
             np.searchsorted(leaders, np.arange(child.height), "right") - 1
         ]
         rows = np.where(states == NONE, -1, rows)
+        for name in self.unlike:
+            rows = matching.unlike(rows, child[name].fill_null(-1).to_numpy(), strata, rng)
         if self.link.table == self.link.child and not self.is_optional:  # the top is its own parent
             rows = np.where(rows < 0, np.arange(child.height), rows)
         return as_rows(self.link.row_column, rows)
