@@ -44,6 +44,7 @@ CELLS = {
         {"x.weight": "number", "x.note": "category", "x.home.since": "time"},
     ),
     "indented": (lambda rng, x: json.dumps(profile(rng, x), indent=2), {"x.weight": "number"}),
+    "blank": (lambda rng, x: json.dumps({"n": int(x)}) if x > 45 else "", {"x.n": "number"}),
     "pair": (lambda rng, x: json.dumps([round(x, 2), int(x)]), {"x[1]": "number"}),
     "python": (lambda rng, x: str(some(rng)[:2]), {"x.length": "number", "x[2]": "category"}),
     "braces": (lambda rng, x: "{" + ",".join(some(rng)) + "}", {"x[1]": "category"}),

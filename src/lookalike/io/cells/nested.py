@@ -11,6 +11,7 @@ import polars as pl
 from lookalike.io.cells.base import Spellings, Structure, Survey, borrowed, spelled
 from lookalike.io.cells.syntax import ABSENT, Syntax, limiting_depth
 from lookalike.io.dtypes import MAX_DEPTH
+from lookalike.io.text_format import BLANK_WORDS, commonest
 from lookalike.records import Record
 
 Kind = Literal["absent", "null", "boolean", "number", "string", "object", "array"]
@@ -42,15 +43,20 @@ class Nested(Structure):
     type: Literal["nested"] = "nested"
     syntax: Syntax
     root: "Node"
+    blank: str | None = None  # what stands in most cells that hold no value, such as "" or NA
 
     @classmethod
     def find(cls, cells: pl.Series, survey: Survey, syntax: Syntax) -> Self:
         """Describe the places that the cells have."""
         with limiting_depth(cells.name):
-            root = Node.of([*map(syntax.load, cells)], cells.name, survey, depth=0)
+            values = [*map(syntax.load, cells)]
+            root = Node.of(values, cells.name, survey, depth=0)
+        unread = cells.filter([own is ABSENT for own in values]).drop_nulls()
+        words = unread.filter(unread.str.contains(BLANK_WORDS))
+        blank = commonest(words, "") if len(unread) > cells.null_count() else None
         if not root.parts:  # the cells are all alike, but the table needs a column for them
             root = root.model_copy(update={"kind": survey.new_name(f"{cells.name}.type")})
-        return cls(name=cells.name, syntax=syntax, root=root)
+        return cls(name=cells.name, syntax=syntax, root=root, blank=blank)
 
     @property
     def parts(self) -> Parts:
@@ -68,7 +74,9 @@ class Nested(Structure):
         values = self.root.join(parts, spellings)
         texts = [None if value is ABSENT else self.syntax.dump(value) for value in values]
         cells = pl.Series(texts, dtype=pl.String)
-        return cells.set(parts[self.root.kind].is_null(), None) if self.root.kind else cells
+        if self.root.kind:
+            cells = cells.set(parts[self.root.kind].is_null(), None)
+        return cells if self.blank is None else cells.fill_null(self.blank)
 
 
 class Node(Record):
