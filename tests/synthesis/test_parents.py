@@ -74,6 +74,20 @@ def test_nobody_writes_to_themselves(hasty, rng):
     assert (letters["user_id"] != letters["to_user_id"]).all()
 
 
+def test_few_customers_bear_out_a_copy_of_a_products_price(hasty, rng):
+    prices, bought = rng.choice([1.5, 2.5], 300, p=[0.9, 0.1]), rng.integers(300, size=900)
+    tables = {
+        "customers": pl.DataFrame({"id": np.arange(30), "age": np.arange(30) + 20}),
+        "products": pl.DataFrame({"id": np.arange(300), "price": prices}),
+        "sales": pl.DataFrame(
+            {"customer_id": np.arange(900) % 30, "product_id": bought, "paid": prices[bought]}
+        ),
+    }
+    made = ll.fit(tables, hasty, seed=0).sample(seed=0)
+    rows = made["sales"].join(made["products"], left_on="product_id", right_on="id")
+    assert rows["paid"].equals(rows["price"])
+
+
 def test_scheduling_needs_no_more_parents_than_spans_at_once(rng):
     starts = rng.uniform(0, 100, 300)
     ends = starts + rng.uniform(0, 9, 300)

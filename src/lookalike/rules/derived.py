@@ -115,7 +115,14 @@ class Derived(Computed):
         sample = evidence.sample
         shuffled = evidence.shuffled([self.target])
         known = (~np.isnan(sample[self.target].numbers + self.base_values(sample))).sum()
-        is_unlikely = are_typos(self.breaks(sample).sum(), self.breaks(shuffled).sum(), known)
+        by_chance = self.breaks(shuffled).sum()
+        is_unlikely = are_typos(self.breaks(sample).sum(), by_chance, known)
+        if self.base.name in evidence.given and by_chance > 1 and not is_unlikely:
+            # Few people may have many parents, each of which bears out a copy of its value.
+            copies = evidence.checked[self.target].numbers
+            is_unlikely = not self.breaks(evidence.checked).any() and are_typos(
+                0, (np.abs(np.diff(copies)) > 0).sum(), len(copies)
+            )
         return is_unlikely and super().is_supported(evidence)
 
     @property
