@@ -20,10 +20,10 @@ def hours(counts):
 
 @pytest.fixture(scope="module")
 def rented():
-    """Each copy is rented once a month, and a payment is twice the rate of its film."""
+    """A copy is rented at most once a month, and a payment is twice the rate of its film."""
     rng = np.random.default_rng(0)
     rates, films = rng.choice([1, 3, 5], 150), np.repeat(np.arange(150), 3)
-    copies, months = np.tile(np.arange(450), 4), np.repeat(np.arange(4), 450)
+    months, copies = np.divmod(rng.choice(5 * 450, 1800, replace=False), 450)
     starts, renters = 720 * months + rng.integers(300, size=1800), rng.integers(250, size=1800)
     ids = np.arange(1800)
     tables = {

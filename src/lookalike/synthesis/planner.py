@@ -135,7 +135,7 @@ class TablePlanner:
             plan=with_ids_in_range(encoder, table.constraints),
             constraints=with_only_children_found(table.constraints, own, encoder),
             layout=encoder.layout.keeping(levels),
-            references=[_without_ruled_span(reference, encoder) for reference in references],
+            references=references,
             given={str(link): list(names) for link, names in offered.items()},
             totals=totals,
             rows_without_parent=own.rows_without_parent,
@@ -301,13 +301,6 @@ class TablePlanner:
             parent, is_aside = self.frames[owner.table], self.tables[owner.table].is_aside
             parent = parent.with_columns(parent[n].set(pl.Series(is_aside), None) for n in targets)
             yield from Total.find(owner, frame.filter(~own.is_aside), parent, ours, targets)
-
-
-def _without_ruled_span(reference: Reference, encoder: TableEncoder) -> Reference:
-    """Leave each row with its first parent if a rule reads that parent's columns."""
-    read = (name for rule in encoder.rules for name in (*rule.reads, *rule.writes))
-    is_ruled = any(name.startswith(reference.link.prefix) for name in read)
-    return reference.model_copy(update={"span": None}) if is_ruled else reference
 
 
 def _learned(columns: Columns) -> list[str]:

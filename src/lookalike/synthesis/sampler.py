@@ -118,10 +118,12 @@ class Sampler:
             frame = frame.with_columns(link.gathered(frame, parent, table.given.get(str(link), [])))
         for reference in (own for own in early if not own.is_optional):
             frame = frame.filter(frame[reference.link.row_column].is_not_null())
+        for reference in (own for own in early if own.span):
+            link, parent = reference.link, reference.parent(self.frames)
+            frame = reference.spread_out(frame, table.encoder.restored(frame), parent)
+            frame = frame.with_columns(link.gathered(frame, parent, table.given.get(str(link), [])))
         if table.plan:
             frame = with_rules_kept(frame, table, rng)
-        for reference in (own for own in early if own.span):
-            frame = reference.spread_out(frame, reference.parent(self.frames))
         return made_unique(self._aimed(table, frame, rng), table)
 
     def _aimed(

@@ -28,7 +28,7 @@ MOST_TRAITS = 4
 GRADES = 16
 MOST_BY_ROW = 256
 MOST_TILT = 1.3  # of a parent's drawn number of children
-CLASS_PARENTS = 100  # among which a span can choose, on average
+CLASS_PARENTS = 40  # among which a span can choose, on average
 NONE, NEW, SAME = 0, 1, 2  # no parent, one to be found, or that of the row before
 
 
@@ -172,10 +172,8 @@ class Reference(Record):
         elif wanted and not (self.once or self.within or self.is_tree):
             # A short parent's mix differs by chance, which the chief trait should not follow.
             factors = matching.raked(weights, wanted[:1], offered[:1]) / (weights + 1e-3)
-            is_count = self.traits[0] == self.link.count_column
-            weights *= (
-                1 if is_count else (factors / np.median(factors)).clip(1 / MOST_TILT, MOST_TILT)
-            )
+            if self.traits[0] != self.link.count_column and weights.std() > 0:
+                weights *= (factors / np.median(factors)).clip(1 / MOST_TILT, MOST_TILT)
         parents = matching.allocate_parents(
             strata[leaders], parent_strata, weights, rng, once=self.once
         )
@@ -190,15 +188,21 @@ class Reference(Record):
             rows = np.where(rows < 0, np.arange(child.height), rows)
         return as_rows(self.link.row_column, rows)
 
-    def spread_out(self, child: pl.DataFrame, parent: pl.DataFrame) -> pl.DataFrame:
-        """Move children to other parents that are alike, so that no two spans overlap."""
+    def spread_out(
+        self, child: pl.DataFrame, ruled: pl.DataFrame, parent: pl.DataFrame
+    ) -> pl.DataFrame:
+        """Move children to other parents that are alike, so that no two spans overlap.
+
+        `ruled` has the same children once their rules are applied, and so has their times.
+        """
         if not self.span or not parent.height:
             return child
         link, classes = self.link, self.strata(child, parent)[1]
         for trait in (own for own in self.traits if own != link.count_column):
-            finer = combined(classes + 1, quantile_bins(parent[trait], GRADES))
-            classes = finer if finer.max() < parent.height / CLASS_PARENTS else classes
-        starts, ends = (to_numbers(child[name]) for name in self.span)
+            room = parent.height // CLASS_PARENTS // len(np.unique(classes))
+            if room > 1:
+                classes = combined(classes + 1, quantile_bins(parent[trait], min(room, GRADES)))
+        starts, ends = (to_numbers(ruled[name]) for name in self.span)
         rows = without_overlaps(starts, ends, row_numbers(child, link), classes)
         moved = child.with_columns(as_rows(link.row_column, rows)).drop(link.columns)
         return link.filled(moved, parent)
