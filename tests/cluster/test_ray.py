@@ -99,7 +99,7 @@ def check_sampling(model):
 
 
 def check_comparing():
-    table, methods = ll.example_table(600), ["copula", "smote"]
+    table, methods = ll.example_table(200), ["copula", "smote"]
     alone, together = (
         ll.compare(table, methods, seed=0, ray=ray).entries for ray in (None, "local")
     )

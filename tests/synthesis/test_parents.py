@@ -1,5 +1,6 @@
 """A child follows all its parents, and its rows keep their order."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 
 import lookalike as ll
 from lookalike.data import Source
+from lookalike.models import Run
+from lookalike.synthesis import fit_dataset
 from lookalike.synthesis.planner import TablePlanner
 from lookalike.synthesis.relational.spans import overlaps, without_overlaps
 
@@ -137,6 +140,13 @@ def test_a_sequence_starts_with_its_own_owner_however_that_is_sorted(rng):
     schema = {"tables": {"events": {"sequence_index": "at"}}}
     users = TablePlanner.of(Source(tables, schema).load()).frames["users"]
     assert users["first of events(user_id) -> users"].equals(users["joined"])
+
+
+def test_a_series_is_learned_though_its_first_row_is_held_out(hasty, rng):
+    frame = pl.DataFrame({"at": hours(range(60)), "x": rng.normal(size=60)})
+    real = Source(frame, sequence_index="at").load()
+    real = replace(real, tables={"table": replace(real.only, held=np.arange(60) < 10)})
+    assert fit_dataset(real, hasty, Run.start(0)).sample(60, seed=0).height == 60
 
 
 def test_the_visits_of_an_undeclared_log_are_well_formed(rng):

@@ -82,6 +82,7 @@ def split(whole: SourceTable, table_names: Container[str]) -> list[SourceTable]:
         rows_unseen=max(table.estimated(np.isin(np.arange(frame.height), firsts)) - len(firsts), 0),
         is_head=True,
         is_panel_of_few=is_few,
+        held=None if is_few else head.held,  # of a few sequences, only single steps are held out
     )
     others = [link for link in table.links if link not in links]
     steps = table.with_frame(
