@@ -21,8 +21,8 @@ from lookalike.schema.people import secondary_grouping
 from lookalike.schema.repeats import Repeats
 from lookalike.summaries import MIN_PEOPLE, Grouping, People, summarise
 
-# Both limits are judgements, not tuned.
-NEARLY_ALL = 0.95
+# The limits are judgements, not tuned.
+NEARLY_ALL = 0.95  # the share of parents that have children, or of rows whose person has one parent
 FEWEST_OWNERS = 30  # parents, below which too little is learned of them to draw their children
 MOST_MADE_UP = 50  # rows of a table that has too few people to be learned
 Tables = Mapping[str, SourceTable]

@@ -193,9 +193,8 @@ class TablePlanner:
         for child in self.tables.values():
             if child.owner and child.owner.table == table:
                 frame = self.frames[child.name]
-                rows = np.full(
-                    self.frames[table].height + 1, -1
-                )  # the last is for rows without one
+                # The extra last place takes the children that have no parent.
+                rows = np.full(self.frames[table].height + 1, -1)
                 rows[row_numbers(frame, child.owner)] = np.arange(frame.height)
                 chosen = as_rows("", rows[:-1])
                 columns += [frame[name].gather(chosen) for name in _learned(child.schema.columns)]

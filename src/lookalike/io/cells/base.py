@@ -13,6 +13,7 @@ from lookalike.io.text_format import TextFormat
 from lookalike.records import Record
 
 Spellings = Mapping[str, TextFormat]
+Parts = dict[str, Literal["category", "number"] | None]
 MIN_REPEATS = 5  # rows, from which a value counts as one of a column's usual ones
 
 
@@ -35,7 +36,7 @@ class Structure(Record):
 
     @property
     @abstractmethod
-    def parts(self) -> dict[str, Literal["category", "number"] | None]:
+    def parts(self) -> Parts:
         """The names of the parts, with the kind of each one that describes the cell's form."""
 
     @abstractmethod

@@ -8,14 +8,13 @@ from typing import Any, Literal, Self
 import numpy as np
 import polars as pl
 
-from lookalike.io.cells.base import Spellings, Structure, Survey, borrowed, spelled
+from lookalike.io.cells.base import Parts, Spellings, Structure, Survey, borrowed, spelled
 from lookalike.io.cells.syntax import ABSENT, Syntax, limiting_depth
 from lookalike.io.dtypes import MAX_DEPTH
 from lookalike.io.text_format import BLANK_WORDS, commonest
 from lookalike.records import Record
 
 Kind = Literal["absent", "null", "boolean", "number", "string", "object", "array"]
-Parts = dict[str, Literal["category", "number"] | None]
 Values = Sequence[Any]  # one for each row
 NOWHERE: Any = ...  # stands for a place whose parent is no object or list in this row
 KINDS: dict[type, Kind] = {

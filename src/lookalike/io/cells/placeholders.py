@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from lookalike.arrays import Flags, Floats
-from lookalike.io.cells.base import Spellings, Structure, Survey, borrowed
+from lookalike.io.cells.base import Parts, Spellings, Structure, Survey, borrowed
 from lookalike.io.dtypes import ticks_per_second
 
 Span = tuple[float, float]
@@ -19,7 +19,7 @@ ORDINARY = "value"  # the level of the cells that hold no placeholder
 MOST_CODES = 6  # at each end of a column
 FEW_VALUES = 20  # so few distinct values are kept exactly anyway
 ABSURD = 1e9  # times the range of the other values, beyond which any value is a placeholder
-NINES = r"-?(9+[0-9]|8+|7+|9+\.9+|9+0+|10{3,})"
+CODE_DIGITS = r"-?(9+[0-9]|8+|7+|9+\.9+|9+0+|10{3,})"  # such as 998, 888, 99.9, 9990 and 1000
 INTEGER_LIMITS = {2.0**bits - less for bits in (8, 15, 16, 31, 32, 63, 64) for less in (0, 1)}
 DECADE = 3_652  # days
 
@@ -62,7 +62,7 @@ class Placeholders(Structure):
         return cls(name=values.name, code=code, codes=codes, limits=limits, declared=stated)
 
     @property
-    def parts(self) -> dict[str, Literal["category", "number"] | None]:
+    def parts(self) -> Parts:
         return {self.name: None, self.code: "category"}
 
     def split(self, cells: pl.Series) -> list[pl.Series]:
@@ -167,4 +167,4 @@ def _count_code_like(end: pl.Series, labelled: Collection[object]) -> int:
 def _is_code_like(number: float) -> bool:
     is_small_negative = number % 1 == 0 and -10 < number < 0
     is_limit = abs(number) in INTEGER_LIMITS or abs(number) >= 1e20
-    return is_small_negative or is_limit or bool(re.fullmatch(NINES, f"{number:.15g}"))
+    return is_small_negative or is_limit or bool(re.fullmatch(CODE_DIGITS, f"{number:.15g}"))

@@ -7,6 +7,7 @@ import polars as pl
 from lookalike.io import times
 from lookalike.io.cells.base import (
     MIN_REPEATS,
+    Parts,
     Spellings,
     Structure,
     Survey,
@@ -93,7 +94,7 @@ class Template(Structure):
         }
 
     @property
-    def parts(self) -> dict[str, Literal["category", "number"] | None]:
+    def parts(self) -> Parts:
         return {**dict.fromkeys(self.numbers, "number"), self.form: "category"}
 
     def split(self, cells: pl.Series) -> list[pl.Series]:
@@ -157,15 +158,20 @@ def _needs_parts(cells: pl.Series) -> bool:
 def _unread(cells: pl.Series, sample: pl.Series) -> pl.Series:
     """Return the cells that the best single format of numbers cannot read."""
     odd = without_blanks(cells.filter(cells.cast(pl.Float64, strict=False).is_null())).drop_nulls()
-    formats = [NumberFormat.find(sample, mark) for mark in (".", ",")] if len(odd) else []
-    return min((odd.filter(f.read(odd).is_null()) for f in formats if f), key=len, default=odd)
+    formats = _number_formats(sample) if len(odd) else []
+    return min((odd.filter(f.read(odd).is_null()) for f in formats), key=len, default=odd)
+
+
+def _number_formats(sample: pl.Series) -> list[NumberFormat]:
+    """List the formats of a sample's numbers, one for each decimal mark that reads any."""
+    return [found for mark in (".", ",") if (found := NumberFormat.find(sample, mark))]
 
 
 def _are_numbers(texts: pl.Series) -> bool:
     """Whether nearly all runs of digits and marks read as numbers, which 10.1.0.0 does not."""
     sample = sample_of(texts)
-    formats = [NumberFormat.find(sample, mark) for mark in (".", ",")] if len(sample) else []
-    return max((f.read(sample).count() for f in formats if f), default=0) >= 0.95 * len(sample)
+    formats = _number_formats(sample) if len(sample) else []
+    return max((f.read(sample).count() for f in formats), default=0) >= 0.95 * len(sample)
 
 
 def _are_codes(pieces: pl.DataFrame) -> bool:

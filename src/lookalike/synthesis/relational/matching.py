@@ -76,14 +76,20 @@ def matched(
 def unlike(
     parents: Integers, others: Integers, strata: Integers, rng: np.random.Generator
 ) -> Integers:
-    """Give a child whose parent is its other parent that of a random child of the same stratum."""
-    parents, order = parents.copy(), np.argsort(strata)
-    first, last = (np.searchsorted(strata[order], strata, side) for side in ("left", "right"))
+    """Where a child has one row as both its parents, copy the parent of a child in its stratum."""
+    parents, (order, first, last) = parents.copy(), _by_stratum(strata)
     for _ in range(LENDING_ROUNDS):
         rows = np.flatnonzero((parents == others) & (parents >= 0))
         lent = parents[order[rng.integers(first[rows], last[rows])]]
         parents[rows] = np.where(lent >= 0, lent, parents[rows])
     return parents
+
+
+def _by_stratum(strata: Integers) -> tuple[Integers, Integers, Integers]:
+    """Sort the rows by stratum, and say where each row's stratum starts and ends in that order."""
+    order = np.argsort(strata)
+    first, last = (np.searchsorted(strata[order], strata, side) for side in ("left", "right"))
+    return order, first, last
 
 
 def raked(weights: Floats, wanted: Sequence[Integers], offered: Sequence[Integers]) -> Floats:
@@ -108,9 +114,9 @@ def swaps(
     A repeated pair swaps with a random other row if neither then repeats, so that every value is
     still used as often as before. Codes below zero are missing values, which may repeat.
     """
-    order, by_stratum, size = np.arange(len(fixed)), np.argsort(strata), moving.max(initial=0) + 1
+    order, size = np.arange(len(fixed)), moving.max(initial=0) + 1
     is_whole = (fixed >= 0) & (moving >= 0)
-    first, last = (np.searchsorted(strata[by_stratum], strata, side) for side in ("left", "right"))
+    by_stratum, first, last = _by_stratum(strata)
     for _ in range(int(np.clip(2e7 / max(len(fixed), 1), 10, rounds))):
         values = moving[order]
         pairs = np.where(is_whole, fixed * size + values, -1)

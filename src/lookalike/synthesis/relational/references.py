@@ -27,7 +27,7 @@ from lookalike.synthesis.relational.spans import without_overlaps
 MOST_TRAITS = 4
 GRADES = 16
 MOST_BY_ROW = 256
-MOST_TILT = 1.3  # of a parent's drawn number of children
+MOST_TILT = 1.3  # the factor by which a parent's drawn number of children may change
 CLASS_PARENTS = 40  # among which a span can choose, on average
 NONE, NEW, SAME = 0, 1, 2  # no parent, one to be found, or that of the row before
 
@@ -169,11 +169,11 @@ class Reference(Record):
         weights = self._weights(parent, rng)
         if self.popularity:
             weights = matching.raked(weights, wanted, offered)
-        elif wanted and not (self.once or self.within or self.is_tree):
-            # A short parent's mix differs by chance, which the chief trait should not follow.
+        elif wanted and self._may_tilt and weights.std() > 0:
+            # A short parent table has a chance mix of the chief trait. Giving more children to the
+            # parents that are scarce lets each child still get the grade that it drew.
             factors = matching.raked(weights, wanted[:1], offered[:1]) / (weights + 1e-3)
-            if self.traits[0] != self.link.count_column and weights.std() > 0:
-                weights *= (factors / np.median(factors)).clip(1 / MOST_TILT, MOST_TILT)
+            weights *= (factors / np.median(factors)).clip(1 / MOST_TILT, MOST_TILT)
         parents = matching.allocate_parents(
             strata[leaders], parent_strata, weights, rng, once=self.once
         )
@@ -187,6 +187,12 @@ class Reference(Record):
         if self.link.table == self.link.child and not self.is_optional:  # the top is its own parent
             rows = np.where(rows < 0, np.arange(child.height), rows)
         return as_rows(self.link.row_column, rows)
+
+    @property
+    def _may_tilt(self) -> bool:
+        """Whether parents may get other numbers of children than they drew, to suit a trait."""
+        is_bound = self.once or self.within or self.is_tree
+        return not is_bound and self.traits[0] != self.link.count_column
 
     def spread_out(
         self, child: pl.DataFrame, ruled: pl.DataFrame, parent: pl.DataFrame
